@@ -1,0 +1,1 @@
+"""Model formats, importers and the builders of the ONNX graphs."""

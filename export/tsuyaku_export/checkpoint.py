@@ -1,0 +1,172 @@
+"""The lasting format of a model: settings, vocabularies and weights, with no pickle."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+from pydantic import Field, NonNegativeInt, ValidationError, model_validator
+
+from tsuyaku_export.architecture import Architecture, Settings
+from tsuyaku_export.atomic import atomic_folder
+from tsuyaku_export.errors import ModelError, describe_invalid
+from tsuyaku_export.vocabulary import Vocabulary
+
+FORMAT_VERSION = 1
+CONFIG_FILE = "checkpoint.json"
+WEIGHTS_FILE = "weights.safetensors"
+
+MAX_BEAM_SIZE = 16
+MAX_SOURCE_TOKENS = 256  # of one sentence, with its prefix and end token
+
+Weights = dict[str, NDArray[Any]]
+
+
+def target_limit(source_tokens: int) -> int:
+    """The most tokens that the search gives to a sentence, its end token included."""
+    return 2 * source_tokens + 16
+
+
+class LanguagePair(Settings):
+    source: str
+    target: str
+    prefix: tuple[NonNegativeInt, ...] = ()  # source ids that ask for this pair, as >>deu<< does
+
+
+class SpecialTokens(Settings):
+    source_end: NonNegativeInt
+    target_start: NonNegativeInt
+    target_end: NonNegativeInt
+    banned: tuple[NonNegativeInt, ...] = ()  # target ids with probability 0, such as padding
+
+
+class SearchDefaults(Settings):
+    beam_size: int = Field(4, ge=1, le=MAX_BEAM_SIZE)
+    length_penalty: float = 0.6
+    # log P is divided by ((5 + length) / 6)^α for "paper", and by length^α for "power".
+    length_form: Literal["paper", "power"] = "paper"
+
+
+class ModelConfig(Settings):
+    format_version: int = FORMAT_VERSION
+    architecture: Architecture
+    language_pairs: tuple[LanguagePair, ...] = Field(min_length=1)
+    tokens: SpecialTokens
+    search: SearchDefaults = Field(default_factory=SearchDefaults)
+
+    @model_validator(mode="after")
+    def _check_ids(self) -> Self:
+        prefixes = [token for pair in self.language_pairs for token in pair.prefix]
+        source_id = max([self.tokens.source_end, *prefixes])
+        target_id = max(self.tokens.target_start, self.tokens.target_end, *self.tokens.banned)
+        if (
+            source_id >= self.architecture.source_vocabulary_size
+            or target_id >= self.architecture.target_vocabulary_size
+        ):
+            raise ValueError("a special token's id lies outside the vocabulary")
+        return self
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    config: ModelConfig
+    source_vocabulary: Vocabulary
+    target_vocabulary: Vocabulary
+    weights: Weights  # float32 or float16, named as in Architecture.weight_shapes
+
+    def __post_init__(self) -> None:
+        expected = self.config.architecture.weight_shapes()
+        for name in sorted(expected.keys() | self.weights.keys()):
+            found = self.weights[name].shape if name in self.weights else None
+            if found != expected.get(name):
+                raise ModelError(
+                    f"weight {name} does not fit the architecture: "
+                    f"expected {expected.get(name, 'none')}, found {found or 'none'}"
+                )
+            if not np.isfinite(self.weights[name]).all():
+                raise ModelError(f"weight {name} holds NaN or infinity")
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[Path]:
+    """Turns whatever goes wrong while a model's file is read into one line that names the file."""
+    try:
+        yield path
+    except FileNotFoundError as error:
+        raise ModelError(f"{path} is missing") from error
+    except OSError as error:
+        raise ModelError(f"{path} cannot be read: {error.strerror or error}") from error
+    except ValidationError as error:
+        raise ModelError(f"{path} is not valid: {describe_invalid(error)}") from error
+    except KeyError as error:
+        raise ModelError(f"{path} lacks the entry {error}") from error
+    except ModelError:
+        raise
+    except Exception as error:  # the parsers of these formats have no narrower class in common
+        reason = str(error).partition("\n")[0] or type(error).__name__
+        raise ModelError(f"{path} is truncated or corrupt: {reason}") from error
+
+
+def read_json(path: Path) -> Any:
+    with reading(path):
+        return json.loads(path.read_bytes())
+
+
+def read_config(folder: Path) -> ModelConfig:
+    with reading(folder / CONFIG_FILE) as path:
+        fields = read_json(path)
+        if fields["format_version"] > FORMAT_VERSION:
+            raise ModelError(
+                f"{folder} has format version {fields['format_version']}, and this release "
+                f"reads up to {FORMAT_VERSION}: upgrade tsuyaku"
+            )
+        return ModelConfig.model_validate(fields)
+
+
+def read_vocabularies(folder: Path) -> tuple[Vocabulary, Vocabulary]:
+    """The source's and the target's: one object, where they are the same."""
+
+    @cache
+    def parse(model: bytes, table: bytes) -> Vocabulary:
+        return Vocabulary(model, json.loads(table) if table else None)
+
+    def read(side: str) -> Vocabulary:
+        with reading(folder / f"{side}.pieces.json") as path:
+            table = path.read_bytes() if path.exists() else b""
+        with reading(folder / f"{side}.spm") as path:
+            return parse(path.read_bytes(), table)
+
+    return read("source"), read("target")
+
+
+def load_checkpoint(folder: Path) -> Checkpoint:
+    config = read_config(folder)
+    with reading(folder / WEIGHTS_FILE) as path:
+        weights = safetensors.numpy.load_file(path)
+    return Checkpoint(config, *read_vocabularies(folder), weights)
+
+
+def write_checkpoint(checkpoint: Checkpoint, folder: Path) -> None:
+    """Writes the files into a folder that exists, such as the draft of an `atomic_folder`."""
+    (folder / CONFIG_FILE).write_text(checkpoint.config.model_dump_json(indent=2) + "\n", "utf-8")
+    for side, vocabulary in (
+        ("source", checkpoint.source_vocabulary),
+        ("target", checkpoint.target_vocabulary),
+    ):
+        (folder / f"{side}.spm").write_bytes(vocabulary.sentencepiece_model)
+        if vocabulary.renumbered_pieces:
+            (folder / f"{side}.pieces.json").write_text(json.dumps(vocabulary.renumbered_pieces))
+    weights = {name: np.ascontiguousarray(array) for name, array in checkpoint.weights.items()}
+    # save_file would make the file unreadable to other users, such as a container's.
+    (folder / WEIGHTS_FILE).write_bytes(safetensors.numpy.save(weights))
+
+
+def save_checkpoint(checkpoint: Checkpoint, folder: Path) -> None:
+    with atomic_folder(folder) as draft:
+        write_checkpoint(checkpoint, draft)

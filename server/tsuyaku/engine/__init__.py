@@ -1,0 +1,1 @@
+"""Token ids in, token ids out: search, scheduling, caches and ONNX Runtime."""

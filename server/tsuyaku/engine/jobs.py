@@ -1,0 +1,61 @@
+"""The engine's unit of work, one sentence, and its result."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+Integers = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+WANTED_TOKENS = 4  # the most tokens whose probability a guide may ask for, for each beam
+
+
+@dataclass(frozen=True)
+class SearchOptions:
+    beam_size: int = 4
+    length_penalty: float = 0.6
+    exact: bool = False  # neither prune nor merge hypotheses
+    hypotheses: int = 1  # how many to return, at most beam_size
+    attention: bool = False  # return each hypothesis's cross-attention
+
+
+class Guide(Protocol):
+    """Steers one sentence's search, in place of pruning and merging. It serves one job.
+
+    Each step calls `wanted`, `rank` and `advance`, in that order. A sentence starts with one beam.
+    """
+
+    def wanted(self) -> Sequence[Sequence[int]]:
+        """For each live beam, up to WANTED_TOKENS tokens to add to its likeliest candidates."""
+
+    def rank(self, tokens: Integers, totals: Floats, attention: Floats, steps_left: int) -> Floats:
+        """Priorities [beams, N] for the candidates: the highest survive, and -inf forbids.
+
+        `totals` [beams, N] is the log-probability of each beam with that token, and -inf for a
+        filler. `attention` [beams, S] is where each beam looks as it chooses. `steps_left` counts
+        the steps after this one. An end token among the `beam_size` highest finishes a hypothesis.
+        """
+
+    def advance(self, parents: Sequence[int], tokens: Sequence[int]) -> None:
+        """The new live beams, best first: the beam that each continues, and its new token."""
+
+
+@dataclass(frozen=True)
+class Job:
+    source: Sequence[int]  # with the language prefix and the end token
+    options: SearchOptions = SearchOptions()
+    guide: Guide | None = None
+    max_length: int | None = None  # target tokens, if not target_limit(len(source))
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    tokens: list[int]  # without the end token
+    log_probability: float
+    score: float  # with the length penalty
+    ended: bool  # False if the length limit stopped it
+    attention: Floats | None = None  # [len(tokens), S], the mean over one layer's heads

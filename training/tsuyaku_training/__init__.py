@@ -1,0 +1,1 @@
+"""Train the Transformer of "Attention Is All You Need" in PyTorch."""
