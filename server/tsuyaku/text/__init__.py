@@ -1,0 +1,1 @@
+"""Real text in, real text out: sentences, protected spans, glossaries, markup and files."""
