@@ -1,0 +1,94 @@
+"""The bookkeeping of a request, whichever protocol it came by: id, key, status, log and metrics."""
+
+import hmac
+import logging
+import random
+import re
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from grpc import StatusCode
+
+from tsuyaku.errors import TsuyakuError
+from tsuyaku.service.logs import describe_fault, log
+from tsuyaku.service.metrics import Metrics
+from tsuyaku.service.settings import ServerSettings
+from tsuyaku.service.statuses import CallError
+
+if TYPE_CHECKING:
+    from tsuyaku.service.tracing import Tracing
+
+REQUEST_ID_HEADER = "x-request-id"
+_REQUEST_ID = re.compile(r"[\w.:-]{1,64}", re.ASCII)
+
+
+class Call:
+    def __init__(self, method: str, headers: Mapping[str, str]) -> None:
+        """`headers` are HTTP's or gRPC's metadata, with names in lower case."""
+        self.method = method
+        self.headers = headers
+        given = headers.get(REQUEST_ID_HEADER, "")
+        self.id = given if _REQUEST_ID.fullmatch(given) else f"{random.getrandbits(64):016x}"
+        self.facts: dict[str, Any] = {}  # for the log and the trace: no text and no key
+
+
+class Bookkeeper:
+    def __init__(self, settings: ServerSettings, metrics: Metrics) -> None:
+        self._keys = [key.get_secret_value().encode() for key in settings.api_key]
+        self._metrics = metrics
+        self._tracing = _start_tracing(settings.otlp_endpoint) if settings.otlp_endpoint else None
+
+    def authenticate(self, call: Call, key: str | None = None) -> None:
+        """Takes the key from the headers, unless the request had a field for it."""
+        if not self._keys:
+            return
+        scheme, _, token = call.headers.get("authorization", "").partition(" ")
+        key = key or (token if scheme.lower() == "bearer" else call.headers.get("x-api-key", ""))
+        given = key.strip().encode(errors="replace")
+        if not any(hmac.compare_digest(given, known) for known in self._keys):
+            problem = "the API key is wrong" if key else "this server needs an API key"
+            message = f'{problem}: send it as "authorization: Bearer KEY"'
+            raise CallError(StatusCode.UNAUTHENTICATED, message)
+
+    @contextmanager
+    def recording(self, call: Call) -> Iterator[None]:
+        """Records how the call ends. Whatever goes wrong within comes out as a CallError."""
+        started = time.perf_counter()
+        span = self._tracing and self._tracing.start(call.method, call.headers)
+        code = StatusCode.OK
+        try:
+            yield
+        except BaseException as error:
+            failure = CallError.of(error)
+            code = failure.code
+            if failure.limit:
+                call.facts["limit"] = failure.limit[0]
+            if code is StatusCode.INTERNAL:
+                call.facts |= describe_fault(error)
+            if failure is error or not isinstance(error, Exception):
+                raise
+            raise failure from None
+        finally:
+            seconds = time.perf_counter() - started
+            self._metrics.requests.labels(call.method, code.name).inc()
+            if code is StatusCode.OK:
+                self._metrics.latency.labels(call.method).observe(seconds)
+            fields = {"id": call.id, "method": call.method, "status": code.name, **call.facts}
+            if self._tracing and span:
+                fields["trace_id"] = self._tracing.end(span, fields)
+            level = logging.ERROR if code is StatusCode.INTERNAL else logging.INFO
+            log(level, "request", seconds=round(seconds, 4), **fields)
+
+    def close(self) -> None:
+        if self._tracing:
+            self._tracing.close()
+
+
+def _start_tracing(endpoint: str) -> "Tracing":
+    try:
+        from tsuyaku.service.tracing import Tracing
+    except ModuleNotFoundError:
+        raise TsuyakuError("--otlp-endpoint needs the extra `tracing` installed") from None
+    return Tracing(endpoint)

@@ -1,0 +1,73 @@
+"""The one place where an error becomes a status, for gRPC and for HTTP."""
+
+import asyncio
+from http import HTTPStatus
+
+from google.protobuf.message import Message
+from google.rpc import error_details_pb2, status_pb2
+from grpc import StatusCode
+
+from tsuyaku.errors import InvalidRequestError, NotFoundError, TsuyakuError
+
+RETRY_SECONDS = 1
+_MESSAGE_BYTES = 1200  # a message may quote the request, and gRPC drops trailers over 8 KiB
+
+_HTTP_STATUSES = {
+    StatusCode.INVALID_ARGUMENT: HTTPStatus.BAD_REQUEST,
+    StatusCode.NOT_FOUND: HTTPStatus.BAD_REQUEST,  # as LibreTranslate, for an unknown language
+    StatusCode.UNAUTHENTICATED: HTTPStatus.UNAUTHORIZED,
+    StatusCode.RESOURCE_EXHAUSTED: HTTPStatus.TOO_MANY_REQUESTS,
+    StatusCode.CANCELLED: HTTPStatus.SERVICE_UNAVAILABLE,
+    StatusCode.UNAVAILABLE: HTTPStatus.SERVICE_UNAVAILABLE,
+}
+
+
+class CallError(TsuyakuError):
+    """How a call failed, as its caller is told."""
+
+    def __init__(
+        self, code: StatusCode, message: str, limit: tuple[str, int] | None = None
+    ) -> None:
+        encoded = message.encode(errors="replace")
+        ellipsis = "…" if len(encoded) > _MESSAGE_BYTES else ""
+        super().__init__(encoded[:_MESSAGE_BYTES].decode(errors="ignore") + ellipsis)
+        self.code = code
+        self.limit = limit  # the setting that the call ran into, and its value
+
+    @classmethod
+    def of(cls, error: BaseException) -> "CallError":
+        match error:
+            case CallError():
+                return error
+            case InvalidRequestError():
+                return cls(StatusCode.INVALID_ARGUMENT, str(error))
+            case NotFoundError():
+                return cls(StatusCode.NOT_FOUND, str(error))
+            case TsuyakuError():
+                return cls(StatusCode.INTERNAL, str(error))
+            case asyncio.CancelledError():
+                return cls(StatusCode.CANCELLED, "the call was cancelled")
+        return cls(StatusCode.INTERNAL, "the server failed; its log has this request's id")
+
+    @property
+    def http_status(self) -> HTTPStatus:
+        if self.limit and self.limit[0] == "max_message_bytes":
+            return HTTPStatus.REQUEST_ENTITY_TOO_LARGE
+        return _HTTP_STATUSES.get(self.code, HTTPStatus.INTERNAL_SERVER_ERROR)
+
+    def rich_status(self) -> status_pb2.Status:
+        """With Google's standard error details, for programs to read."""
+        details: list[Message] = []
+        if self.limit:
+            metadata = {"limit": self.limit[0], "allowed": str(self.limit[1])}
+            details.append(
+                error_details_pb2.ErrorInfo(
+                    reason="LIMIT_EXCEEDED", domain="tsuyaku", metadata=metadata
+                )
+            )
+        if self.code is StatusCode.RESOURCE_EXHAUSTED:
+            details.append(error_details_pb2.RetryInfo(retry_delay={"seconds": RETRY_SECONDS}))
+        status = status_pb2.Status(code=self.code.value[0], message=str(self))
+        for detail in details:
+            status.details.add().Pack(detail)
+        return status
