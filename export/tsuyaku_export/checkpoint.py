@@ -23,6 +23,7 @@ CONFIG_FILE = "checkpoint.json"
 WEIGHTS_FILE = "weights.safetensors"
 
 MAX_BEAM_SIZE = 16
+MAX_CANDIDATES = MAX_BEAM_SIZE + 2  # of one beam: the end and unknown tokens cannot continue it
 MAX_SOURCE_TOKENS = 256  # of one sentence, with its prefix and end token
 
 Weights = dict[str, NDArray[Any]]
@@ -31,6 +32,9 @@ Weights = dict[str, NDArray[Any]]
 def target_limit(source_tokens: int) -> int:
     """The most tokens that the search gives to a sentence, its end token included."""
     return 2 * source_tokens + 16
+
+
+MAX_TARGET_TOKENS = target_limit(MAX_SOURCE_TOKENS)
 
 
 class LanguagePair(Settings):

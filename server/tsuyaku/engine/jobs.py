@@ -7,11 +7,12 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from tsuyaku_export.checkpoint import target_limit
+from tsuyaku_export.target import WANTED_TOKENS as WANTED_TOKENS
+
 Floats = NDArray[np.float32]
 Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
-
-WANTED_TOKENS = 4  # the most tokens whose probability a guide may ask for, for each beam
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Guide(Protocol):
         `totals` [beams, N] is the log-probability of each beam with that token, and -inf for a
         filler. `attention` [beams, S] is where each beam looks as it chooses. `steps_left` counts
         the steps after this one. An end token among the `beam_size` highest finishes a hypothesis.
+        If every candidate is forbidden, the likeliest survive.
         """
 
     def advance(self, parents: Sequence[int], tokens: Sequence[int]) -> None:
@@ -50,6 +52,10 @@ class Job:
     options: SearchOptions = SearchOptions()
     guide: Guide | None = None
     max_length: int | None = None  # target tokens, if not target_limit(len(source))
+
+    @property
+    def length_limit(self) -> int:
+        return self.max_length or target_limit(len(self.source))
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,135 @@
+"""The graphs for CUDA: padded shapes and no work on the host, so that a step can be captured.
+
+Each takes one small tensor from the host, whose last axis holds the fields that `target.py` lists.
+All else stays on the device. A beam writes its key and value into the column position · K + beam.
+"""
+
+import numpy as np
+import onnx
+
+from tsuyaku_export.checkpoint import Checkpoint
+from tsuyaku_export.graphs.builder import Graph, Shape, Value
+from tsuyaku_export.graphs.transformer import Stack
+from tsuyaku_export.target import DECODER_FIELDS, ENCODER_FIELDS, Target
+
+
+def build_encoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
+    stack = Stack(checkpoint, target, "encoder")
+    graph = stack.graph
+    fields = _read_fields(graph, ENCODER_FIELDS, "S")
+    positions = graph.input("source_positions", np.int64, ["S"])
+    bias = _source_mask(stack, positions, fields["source_length"])
+    if stack.architecture.positions == "relative":
+        relative = stack.relative_bias(positions, graph.Unsqueeze(positions, [1]))  # [S, S, H]
+        bias = graph.Add(bias, graph.Transpose(relative, perm=[2, 0, 1]))
+
+    def self_attention(_: int, queries: Value, keys: Value, values: Value) -> Value:
+        return _attend(stack, queries, keys, values, bias)
+
+    encoded = stack.run(graph.Squeeze(fields["token"], [2]), positions, self_attention)
+    slots = graph.Gather(fields["slot"], 0, axis=1)  # [B, 1]
+    for layer in range(stack.architecture.decoder_layers):
+        keys, values = stack.source_keys_and_values(encoded, layer)
+        _write(stack, f"source_keys.{layer}", ["slots", "S"], slots, keys)
+        _write(stack, f"source_values.{layer}", ["slots", "S"], slots, values)
+    return graph.finish()
+
+
+def build_decoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
+    stack = Stack(checkpoint, target, "decoder")
+    graph = stack.graph
+    fields = _read_fields(graph, DECODER_FIELDS, "K")
+    source_positions = graph.input("source_positions", np.int64, ["S"])
+    source_mask = _source_mask(stack, source_positions, fields["source_length"])
+    bias = _target_bias(stack, fields)
+
+    def self_attention(layer: int, queries: Value, keys: Value, values: Value) -> Value:
+        keys = _write(stack, f"target_keys.{layer}", ["B", "C"], fields["slot_and_column"], keys)
+        values = _write(
+            stack, f"target_values.{layer}", ["B", "C"], fields["slot_and_column"], values
+        )
+        return _attend(stack, queries, keys, values, bias)
+
+    def cross_attention(layer: int, queries: Value) -> Value:
+        keys = _cache(stack, f"source_keys.{layer}", ["B", "S"])
+        values = _cache(stack, f"source_values.{layer}", ["B", "S"])
+        if layer == stack.alignment_layer:
+            weights = _mean_weights(stack, queries, keys, source_mask)
+            graph.output("attention", weights, np.float32, ["B", "K", "S"])
+        return _attend(stack, queries, keys, values, source_mask)
+
+    tokens, positions = (graph.Squeeze(fields[name], [2]) for name in ("token", "position"))
+    decoded = stack.run(tokens, positions, self_attention, cross_attention)
+    log_probabilities = stack.log_probabilities(decoded)
+    count = graph.input("candidate_count", np.int64, [1])
+    best, best_tokens = graph.node("TopK", [log_probabilities, count], 2)
+    wanted = graph.GatherElements(log_probabilities, fields["wanted_tokens"], axis=2)
+    # One tensor makes one download. fp32 holds every token id exactly.
+    results = graph.Concat(graph.cast(best_tokens, np.float32), best, wanted, axis=2)
+    graph.output("results", results, np.float32, ["B", "K", "2N+W"])
+    return graph.finish()
+
+
+def _read_fields(graph: Graph, widths: dict[str, int], places: str) -> dict[str, Value]:
+    fields = graph.input("fields", np.int64, ["B", places, sum(widths.values())])
+    return dict(zip(widths, graph.split(fields, list(widths.values())), strict=True))
+
+
+def _source_mask(stack: Stack, positions: Value, lengths: Value) -> Value:
+    """[B, 1, queries, S]. The fused kernel does not broadcast over the queries."""
+    return stack.graph.Unsqueeze(stack.mask(stack.graph.Less(positions, lengths)), [1])
+
+
+def _target_bias(stack: Stack, fields: dict[str, Value]) -> Value:
+    """[B, 1 or H, K, C]: a beam sees its own column, and the earlier ones that its parent saw."""
+    graph, dtype = stack.graph, stack.arithmetic.dtype
+    columns = graph.input("columns", np.int64, ["C"])
+    column_positions = graph.input("column_positions", np.int64, ["C"])
+    masks = graph.input("masks", dtype, ["B", "K", "C"])
+
+    inherited = graph.Gather(graph.Flatten(masks, axis=2), graph.Squeeze(fields["parent"], [2]))
+    earlier = graph.Where(graph.Less(column_positions, fields["position"]), inherited, stack.masked)
+    own = graph.Equal(columns, graph.Gather(fields["slot_and_column"], [1], axis=2))
+    masks = graph.Where(own, stack.visible, earlier)
+    graph.output("new_masks", masks, dtype, ["B", "K", "C"])
+
+    bias = graph.Unsqueeze(masks, [1])
+    if stack.architecture.positions != "relative":
+        return bias
+    position = graph.Gather(fields["position"], [0], axis=1)  # [B, 1, 1], the same for all beams
+    relative = stack.relative_bias(column_positions, position)  # [B, 1, C, H]
+    return graph.Add(bias, graph.Transpose(relative, perm=[0, 3, 1, 2]))
+
+
+def _cache_shape(stack: Stack, axes: Shape) -> Shape:
+    return [*axes, stack.architecture.heads * stack.architecture.head_size]
+
+
+def _cache(stack: Stack, name: str, axes: Shape) -> Value:
+    return stack.graph.input(name, stack.arithmetic.dtype, _cache_shape(stack, axes))
+
+
+def _write(stack: Stack, name: str, axes: Shape, indices: Value, entries: Value) -> Value:
+    """Updates a cache, in place when `name` and `new_{name}` are bound to one buffer."""
+    updated = stack.graph.ScatterND(_cache(stack, name, axes), indices, entries)
+    stack.graph.output(f"new_{name}", updated, stack.arithmetic.dtype, _cache_shape(stack, axes))
+    return updated
+
+
+def _attend(stack: Stack, queries: Value, keys: Value, values: Value, bias: Value) -> Value:
+    heads = stack.architecture.heads
+    return stack.graph.Attention(
+        queries, keys, values, bias, q_num_heads=heads, kv_num_heads=heads, scale=1.0
+    )
+
+
+def _mean_weights(stack: Stack, queries: Value, keys: Value, mask: Value) -> Value:
+    """[B, K, S]: the attention weights that the fused kernel keeps to itself, over all heads."""
+    graph, heads = stack.graph, stack.architecture.heads
+    queries = graph.Transpose(graph.Reshape(queries, [0, 0, heads, -1]), perm=[0, 2, 1, 3])
+    keys = graph.Transpose(graph.Reshape(keys, [0, 0, heads, -1]), perm=[0, 2, 3, 1])
+    weights = graph.Softmax(graph.Add(graph.MatMul(queries, keys), mask), axis=-1)
+    # A product in place of ReduceMean, which would need cuDNN.
+    shares = stack.arithmetic.floats(np.full(heads, 1 / heads))
+    mean = graph.MatMul(graph.Transpose(weights, perm=[0, 2, 3, 1]), shares)
+    return graph.cast(mean, np.float32)

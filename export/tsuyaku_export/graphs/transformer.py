@@ -1,0 +1,171 @@
+"""The Transformer as ONNX nodes. How rows are laid out for attention is left to the caller."""
+
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tsuyaku_export.checkpoint import MAX_TARGET_TOKENS, Checkpoint
+from tsuyaku_export.graphs.arithmetic import FloatArithmetic, Int8Arithmetic
+from tsuyaku_export.graphs.builder import Graph, Value
+from tsuyaku_export.graphs.positions import relative_buckets, sinusoids
+from tsuyaku_export.target import Target
+
+SelfAttention = Callable[[int, Value, Value, Value], Value]  # layer, queries, keys, values
+CrossAttention = Callable[[int, Value], Value]  # layer, queries
+
+VOCABULARY_BLOCK = 64  # the logits are padded to a multiple of this
+
+# A pre-norm residual stream can outgrow fp16, as T5's does. Only norms read it, so it can be
+# shrunk by shrinking all that is added to it, and ε to match, with no change to the result.
+FP16_STREAM_SCALE = 1 / 32
+
+
+class Stack:
+    """The encoder or the decoder, written into a graph of its own."""
+
+    def __init__(
+        self, checkpoint: Checkpoint, target: Target, name: Literal["encoder", "decoder"]
+    ) -> None:
+        self.name = name
+        self.checkpoint = checkpoint
+        self.architecture = architecture = checkpoint.config.architecture
+        self.graph = Graph(name)
+        arithmetic = Int8Arithmetic if target.precision == "int8" else FloatArithmetic
+        self.arithmetic = arithmetic(self.graph, target)
+        self.is_decoder = name == "decoder"
+        self.depth = architecture.decoder_layers if self.is_decoder else architecture.encoder_layers
+        shrink = architecture.pre_norm and target.precision == "fp16"
+        self.stream_scale = FP16_STREAM_SCALE if shrink else 1.0
+        # Far enough down for a weight of exactly 0, yet finite: a masked row gives no NaN.
+        self.masked = self.arithmetic.floats(-3e4 if target.precision == "fp16" else -1e30)
+        self.visible = self.arithmetic.floats(0)
+
+    @property
+    def alignment_layer(self) -> int:
+        """The layer whose cross-attention follows the source best: the last but one, if deep."""
+        return self.depth - 2 if self.depth > 2 else self.depth - 1
+
+    def run(
+        self,
+        tokens: Value,
+        positions: Value,
+        self_attention: SelfAttention,
+        cross_attention: CrossAttention | None = None,
+    ) -> Value:
+        """Embeds the tokens and applies every layer: [...] to [..., D]."""
+        x = self._embed(tokens, positions)
+        for layer in range(self.depth):
+            name = f"{self.name}.layers.{layer}.self_attention"
+            projections = self._project(self._enter(x, name), name, ["query", "key", "value"])
+            x = self._leave(x, self_attention(layer, *projections), name, "output")
+
+            if cross_attention:
+                name = f"{self.name}.layers.{layer}.cross_attention"
+                [queries] = self._project(self._enter(x, name), name, ["query"])
+                x = self._leave(x, cross_attention(layer, queries), name, "output")
+
+            x = self._feed_forward(x, f"{self.name}.layers.{layer}.feed_forward")
+        return self._norm(x, f"{self.name}.norm") if self.architecture.pre_norm else x
+
+    def source_keys_and_values(self, encoded: Value, layer: int) -> list[Value]:
+        """What that decoder layer attends to. The encoder computes it, once for all steps."""
+        return self._project(encoded, f"decoder.layers.{layer}.cross_attention", ["key", "value"])
+
+    def mask(self, visible: Value) -> Value:
+        return self.graph.Where(visible, self.visible, self.masked)
+
+    def relative_bias(self, key_positions: Value, query_positions: Value) -> Value:
+        """[..., H], where the two arguments broadcast to [...]."""
+        offsets = np.arange(-MAX_TARGET_TOKENS, MAX_TARGET_TOKENS)
+        buckets = relative_buckets(self.architecture, offsets, causal=self.is_decoder)
+        table = self._weight(f"{self.name}.relative_bias.weight")[buckets]
+        rows = self.graph.Sub(key_positions, self.graph.Sub(query_positions, MAX_TARGET_TOKENS))
+        return self.graph.Gather(self.arithmetic.floats(table, "relative_bias"), rows)
+
+    def log_probabilities(self, decoded: Value) -> Value:
+        """[..., V] in fp32, padded to whole blocks. Banned tokens and the padding get -inf."""
+        architecture, graph = self.architecture, self.graph
+        size = architecture.target_vocabulary_size
+        padding = -size % VOCABULARY_BLOCK
+        weight = self._weight(architecture.output_name) * architecture.output_scale
+        bias = np.full(size + padding, -np.inf, np.float32)
+        bias[:size] = self._weight("logits_bias") if architecture.logits_bias else 0
+        bias[list(self.checkpoint.config.tokens.banned)] = -np.inf
+        logits = self.arithmetic.multiply(decoded, np.pad(weight, ((0, padding), (0, 0))), "output")
+        if self.arithmetic.dtype != np.float32:
+            logits = graph.cast(logits, np.float32)
+        return graph.LogSoftmax(graph.Add(logits, graph.constant(bias, "logits_bias")), axis=-1)
+
+    def _weight(self, name: str) -> NDArray[np.float32]:
+        return self.checkpoint.weights[name].astype(np.float32, copy=False)
+
+    def _embed(self, tokens: Value, positions: Value) -> Value:
+        architecture, graph = self.architecture, self.graph
+        name = architecture.target_embedding_name if self.is_decoder else "source_embedding.weight"
+        table = self._weight(name) * (architecture.embedding_scale * self.stream_scale)
+        x = self.arithmetic.look_up(table, tokens, name)
+        if architecture.positions in ("relative", "none"):
+            return x
+        encodings = sinusoids(architecture, MAX_TARGET_TOKENS) * self.stream_scale
+        return graph.Add(x, graph.Gather(self.arithmetic.floats(encodings, "sinusoids"), positions))
+
+    def _feed_forward(self, x: Value, name: str) -> Value:
+        architecture, normed = self.architecture, self._enter(x, name)
+        if architecture.gated:
+            gate, hidden = self._project(normed, name, ["gate", "expand"])
+            return self._leave(x, self.graph.Mul(self._activate(gate), hidden), name, "contract")
+        [hidden] = self._project(normed, name, ["expand"])
+        if architecture.activation == "relu":
+            return self._leave(x, hidden, name, "contract", relu=True)
+        return self._leave(x, self._activate(hidden), name, "contract")
+
+    def _activate(self, x: Value) -> Value:
+        match self.architecture.activation:
+            case "relu":
+                return self.graph.Relu(x)
+            case "gelu":
+                return self.graph.Gelu(x)
+            case "gelu_tanh":
+                return self.graph.Gelu(x, approximate="tanh")
+            case "swish":
+                return self.graph.QuickGelu(x, alpha=1.0)  # x · sigmoid(αx), in one kernel
+
+    def _enter(self, x: Value, sublayer: str) -> Value:
+        return self._norm(x, f"{sublayer}_norm") if self.architecture.pre_norm else x
+
+    def _leave(
+        self, x: Value, inner: Value, sublayer: str, projection: str, *, relu: bool = False
+    ) -> Value:
+        """The sublayer's last linear map, the residual connection, and the norm if it follows."""
+        update = self._linear(inner, {f"{sublayer}.{projection}": self.stream_scale}, relu=relu)
+        x = self.graph.Add(x, update)
+        return x if self.architecture.pre_norm else self._norm(x, f"{sublayer}_norm")
+
+    def _project(self, x: Value, sublayer: str, projections: Sequence[str]) -> list[Value]:
+        """Several linear maps of one input, as one product. Queries come scaled by 1 / √E."""
+        scales = {
+            f"{sublayer}.{name}": self.architecture.score_scale if name == "query" else 1.0
+            for name in projections
+        }
+        sizes = [len(self.checkpoint.weights[f"{name}.weight"]) for name in scales]
+        return self.graph.split(self._linear(x, scales), sizes)
+
+    def _linear(self, x: Value, scales: dict[str, float], *, relu: bool = False) -> Value:
+        def joined(kind: str) -> NDArray[np.float32]:
+            return np.concatenate([self._weight(f"{n}.{kind}") * scales[n] for n in scales])
+
+        name = next(iter(scales))
+        product = self.arithmetic.multiply(x, joined("weight"), f"{name}.weight", relu=relu)
+        if not self.architecture.biases:
+            return product
+        return self.graph.Add(product, self.arithmetic.floats(joined("bias"), f"{name}.bias"))
+
+    def _norm(self, x: Value, name: str) -> Value:
+        epsilon = self.architecture.norm_epsilon * self.stream_scale**2
+        gain = self.arithmetic.floats(self._weight(f"{name}.weight"), f"{name}.weight")
+        if self.architecture.norm == "rms":
+            return self.graph.RMSNormalization(x, gain, epsilon=epsilon)
+        bias = self.arithmetic.floats(self._weight(f"{name}.bias"), f"{name}.bias")
+        return self.graph.LayerNormalization(x, gain, bias, epsilon=epsilon)

@@ -1,0 +1,143 @@
+"""The engine's face: submit sentences from any thread, and get a future."""
+
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from threading import Thread, current_thread
+
+from tsuyaku.engine.guidance import ForcedTarget
+from tsuyaku.engine.jobs import Hypothesis, Job, SearchOptions
+from tsuyaku.engine.requests import Request
+from tsuyaku.engine.runner import Lane, Runner
+from tsuyaku.engine.scheduler import EngineStatistics, Scheduler
+from tsuyaku.engine.search import BeamSearch
+from tsuyaku.engine.worker import work
+from tsuyaku.errors import InvalidRequestError
+from tsuyaku_export.checkpoint import (
+    MAX_BEAM_SIZE,
+    MAX_SOURCE_TOKENS,
+    MAX_TARGET_TOKENS,
+    ModelConfig,
+)
+
+MAX_LENGTH_PENALTY = 5.0
+
+# Called in its worker's thread, since a CUDA graph belongs to the thread that captured it.
+RunnerFactory = Callable[[Sequence[Lane]], Mapping[Lane, Runner]]
+
+
+class Engine:
+    def __init__(
+        self,
+        config: ModelConfig,
+        unknown_token: int,
+        lanes: Sequence[Lane],
+        factories: Sequence[RunnerFactory],
+    ) -> None:
+        """Starts a worker for each factory. A job runs in the first lane that accepts it."""
+        self._config = config
+        self._scheduler = scheduler = Scheduler(lanes, len(factories))
+        threads: list[Thread] = []
+        # Also runs at exit: ONNX Runtime aborts a process that ends in the middle of a step.
+        self._stop = weakref.finalize(self, _stop, scheduler, threads)
+
+        def run(factory: RunnerFactory, ready: Future[None]) -> None:
+            try:
+                searches = {
+                    lane: BeamSearch(
+                        runner, config.tokens, unknown_token, config.search.length_form
+                    )
+                    for lane, runner in factory(lanes).items()
+                }
+            except Exception as error:
+                ready.set_exception(error)
+            else:
+                ready.set_result(None)
+                work(scheduler, searches)
+
+        for factory in factories:  # one by one: two captures must not overlap
+            ready: Future[None] = Future()
+            threads.append(Thread(target=run, args=(factory, ready), name="engine", daemon=True))
+            threads[-1].start()
+            if error := ready.exception():
+                self.close()
+                raise error
+
+    def submit(
+        self, jobs: Sequence[Job], progress: Callable[[int], None] | None = None
+    ) -> Future[list[list[Hypothesis]]]:
+        """Each job's hypotheses, best first. Cancelling the future frees the jobs' slots.
+
+        `progress` hears of each finished sentence. It and the future's callbacks run on a worker.
+        """
+        for options in {job.options for job in jobs}:
+            check_options(options)
+        for job in jobs:
+            self._check_job(job)
+        request = Request(jobs, progress)
+        self._scheduler.add(request)
+        return request.future
+
+    def score(
+        self, pairs: Sequence[tuple[Sequence[int], Sequence[int]]], length_penalty: float
+    ) -> Future[list[list[Hypothesis]]]:
+        """One hypothesis for each source and target: that target, which has no end token yet."""
+        options = SearchOptions(beam_size=1, length_penalty=length_penalty)
+        allowed = range(self._config.architecture.target_vocabulary_size)
+        banned = set(self._config.tokens.banned) | {self._config.tokens.target_end}
+        if any(token in banned or token not in allowed for _, target in pairs for token in target):
+            raise InvalidRequestError("a target holds a token that the model cannot write")
+        end = self._config.tokens.target_end
+        return self.submit(
+            [
+                Job(source, options, ForcedTarget([*target, end]), max_length=len(target) + 1)
+                for source, target in pairs
+            ]
+        )
+
+    def statistics(self) -> EngineStatistics:
+        return self._scheduler.statistics()
+
+    @property
+    def healthy(self) -> bool:
+        return not self._scheduler.closed
+
+    def close(self) -> None:
+        """Fails whatever has not finished, and waits for the workers to stop."""
+        self._stop()
+
+    def _check_job(self, job: Job) -> None:
+        for side, tokens, limit in (
+            ("source", len(job.source), MAX_SOURCE_TOKENS),
+            ("target", job.length_limit, MAX_TARGET_TOKENS),
+        ):
+            if not 1 <= tokens <= limit:
+                raise InvalidRequestError(
+                    f"a {side} sentence has {tokens} tokens; the model takes 1 to {limit}"
+                )
+        size = self._config.architecture.source_vocabulary_size
+        if min(job.source) < 0 or max(job.source) >= size:
+            raise InvalidRequestError(f"source token ids must be from 0 to {size - 1}")
+
+
+def check_options(options: SearchOptions) -> None:
+    if not 1 <= options.beam_size <= MAX_BEAM_SIZE:
+        raise InvalidRequestError(
+            f"beam_size must be from 1 to {MAX_BEAM_SIZE}, not {options.beam_size}"
+        )
+    if not 1 <= options.hypotheses <= options.beam_size:
+        raise InvalidRequestError(
+            f"alternatives must be from 0 to {options.beam_size - 1}, one less than beam_size, "
+            f"not {options.hypotheses - 1}"
+        )
+    if not 0 <= options.length_penalty <= MAX_LENGTH_PENALTY:
+        raise InvalidRequestError(
+            f"length_penalty must be from 0 to {MAX_LENGTH_PENALTY:g}, not {options.length_penalty}"
+        )
+
+
+def _stop(scheduler: Scheduler, threads: Sequence[Thread]) -> None:
+    scheduler.close()
+    for thread in threads:
+        if thread is not current_thread():
+            thread.join()

@@ -1,0 +1,124 @@
+"""Runs the CPU's graphs, whose shapes follow the batch."""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from tsuyaku.engine.ancestry import Ancestry, whole_columns
+from tsuyaku.engine.cache import Cache
+from tsuyaku.engine.jobs import Flags, Integers
+from tsuyaku.engine.runner import Beams, Candidates, Lane
+from tsuyaku.engine.runtime import Sessions
+from tsuyaku_export.checkpoint import MAX_BEAM_SIZE, MAX_SOURCE_TOKENS
+
+# Sentences that start together and drain together need the narrowest caches.
+CPU_LANES = (
+    Lane(slots=64, source_tokens=80, beam_size=6, refill_at=1 / 8),
+    Lane(slots=16, source_tokens=MAX_SOURCE_TOKENS, beam_size=MAX_BEAM_SIZE, refill_at=1 / 4),
+)
+ENCODER_TOKENS = 256  # a run's activations then stay in the core's own cache
+RESULTS = ("best_tokens", "best_log_probabilities", "wanted_log_probabilities", "attention")
+
+
+class PackedRunner:
+    def __init__(self, sessions: Sessions) -> None:
+        self._encoder, self._decoder = sessions
+        self.reset()
+
+    def reset(self) -> None:
+        ports = self._decoder.get_inputs()
+        self._heads = next(port.shape[1] for port in ports if port.name == "write_indices")
+        self._source = Cache(ports, "source_")
+        self._target = Cache(ports, "target_")
+        self._ancestry = Ancestry()
+        self._source_lengths = np.zeros(0, np.int64)
+        self._binding: Any = None  # of the caches, until their shape or place changes
+
+    def admit(self, sources: Sequence[Sequence[int]]) -> None:
+        first = len(self._source_lengths)
+        lengths = np.array([len(source) for source in sources])
+        self._source_lengths = np.concatenate([self._source_lengths, lengths])
+        self._source.resize(len(self._source_lengths), whole_columns(self._source_lengths.max()))
+        self._ancestry.admit(len(sources))
+        self._target.resize(len(self._source_lengths), self._ancestry.columns)
+        self._binding = None
+
+        group = max(1, ENCODER_TOKENS // int(lengths.max()))
+        for start in range(0, len(sources), group):
+            self._encode(sources[start : start + group], first + start)
+
+    def keep(self, sentences: Integers) -> None:
+        for part in (self._source, self._target, self._ancestry):
+            part.keep(sentences)
+        self._source_lengths = self._source_lengths[sentences]
+        self._binding = None
+
+    def step(self, beams: Beams) -> Candidates:
+        sentences, places, grid = _pack(beams.live)
+        columns = self._ancestry.advance(beams, sentences, places)
+        if self._ancestry.columns != self._target.width:
+            self._target.resize(len(grid), self._ancestry.columns)
+            self._binding = None
+        write_indices = np.empty((len(sentences), self._heads, 3), np.int64)
+        write_indices[:, :, 0] = sentences[:, None]
+        write_indices[:, :, 1] = np.arange(self._heads)
+        write_indices[:, :, 2] = columns[:, None]
+        inputs = {
+            "tokens": beams.tokens[sentences, places],
+            "positions": beams.positions[sentences],
+            "key_positions": self._ancestry.key_positions(sentences, places),
+            "write_indices": write_indices,
+            "row_sentences": sentences,
+            "row_places": places,
+            "grid": grid,
+            "source_lengths": self._source_lengths,
+            "candidate_count": np.array([beams.candidate_count]),
+            "wanted_tokens": beams.wanted_tokens[sentences, places],
+        }
+        binding = self._binding = self._binding or self._bind_caches()
+        for name, array in inputs.items():
+            binding.bind_cpu_input(name, array)
+        for name in RESULTS:
+            binding.bind_output(name)  # anew, since their shapes change
+        self._decoder.run_with_iobinding(binding)
+        outputs = binding.get_outputs_as_ortvaluevector()
+        tokens, best, wanted, attention = (outputs[index].numpy() for index in range(len(RESULTS)))
+        return Candidates(
+            tokens[grid], best[grid], wanted[grid], attention[grid] if beams.attention else None
+        )
+
+    def _encode(self, sources: Sequence[Sequence[int]], first_sentence: int) -> None:
+        lengths = self._source_lengths[first_sentence : first_sentence + len(sources)]
+        sentences, places, grid = _pack(np.arange(whole_columns(lengths.max())) < lengths[:, None])
+        inputs = {
+            "tokens": np.fromiter(chain.from_iterable(sources), np.int64),
+            "row_sentences": sentences,
+            "row_places": places,
+            "grid": grid,
+            "source_lengths": lengths,
+        }
+        names = self._source.names
+        tensors = self._encoder.run(names, inputs)
+        self._source.write(first_sentence, dict(zip(names, tensors, strict=True)))
+
+    def _bind_caches(self) -> Any:
+        binding = self._decoder.io_binding()
+        for name in RESULTS:
+            binding.bind_output(name)  # outputs come back in the order of their first binding
+        for name, array in chain(self._source.layers(), self._target.layers()):
+            binding.bind_cpu_input(name, array)
+        for name, array in self._target.layers():
+            binding.bind_output(
+                f"new_{name}", "cpu", 0, array.dtype, array.shape, array.ctypes.data
+            )
+        return binding
+
+
+def _pack(real: Flags) -> tuple[Integers, Integers, Integers]:
+    """The sentence and place of each row, and the grid of rows."""
+    sentences, places = np.array(np.nonzero(real))
+    grid = np.zeros(real.shape, np.int64)
+    grid[sentences, places] = np.arange(len(sentences))
+    return sentences, places, grid

@@ -1,0 +1,69 @@
+"""All that the search knows of a model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from tsuyaku.engine.jobs import Flags, Floats, Integers, Job
+from tsuyaku_export.checkpoint import target_limit
+
+
+@dataclass(frozen=True)
+class Lane:
+    """The bounds of one batch. Long or wide searches run apart, so as not to pad the others."""
+
+    slots: int
+    source_tokens: int
+    beam_size: int
+    # A large request adds sentences once the batch has drained to this share of its slots.
+    refill_at: float
+
+    @property
+    def target_tokens(self) -> int:
+        return target_limit(self.source_tokens)
+
+    def accepts(self, job: Job) -> bool:
+        return (
+            len(job.source) <= self.source_tokens
+            and job.options.beam_size <= self.beam_size
+            and job.length_limit <= self.target_tokens
+        )
+
+
+@dataclass(frozen=True)
+class Beams:
+    """One step's input. A sentence's live beams come first."""
+
+    tokens: Integers  # [B, K], the latest of each beam
+    parents: Integers  # [B, K], the beam of the step before that each continues
+    live: Flags  # [B, K]
+    positions: Integers  # [B]
+    candidate_count: int  # N
+    wanted_tokens: Integers  # [B, K, W], where W may be 0
+    attention: bool  # whether anything will read Candidates.attention
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """One step's output. What it holds for a beam that is not live is arbitrary."""
+
+    tokens: Integers  # [B, K, N], likeliest first
+    log_probabilities: Floats  # [B, K, N]
+    wanted_log_probabilities: Floats  # [B, K, W]
+    attention: Floats | None  # [B, K, S]
+
+
+class Runner(Protocol):
+    """Holds a batch of sentences, with their caches."""
+
+    def admit(self, sources: Sequence[Sequence[int]]) -> None:
+        """Encodes the sources and appends them to the batch."""
+
+    def step(self, beams: Beams) -> Candidates:
+        """Decodes one token for every live beam."""
+
+    def keep(self, sentences: Integers) -> None:
+        """Drops all but those sentences, in that order. Only those past the new end move."""
+
+    def reset(self) -> None:
+        """Drops everything, whatever state a failure has left it in."""

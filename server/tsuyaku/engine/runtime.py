@@ -1,0 +1,50 @@
+"""ONNX Runtime, imported with its telemetry off, and the sessions of a bundle's graphs."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when the library loads
+
+import onnxruntime as ort
+
+from tsuyaku_export.checkpoint import reading
+
+__all__ = ["Graphs", "Session", "Sessions", "cpu_session", "open_sessions", "ort"]
+
+ort.disable_telemetry_events()
+
+Session = Any
+Graphs = Mapping[str, Path | bytes]  # "encoder" and "decoder", as files or serialised
+
+
+class Sessions(NamedTuple):
+    encoder: Session
+    decoder: Session
+
+
+def session_options() -> Any:
+    options = ort.SessionOptions()
+    # Each worker runs its own batch on its own core, which beats sharing a batch among cores.
+    options.intra_op_num_threads = 1
+    # The graphs are built as they should run. Fusing would couple a row's rounding to its batch.
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.enable_mem_pattern = False  # shapes change at every step
+    options.log_severity_level = 4  # errors are raised, and need not be printed too
+    return options
+
+
+def cpu_session(graph: Path | bytes) -> Session:
+    return ort.InferenceSession(graph, session_options(), providers=["CPUExecutionProvider"])
+
+
+def open_sessions(graphs: Graphs) -> Sessions:
+    """Sessions on the CPU, which any number of workers can share."""
+
+    def load(name: str) -> Session:
+        graph = graphs[name]
+        with reading(graph if isinstance(graph, Path) else Path(name)):
+            return cpu_session(graph)
+
+    return Sessions(load("encoder"), load("decoder"))

@@ -1,0 +1,125 @@
+"""Decides which waiting sentences join which batch. It holds no tensors."""
+
+from collections import Counter, OrderedDict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from math import ceil
+from threading import Condition
+from time import monotonic
+
+from tsuyaku.engine.requests import Request, Ticket
+from tsuyaku.engine.runner import Lane
+
+# The share of a batch that a large request leaves free, and that any request may take at once.
+RESERVE = 1 / 8
+
+
+@dataclass
+class EngineStatistics:
+    # Sentences at this moment.
+    waiting: int = 0
+    running: int = 0
+    # Totals since the start.
+    steps: int = 0
+    sentence_steps: int = 0
+    sentences: int = 0
+    source_tokens: int = 0
+    target_tokens: int = 0
+    queue_seconds: float = 0.0
+
+
+class Scheduler:
+    """Requests take turns. Each is sorted by length, so that sentences that join together are
+    alike and leave together, with little padding."""
+
+    def __init__(self, lanes: Sequence[Lane], workers: int) -> None:
+        self.closed = False
+        self._lanes = lanes
+        self._workers = workers
+        self._changed = Condition()
+        self._queues: dict[Lane, OrderedDict[Request, list[Ticket]]] = {
+            lane: OrderedDict() for lane in lanes
+        }
+        self._waiting: Counter[Lane] = Counter()
+        self._running: Counter[Lane] = Counter()
+        self._totals = EngineStatistics()
+
+    def add(self, request: Request) -> None:
+        tickets = [Ticket(request, number) for number in range(len(request.jobs))]
+        # The longest are taken first, which leaves short work to even out the workers' last steps.
+        tickets.sort(key=lambda ticket: len(ticket.job.source))
+        with self._changed:
+            if self.closed:
+                request.fail("the engine is closed")
+            for ticket in tickets:
+                lane = next(lane for lane in self._lanes if lane.accepts(ticket.job))
+                self._queues[lane].setdefault(request, []).append(ticket)
+                self._waiting[lane] += 1
+            self._changed.notify_all()
+        request.future.add_done_callback(lambda _: self._withdraw(request))
+
+    def take(self, lane: Lane, batch: Collection[Ticket]) -> list[Ticket]:
+        """The sentences that join a worker's batch now."""
+        with self._changed:
+            queue = self._queues[lane]
+            if not queue:
+                return []
+            fair_share = ceil((self._waiting[lane] + self._running[lane]) / self._workers)
+            room = min(lane.slots, fair_share) - len(batch)
+            reserve = ceil(lane.slots * RESERVE)
+            refill = len(batch) <= lane.slots * lane.refill_at
+            bulk_room = lane.slots - reserve - len(batch) if refill else 0
+
+            held = Counter(ticket.request for ticket in batch)
+            taken: list[Ticket] = []
+            passed_over = 0
+            while len(taken) < room and passed_over < len(queue):
+                request, tickets = next(iter(queue.items()))
+                queue.move_to_end(request)
+                if held[request] >= reserve and len(taken) >= bulk_room:
+                    passed_over += 1
+                    continue
+                passed_over = 0
+                held[request] += 1
+                taken.append(tickets.pop())
+                self._totals.queue_seconds += monotonic() - request.submitted_at
+                if not tickets:
+                    del queue[request]
+            self._waiting[lane] -= len(taken)
+            self._running[lane] += len(taken)
+            return taken
+
+    def release(self, lane: Lane, sentences: int) -> None:
+        with self._changed:
+            self._running[lane] -= sentences
+
+    def record_step(self, batch_size: int, finished: Sequence[Ticket], target_tokens: int) -> None:
+        with self._changed:
+            totals = self._totals
+            totals.steps += 1
+            totals.sentence_steps += batch_size
+            totals.sentences += len(finished)
+            totals.source_tokens += sum(len(ticket.job.source) for ticket in finished)
+            totals.target_tokens += target_tokens
+
+    def statistics(self) -> EngineStatistics:
+        with self._changed:
+            waiting, running = self._waiting.total(), self._running.total()
+            return replace(self._totals, waiting=waiting, running=running)
+
+    def wait_for_work(self) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: self.closed or self._waiting.total())
+
+    def close(self) -> None:
+        with self._changed:
+            self.closed = True
+            self._changed.notify_all()
+            waiting = [request for queue in self._queues.values() for request in queue]
+        for request in waiting:
+            request.fail("the engine is closed")
+
+    def _withdraw(self, request: Request) -> None:
+        with self._changed:
+            for lane, queue in self._queues.items():
+                self._waiting[lane] -= len(queue.pop(request, ()))

@@ -1,0 +1,137 @@
+"""Beam search over a batch that sentences join and leave between steps."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tsuyaku.engine.guidance import Guidance
+from tsuyaku.engine.jobs import Flags, Hypothesis, Job
+from tsuyaku.engine.runner import Beams, Runner
+from tsuyaku.engine.search_state import SearchState, Sentence
+from tsuyaku.engine.selection import Ranking, promising, rank, survivors
+from tsuyaku_export.checkpoint import SpecialTokens
+
+
+class BeamSearch:
+    def __init__(
+        self, runner: Runner, tokens: SpecialTokens, unknown_token: int, length_form: str
+    ) -> None:
+        self._runner = runner
+        self._start_token, self._end_token = tokens.target_start, tokens.target_end
+        self._unknown_token = unknown_token
+        self._length_form = length_form
+        self.sentences: list[Sentence] = []
+        self._state = SearchState.start([], self._start_token)
+
+    def admit(self, jobs: Sequence[Job]) -> list[Sentence]:
+        self._runner.admit([job.source for job in jobs])
+        self._state.extend(SearchState.start(jobs, self._start_token))
+        admitted = [Sentence(job) for job in jobs]
+        self.sentences += admitted
+        return admitted
+
+    def drop(self, sentences: Iterable[Sentence]) -> None:
+        dropped = set(sentences)
+        self._remove(np.array([sentence in dropped for sentence in self.sentences], bool))
+
+    def reset(self) -> None:
+        self.sentences = []
+        self._state = SearchState.start([], self._start_token)
+        self._runner.reset()
+
+    def step(self) -> list[Sentence]:
+        """Extends every sentence by a token, and returns those that are done."""
+        state = self._state
+        ranking, guidance = self._rank_candidates()
+        allowed = ranking.allowed
+        if state.adaptive.any():
+            allowed = allowed & (promising(ranking, state.tokens) | ~state.adaptive[:, None])
+
+        state.lengths = state.lengths + 1
+        at_limit = state.lengths >= state.length_limits
+        ending = (ranking.tokens == self._end_token) | at_limit[:, None]
+        in_beam = np.arange(allowed.shape[1]) < state.beam_sizes[:, None]
+        scores = ranking.totals / self._penalty(state.lengths, state.length_penalties)[:, None]
+        for sentence, place in np.argwhere(allowed & ending & in_beam).tolist():
+            self._finish(sentence, place, ranking, scores[sentence, place].item())
+
+        # A search goes on while a hypothesis, scored at its present length, could still place.
+        going_on = allowed & ~ending
+        hopeful = (going_on & (scores > state.scores_to_beat[:, None])).any(axis=1)
+        self._advance(ranking, going_on)
+        guidance.advance(hopeful)
+        return self._remove(~hopeful)
+
+    def _rank_candidates(self) -> tuple[Ranking, Guidance]:
+        state = self._state
+        guidance = Guidance(self.sentences, state)
+        candidates = self._runner.step(
+            Beams(
+                state.tokens,
+                state.parents,
+                state.live,
+                positions=state.lengths,
+                candidate_count=int(state.beam_sizes.max()) + 2,  # it may end, or be unknown
+                wanted_tokens=guidance.wanted_tokens,
+                attention=bool((state.traced | state.guided).any()),
+            )
+        )
+        if candidates.attention is not None:
+            for index in np.flatnonzero(state.traced):
+                sentence = self.sentences[index]
+                attention = candidates.attention[index, :, : len(sentence.job.source)]
+                sentence.trail.append((attention.copy(), state.parents[index].copy()))
+
+        tokens = candidates.tokens
+        empty = (tokens == self._end_token) & (state.lengths == 0)[:, None, None]
+        forbidden = (tokens == self._unknown_token) | empty | ~state.live[:, :, None]
+        totals = state.totals[:, :, None] + candidates.log_probabilities
+        totals[forbidden] = -np.inf
+        return rank(*guidance.prioritise(candidates, totals), state.beam_sizes), guidance
+
+    def _penalty(self, lengths: Any, exponents: Any) -> Any:
+        return ((5 + lengths) / 6 if self._length_form == "paper" else lengths) ** exponents
+
+    def _finish(self, index: int, place: int, ranking: Ranking, score: float) -> None:
+        state, sentence = self._state, self.sentences[index]
+        if score <= state.scores_to_beat[index]:
+            return
+        parent, last = ranking.parents[index, place], int(ranking.tokens[index, place])
+        ended = last == self._end_token
+        tokens = state.histories[index, parent, : state.lengths[index] - 1].tolist()
+        tokens += [] if ended else [last]
+        attention = sentence.attention_of(parent)[: len(tokens)] if sentence.trail else None
+        total = ranking.totals[index, place].item()
+
+        finished, wanted = sentence.finished, sentence.job.options.hypotheses
+        finished.append(Hypothesis(tokens, total, score, ended, attention))
+        finished.sort(key=lambda hypothesis: -hypothesis.score)
+        del finished[wanted:]
+        if len(finished) == wanted:
+            state.scores_to_beat[index] = finished[-1].score
+
+    def _advance(self, ranking: Ranking, going_on: Flags) -> None:
+        state = self._state
+        rows = np.arange(len(going_on))[:, None]
+        places, state.live = survivors(going_on, state.beam_sizes)
+        state.parents = ranking.parents[rows, places]
+        state.tokens = ranking.tokens[rows, places]
+        state.totals = ranking.totals[rows, places]
+        state.histories = state.histories[rows, state.parents]
+        if state.lengths.max() > state.histories.shape[2]:
+            state.histories = np.pad(state.histories, ((0, 0), (0, 0), (0, 32)))
+        state.histories[rows[:, 0], :, state.lengths - 1] = state.tokens
+
+    def _remove(self, leaving: Flags) -> list[Sentence]:
+        if not leaving.any():
+            return []
+        left = [self.sentences[index] for index in np.flatnonzero(leaving)]
+        # The last sentences fill the gaps, so that the runner moves as few caches as it can.
+        count = len(leaving) - len(left)
+        order = np.arange(count)
+        order[leaving[:count]] = count + np.flatnonzero(~leaving[count:])
+        self.sentences = [self.sentences[index] for index in order.tolist()]
+        self._state.keep(order)
+        self._runner.keep(order)
+        return left

@@ -1,0 +1,54 @@
+"""Decides which of a step's candidates go on, and which finish, for all sentences at once."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tsuyaku.engine.jobs import Flags, Floats, Integers
+
+# The adaptive beam drops a candidate whose log-probability is this far behind the best.
+PRUNING_MARGIN = 1.0
+
+
+class Ranking(NamedTuple):
+    """Each sentence's best candidates in order, all [B, 2K]."""
+
+    parents: Integers
+    tokens: Integers
+    totals: Floats
+    allowed: Flags
+
+
+def rank(tokens: Integers, totals: Floats, priorities: Floats, beam_sizes: Integers) -> Ranking:
+    """Flattens [B, K, N]. A beam can end in only one way, so 2K candidates hold K that go on."""
+    sentences, _, count = tokens.shape
+    rows = np.arange(sentences)[:, None]
+    costs = -priorities.reshape(sentences, -1)
+    order = costs.argsort(axis=1, kind="stable")[:, : 2 * beam_sizes.max()]
+    allowed = (costs[rows, order] < np.inf) & (np.arange(order.shape[1]) < 2 * beam_sizes[:, None])
+    return Ranking(
+        order // count,
+        tokens.reshape(sentences, -1)[rows, order],
+        totals.reshape(sentences, -1)[rows, order],
+        allowed,
+    )
+
+
+def promising(ranking: Ranking, previous_tokens: Integers) -> Flags:
+    """[B, 2K]: near the best, and the first to end in its last two tokens.
+
+    Two hypotheses that end alike mostly go on alike, so the worse one stays behind.
+    """
+    rows = np.arange(len(previous_tokens))[:, None]
+    endings = (previous_tokens[rows, ranking.parents] << 32) | ranking.tokens
+    first_alike = (endings[:, :, None] == endings[:, None, :]).argmax(axis=2)
+    near = ranking.totals >= ranking.totals[:, :1] - PRUNING_MARGIN
+    return near & (first_alike == np.arange(endings.shape[1]))
+
+
+def survivors(going_on: Flags, beam_sizes: Integers) -> tuple[Integers, Flags]:
+    """The places in the ranking of the next beams, and which of those are live: both [B, K]."""
+    counts = np.minimum(going_on.sum(axis=1), beam_sizes)
+    width = max(counts.max(), 1)
+    places = (~going_on).argsort(axis=1, kind="stable")[:, :width]
+    return places, np.arange(width) < counts[:, None]

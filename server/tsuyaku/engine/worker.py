@@ -1,0 +1,79 @@
+"""The loop of one thread: schedule, step, deliver."""
+
+from collections.abc import Mapping
+
+from tsuyaku.engine.requests import Ticket
+from tsuyaku.engine.runner import Lane
+from tsuyaku.engine.scheduler import Scheduler
+from tsuyaku.engine.search import BeamSearch
+from tsuyaku.engine.search_state import Sentence
+
+
+class Batch:
+    """The sentences that one worker runs in one lane."""
+
+    def __init__(self, scheduler: Scheduler, lane: Lane, search: BeamSearch) -> None:
+        self._scheduler = scheduler
+        self._lane = lane
+        self._search = search
+        self._tickets: dict[Sentence, Ticket] = {}
+
+    def turn(self) -> bool:
+        """Takes one step, if there is anything to do. A failure fails this batch's requests."""
+        joining: list[Ticket] = []
+        try:
+            self._drop_abandoned()
+            if joining := self._scheduler.take(self._lane, self._tickets.values()):
+                admitted = self._search.admit([ticket.job for ticket in joining])
+                self._tickets.update(zip(admitted, joining, strict=True))
+                joining = []
+            if not self._tickets:
+                return False
+            self._deliver(self._search.step())
+        except Exception as error:
+            self.fail("the model failed", error, joining)
+            self._search.reset()
+        return True
+
+    def fail(
+        self, reason: str, cause: Exception | None = None, joining: list[Ticket] | None = None
+    ) -> None:
+        tickets = [*self._tickets.values(), *(joining or [])]
+        self._tickets.clear()
+        self._scheduler.release(self._lane, len(tickets))
+        for ticket in tickets:
+            ticket.request.fail(reason, cause)
+
+    def _drop_abandoned(self) -> None:
+        abandoned = [sentence for sentence, ticket in self._tickets.items() if ticket.request.over]
+        if abandoned:
+            self._search.drop(abandoned)
+            self._release(abandoned)
+
+    def _deliver(self, done: list[Sentence]) -> None:
+        batch_size = len(self._tickets)
+        tickets = self._release(done)
+        tokens = sum(len(best.tokens) + 1 for sentence in done for best in sentence.finished[:1])
+        self._scheduler.record_step(batch_size, tickets, tokens)
+        for sentence, ticket in zip(done, tickets, strict=True):
+            if sentence.finished:
+                ticket.request.complete(ticket.number, sentence.finished)
+            else:
+                ticket.request.fail("the model gave no token a finite probability")
+
+    def _release(self, sentences: list[Sentence]) -> list[Ticket]:
+        self._scheduler.release(self._lane, len(sentences))
+        return [self._tickets.pop(sentence) for sentence in sentences]
+
+
+def work(scheduler: Scheduler, searches: Mapping[Lane, BeamSearch]) -> None:
+    """Runs until the scheduler closes. If the worker itself breaks, it closes the scheduler."""
+    batches = [Batch(scheduler, lane, search) for lane, search in searches.items()]
+    try:
+        while not scheduler.closed:
+            if not sum(batch.turn() for batch in batches):
+                scheduler.wait_for_work()
+    finally:
+        scheduler.close()
+        for batch in batches:
+            batch.fail("the engine is closed")
