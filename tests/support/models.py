@@ -11,7 +11,9 @@ from tsuyaku_export.architecture import Architecture
 from tsuyaku_export.checkpoint import Checkpoint, LanguagePair, ModelConfig, SpecialTokens
 from tsuyaku_export.vocabulary import Vocabulary
 
-WORDS = ["the", "a", "red", "blue", "small", "quick", "house", "door", "dog", "cat", "fox", "light", "water", "open", "closed", "jumps", "over", "is", "was", "very", "lazy", "der", "die", "das", "rot", "Haus", "Tür", "Hund", "Katze", "ist", "offen", "Hello", "World", "One", "Two", "Good", "morning"]
+TEXT = """the a red blue small quick house door dog cat fox light water open closed jumps over is
+was very lazy der die das rot Haus Tür Hund Katze ist offen Hello World One Two Good morning"""
+WORDS = TEXT.split()
 PAD, UNKNOWN, START, END = range(4)
 TINY = {"model_size": 32, "feed_forward_size": 48, "heads": 2}
 TINY |= {"encoder_layers": 2, "decoder_layers": 2}

@@ -28,6 +28,13 @@ class FloatArithmetic:
         """x Wᵀ, or ReLU(x) Wᵀ."""
         return self.graph.MatMul(self.graph.Relu(x) if relu else x, self.floats(weight.T, name))
 
+    def logits(self, x: Value, weight: NDArray[Any], bias: NDArray[np.float32]) -> Value:
+        """x Wᵀ + b, in fp32."""
+        product = self.multiply(x, weight, "output")
+        if self.dtype != np.float32:
+            product = self.graph.cast(product, np.float32)
+        return self.graph.Add(product, self.graph.constant(bias, "logits_bias"))
+
 
 class Quantised(NamedTuple):
     """Stands for (integers - zero) * peaks / levels."""
@@ -68,14 +75,20 @@ class Int8Arithmetic(FloatArithmetic):
         return graph.Mul(rows, graph.Gather(scales[:, None], indices))
 
     def multiply(self, x: Value, weight: NDArray[Any], name: str, *, relu: bool = False) -> Value:
+        return self.graph.MatMulIntegerToFloat(*self._operands(x, weight, name, relu=relu))
+
+    def logits(self, x: Value, weight: NDArray[Any], bias: NDArray[np.float32]) -> Value:
+        if bias[np.isfinite(bias)].any():
+            return super().logits(x, weight, bias)
+        # The operator scales its bias along with the row, which only 0 and -inf can bear.
+        # Where they are all there is, that saves a pass over the largest tensor of a step.
+        return self.graph.MatMulIntegerToFloat(*self._operands(x, weight, "output"), "", bias)
+
+    def _operands(self, x: Value, weight: NDArray[Any], name: str, relu: bool = False) -> list[Any]:
         left = self.quantise(x, relu=relu)
         integers, scales = quantise_rows(weight, self.signed_levels)
         right = self.graph.constant(integers.T, name)
-        product = self.graph.MatMulIntegerToFloat(
-            left.integers, right, np.float32(1), scales / left.levels, left.zero
-        )
-        # The operator could apply these itself, but would round a lone row differently.
-        return self.graph.Mul(product, left.peaks)
+        return [left.integers, right, left.peaks, scales / left.levels, left.zero]
 
 
 def quantise_rows(

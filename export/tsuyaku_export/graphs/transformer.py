@@ -93,10 +93,8 @@ class Stack:
         bias = np.full(size + padding, -np.inf, np.float32)
         bias[:size] = self._weight("logits_bias") if architecture.logits_bias else 0
         bias[list(self.checkpoint.config.tokens.banned)] = -np.inf
-        logits = self.arithmetic.multiply(decoded, np.pad(weight, ((0, padding), (0, 0))), "output")
-        if self.arithmetic.dtype != np.float32:
-            logits = graph.cast(logits, np.float32)
-        return graph.LogSoftmax(graph.Add(logits, graph.constant(bias, "logits_bias")), axis=-1)
+        logits = self.arithmetic.logits(decoded, np.pad(weight, ((0, padding), (0, 0))), bias)
+        return graph.LogSoftmax(logits, axis=-1)
 
     def _weight(self, name: str) -> NDArray[np.float32]:
         return self.checkpoint.weights[name].astype(np.float32, copy=False)

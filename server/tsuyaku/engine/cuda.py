@@ -128,5 +128,5 @@ def worker_bytes(architecture: Architecture, value_bytes: int, lanes: Sequence[L
         biases = 4 * architecture.heads * lane.beam_size * columns
         values += (lane.slots + 1) * (cache + biases)
         logits = max(logits, lane.slots * lane.beam_size * vocabulary)
-    # The logits exist several times over in fp32, and an arena cannot reuse smaller buckets' blocks.
+    # The logits exist several times over, in fp32.
     return values * value_bytes + 6 * 4 * logits + 128 * MEBIBYTE

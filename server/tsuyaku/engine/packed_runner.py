@@ -15,7 +15,7 @@ from tsuyaku_export.checkpoint import MAX_BEAM_SIZE, MAX_SOURCE_TOKENS
 
 # Sentences that start together and drain together need the narrowest caches.
 CPU_LANES = (
-    Lane(slots=64, source_tokens=80, beam_size=6, refill_at=1 / 8),
+    Lane(slots=48, source_tokens=80, beam_size=6, refill_at=1 / 6),
     Lane(slots=16, source_tokens=MAX_SOURCE_TOKENS, beam_size=MAX_BEAM_SIZE, refill_at=1 / 4),
 )
 ENCODER_TOKENS = 256  # a run's activations then stay in the core's own cache
@@ -93,7 +93,7 @@ class PackedRunner:
         lengths = self._source_lengths[first_sentence : first_sentence + len(sources)]
         sentences, places, grid = _pack(np.arange(whole_columns(lengths.max())) < lengths[:, None])
         inputs = {
-            "tokens": np.fromiter(chain.from_iterable(sources), np.int64),
+            "tokens": np.resize(np.fromiter(chain.from_iterable(sources), np.int64), len(places)),
             "row_sentences": sentences,
             "row_places": places,
             "grid": grid,
@@ -118,7 +118,9 @@ class PackedRunner:
 
 def _pack(real: Flags) -> tuple[Integers, Integers, Integers]:
     """The sentence and place of each row, and the grid of rows."""
-    sentences, places = np.array(np.nonzero(real))
+    rows = np.array(np.nonzero(real))
+    # A lone row runs twice: an int8 product would round it otherwise than a row among others.
+    sentences, places = rows if rows.shape[1] > 1 else rows.repeat(2, axis=1)
     grid = np.zeros(real.shape, np.int64)
     grid[sentences, places] = np.arange(len(sentences))
     return sentences, places, grid
