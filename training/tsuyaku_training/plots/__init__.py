@@ -1,0 +1,1 @@
+"""Pictures of the model and its training, for `tsuyaku plot`."""
