@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
-from typing import Any, ClassVar, TypeVar
+from typing import Any, TypeVar
 
 import grpc
 
@@ -55,7 +55,7 @@ class ServerError(TsuyakuError):
 
 
 class Connection:
-    _grpc: ClassVar[ModuleType]  # grpc or grpc.aio
+    _grpc: ModuleType  # grpc or grpc.aio
 
     def __init__(
         self,
@@ -140,7 +140,7 @@ def refuse_one_string(name: str, texts: object) -> None:
         raise InvalidRequestError(f"{name} must be a list of strings, not one string")
 
 
-def _build(kind: type[Request], lists: dict[str, Sequence[str]], **options: Any) -> Request:
+def _build(kind: type[Request], lists: dict[str, Any], **options: Any) -> Request:
     for name, texts in lists.items():
         refuse_one_string(name, texts)
     try:

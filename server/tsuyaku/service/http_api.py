@@ -1,6 +1,7 @@
 """The HTTP routes: a body in, a call to the gateway, JSON out."""
 
 import asyncio
+from codecs import BOM_UTF8
 from collections.abc import Awaitable, Callable, Mapping
 from http import HTTPStatus
 from pathlib import Path
@@ -100,7 +101,7 @@ def _recorded_route(gateway: Gateway, path: str, methods: list[str], handler: Ha
 
 async def _read_fields(gateway: Gateway, request: Request) -> dict[str, Any]:
     """The fields of the query string, and those of a JSON or form body."""
-    body = await _read_body(gateway, request)
+    body = (await _read_body(gateway, request)).removeprefix(BOM_UTF8)
     kind = request.headers.get("content-type", "").lower()
     try:
         fields = _parse_form(request.scope["query_string"])

@@ -78,8 +78,9 @@ class HttpListener:
             ssl_ca_certs=settings.tls_client_ca,
             ssl_cert_reqs=ssl.CERT_REQUIRED if settings.tls_client_ca else ssl.CERT_NONE,
         )
-        self._server: Any = uvicorn.Server(config)
-        self._server.capture_signals = nullcontext  # the signals are lifecycle.py's
+        server: Any = uvicorn.Server(config)
+        server.capture_signals = nullcontext  # the signals are lifecycle.py's
+        self._server = server
         self._socket = _bind(settings.host, port)
         # asyncio sets this only on sockets that it made. Without it, each response waits 40 ms.
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)

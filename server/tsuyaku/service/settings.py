@@ -52,6 +52,11 @@ class Models(Section):
     threads: PositiveInt | None = None
     """CPU threads for each model. Default: as many as the CPU limit allows."""
 
+    @field_validator("model", mode="before")
+    @classmethod
+    def _allow_empty_variable(cls, value: Any) -> Any:
+        return value or []  # as in an image with no model baked in
+
 
 class Network(Section):
     host: str = Field("127.0.0.1", min_length=1)
@@ -137,7 +142,8 @@ class ServerSettings(Observability, Limits, Security, Network, Models):
             name = variable.removeprefix(PREFIX)
             # Ignoring TSUYAKU_API_KEYS, say, would leave the server open.
             if name != variable and name not in known:
-                for meant in get_close_matches(name, known, n=1, cutoff=0.85):
+                longer = [each for each in known if each.startswith(name)]
+                for meant in get_close_matches(name, known, n=1, cutoff=0.85) or longer:
                     raise TsuyakuError(f"{variable} is no setting: did you mean {PREFIX}{meant}?")
         try:
             return cls(**options)

@@ -1,0 +1,82 @@
+#!/bin/bash
+# Builds and checks an image where there is no Docker engine and no image registry.
+#
+#   sudo deploy/build-without-docker.sh [cpu|cuda] [BUILDAH BUILD OPTION...]
+#
+# Needs buildah, debootstrap, iproute2, the Debian and Python package indexes, and on PATH a
+# python3 with tsuyaku installed, for the client. docs/deployment.md says what this proves.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+target=${1:-cpu}
+base=localhost/tsuyaku-base
+image=localhost/tsuyaku:$target
+most_added_bytes=300000000
+export BUILDAH_ISOLATION=chroot
+
+make_base() {
+    local container root
+    container=$(buildah from scratch)
+    root=$(buildah mount "$container")
+    debootstrap --variant=minbase --include=python3,python3-venv,ca-certificates bookworm "$root"
+    rm "$root"/var/cache/apt/archives/*.deb
+    # The base trusts what this host trusts, which a package mirror may need.
+    local trusted=/etc/ssl/certs/ca-certificates.crt
+    cp $trusted "$root$trusted"
+    buildah config --env SSL_CERT_FILE=$trusted --env PIP_CERT=$trusted \
+        --env PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin "$container"
+    buildah commit --rm "$container" $base
+}
+
+bytes_in() {
+    du --summarize --bytes "$(buildah mount "$1")" | cut -f1
+}
+
+buildah inspect --type image $base >/dev/null 2>&1 || make_base
+# Docker's format, since OCI's has no health check.
+buildah build --pull-never --format docker --file deploy/Dockerfile --target "$target" \
+    --build-arg BASE=$base --tag "$image" "${@:2}" .
+
+container=$(buildah from --pull-never "$image")
+base_container=$(buildah from --pull-never $base)
+trap 'buildah rm "$container" "$base_container" >/dev/null' EXIT
+
+added=$(($(bytes_in "$container") - $(bytes_in "$base_container")))
+echo "$image adds $((added / 1000000)) MB to its base"
+packages=$(buildah run "$container" ls /opt/tsuyaku/lib/python3.11/site-packages)
+runtime=$(grep -E '^(onnxruntime|torch).*dist-info' <<<"$packages" | cut -d- -f1)
+if [ "$target" = cpu ]; then
+    models=$(du --summarize --bytes "$(buildah mount "$container")/models" | cut -f1)
+    [ $((added - models)) -le $most_added_bytes ] || { echo "the image is too large" >&2; exit 1; }
+    expected=onnxruntime
+else
+    expected=onnxruntime_gpu
+fi
+[ "$runtime" = $expected ] || { echo "expected only $expected, found $runtime" >&2; exit 1; }
+
+# Serves with loopback as its only network and with no writable folder, and translates for a client
+# outside the image. Both targets run on the CPU here.
+unshare --net bash -euo pipefail -s "$container" <<'CHECK'
+ip link set lo up
+root=$(buildah mount "$1")
+chown 0:0 "$root/cache"
+chmod 755 "$root/tmp" "$root/var/tmp"
+buildah run --env TSUYAKU_DEVICE=cpu "$1" tsuyaku serve </dev/null &
+trap 'kill $! && wait' EXIT
+for _ in $(seq 60); do
+    buildah run "$1" python /opt/healthcheck.py </dev/null && break
+    sleep 1
+done
+buildah run "$1" python /opt/healthcheck.py </dev/null
+[ "$(buildah run "$1" id -u </dev/null)" != 0 ]
+python3 -c '
+from tsuyaku import Client
+with Client("127.0.0.1:50051", timeout=60) as client:
+    source, target = client.list_models()[0].language_pairs[0]
+    text = "犬が好きです。" if source == "ja" else "The door is open."
+    [result] = client.translate([text], source_language=source, target_language=target)
+    print(text, "->", result.text)
+    assert result.text not in ("", text)
+'
+CHECK
+echo "$image passed"

@@ -1,0 +1,37 @@
+from dataclasses import fields
+from pathlib import Path
+
+from protos.generate import generate
+from tsuyaku import messages, wire
+from tsuyaku.v1 import translation_pb2 as pb
+
+
+def test_the_stubs_are_those_of_the_proto(tmp_path):
+    generate(tmp_path)
+    fresh = {path.name: path.read_text() for path in (tmp_path / "tsuyaku/v1").iterdir()}
+    committed = {path.name: path.read_text() for path in Path(pb.__file__).parent.glob("*_pb2*")}
+    assert committed == fresh, "run python protos/generate.py"
+
+
+def test_the_request_has_a_field_for_each_option():
+    options = {field.name for field in fields(messages.TranslationOptions)}
+    assert set(pb.TranslateRequest.DESCRIPTOR.fields_by_name) == options | {"texts", "model"}
+
+
+def test_options_that_are_not_sent_keep_their_defaults():
+    assert wire.decode_options(pb.TranslateRequest()) == messages.TranslationOptions()
+    options = wire.decode_options(pb.TranslateRequest(length_penalty=0, split_sentences=False))
+    assert (options.length_penalty, options.split_sentences) == (0, False)
+
+
+def test_every_part_of_a_translation_survives_the_wire():
+    translation = messages.Translation(
+        "犬",
+        -0.123456789012,
+        (messages.Alternative("いぬ", -2.5),),
+        tuple(messages.TranslationWarning),
+        (messages.Alignment(0, 3, 0, 1),),
+        (messages.Alignment(1, 2, 3, 4),),
+    )
+    assert all(vars(translation).values())
+    assert wire.decode_translations(wire.encode_translations([translation], "m")) == [translation]
