@@ -32,8 +32,8 @@ class Effort(NamedTuple):
 
 
 # Greedy, since beams change the order of sums, and a sensitive int8 model magnifies that.
-QUICK = Effort(source_lengths=(7, 10), beam_size=1, steps=3)
-FULL = Effort(source_lengths=(7, 10, 4, 15, 8, 12, 9, 13), beam_size=4, steps=12)
+QUICK = Effort(source_lengths=(9, 12), beam_size=1, steps=3)
+FULL = Effort(source_lengths=(9, 12, 7, 15, 8, 13, 10, 16), beam_size=4, steps=12)
 
 
 @dataclass(frozen=True)

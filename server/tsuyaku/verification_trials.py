@@ -27,10 +27,8 @@ def made_up_sources(config: ModelConfig, lengths: Sequence[int]) -> list[Tokens]
     generator = np.random.default_rng(0)
     pieces = min(COMMON_PIECES, config.architecture.source_vocabulary_size)
     prefix, end = config.language_pairs[0].prefix, config.tokens.source_end
-    return [
-        [*prefix, *generator.integers(pieces, size=length).tolist()][1 - length :] + [end]
-        for length in lengths
-    ]
+    texts = ([*prefix, *generator.integers(pieces, size=length).tolist()] for length in lengths)
+    return [[*text[: length - 1], end] for text, length in zip(texts, lengths, strict=True)]
 
 
 def open_runners(
