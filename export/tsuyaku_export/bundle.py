@@ -28,15 +28,21 @@ def write_bundle(checkpoint: Checkpoint, target: Target, folder: Path, origin: s
     """Writes the files into a folder that exists, such as the draft of an `atomic_folder`."""
     # Imported here because reading a bundle, on every start, needs neither.
     import onnx
+    from onnx.external_data_helper import set_external_data
 
     from tsuyaku_export.graphs import build_graphs
 
     write_checkpoint(checkpoint, folder)
     for name, graph in build_graphs(checkpoint, target).items():
-        # Weights in a file of their own are mapped, not parsed, and have no 2 GB limit.
         path, weights = folder / f"{name}.onnx", folder / f"{name}.onnx.data"
         weights.touch()
-        onnx.save(graph, path, save_as_external_data=True, location=weights.name)
+        # Matrices go to a file of their own, which has no 2 GB limit. ONNX Runtime repacks them
+        # as it loads; anything else there would stay mapped, and break if the file were replaced.
+        matrices = {node.input[1] for node in graph.graph.node if "MatMul" in node.op_type}
+        for tensor in graph.graph.initializer:
+            if tensor.name in matrices:
+                set_external_data(tensor, weights.name)
+        onnx.save(graph, path)
         onnx.checker.check_model(path)
     write_manifest(target, folder, origin)
 

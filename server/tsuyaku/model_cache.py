@@ -34,15 +34,9 @@ def cached_bundle(source: str | Path, target: Target) -> Path:
     checkpoint = read_source(source)
     if sys.stderr and sys.stderr.isatty():
         print(f"Exporting {source} for {target}, once, to {folder}", file=sys.stderr)
-    try:
-        with FileLock(f"{folder}.lock"):  # another process may be exporting the same
-            if not _is_sound(folder, origin):
-                publish_bundle(checkpoint, target, folder, origin)
-    except OSError as error:
-        raise ModelError(
-            f"{source} must be exported for {target}, but {cache_folder()} cannot be written "
-            f"({error.strerror}): set TSUYAKU_CACHE, or name a bundle from `tsuyaku export`"
-        ) from error
+    with FileLock(f"{folder}.lock"):  # another process may be exporting the same
+        if not _is_sound(folder, origin):
+            publish_bundle(checkpoint, target, folder, origin)
     return folder
 
 

@@ -51,7 +51,12 @@ def open_model(
     if manifest and manifest.target == placement.target:
         check_files(folder, manifest, weights=False)
     else:
-        folder = cached_bundle(source, placement.target)
+        try:
+            folder = cached_bundle(source, placement.target)
+        except OSError:  # the cache cannot be written, as under a container's read-only root
+            from tsuyaku_export.importers import read_source
+
+            return _start_in_memory(name, read_source(source), placement, threads)
     graphs = {graph: folder / f"{graph}.onnx" for graph in Sessions._fields}
     return _start(name, read_config(folder), read_vocabularies(folder), graphs, placement, threads)
 
@@ -64,15 +69,21 @@ def model_from_checkpoint(
     threads: int | None = None,
 ) -> Model:
     """Builds the graphs in memory, and writes nothing."""
+    placement = choose_placement(device, precision, None)
+    return _start_in_memory("checkpoint", checkpoint, placement, threads)
+
+
+def _start_in_memory(
+    name: str, checkpoint: Checkpoint, placement: Placement, threads: int | None
+) -> Model:
     from tsuyaku_export.graphs import build_graphs
 
-    placement = choose_placement(device, precision, None)
     graphs = {
-        name: graph.SerializeToString()
-        for name, graph in build_graphs(checkpoint, placement.target).items()
+        stack: graph.SerializeToString()
+        for stack, graph in build_graphs(checkpoint, placement.target).items()
     }
     vocabularies = checkpoint.source_vocabulary, checkpoint.target_vocabulary
-    return _start("checkpoint", checkpoint.config, vocabularies, graphs, placement, threads)
+    return _start(name, checkpoint.config, vocabularies, graphs, placement, threads)
 
 
 def _start(

@@ -28,7 +28,9 @@ def export(
     else:
         target = choose_placement(device, precision, None).target
     with progress_bar(f"Exporting {source}", None):
-        publish_bundle(read_source(source), target, output)
+        skipped = publish_bundle(read_source(source), target, output)
+    for check in skipped:
+        print(f"Not checked: {check.name}: {check.detail}")
     print(f"Wrote {output} for {target}")
 
 

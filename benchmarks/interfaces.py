@@ -1,0 +1,70 @@
+"""Times a translation through gRPC, HTTP and the command line, from the caller's side."""
+
+import asyncio
+import json
+import subprocess
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+from urllib.request import Request, urlopen
+
+from benchmarks.systems import Run
+from tsuyaku import AsyncClient, Client
+
+Options = dict[str, Any]  # the languages, and split_sentences
+
+
+def timed(translate: Callable[[], Iterable[str]]) -> Run:
+    start = perf_counter()
+    texts = list(translate())
+    return Run(perf_counter() - start, texts)
+
+
+def through_grpc(address: str, texts: Sequence[str], options: Options) -> Run:
+    with Client(address) as client:
+        return timed(lambda: (each.text for each in client.translate(texts, **options)))
+
+
+def through_stream(address: str, texts: Sequence[str], options: Options) -> Run:
+    with Client(address) as client:
+        return timed(lambda: (each.text for each in client.translate_stream(texts, **options)))
+
+
+def through_http(address: str, texts: Sequence[str], options: Options) -> Run:
+    body = {name.removesuffix("_language"): value for name, value in options.items()} | {"q": texts}
+    headers = {"Content-Type": "application/json"}
+    request = Request(f"http://{address}/translate", json.dumps(body).encode(), headers)
+    return timed(lambda: json.load(urlopen(request))["translatedText"])
+
+
+def through_command(bundle: Path, texts: Sequence[str], options: Options) -> Run:
+    """The whole process, its start included."""
+    command = [Path(sys.executable).with_name("tsuyaku"), "translate", "--model", bundle]
+    command += ["--from", options["source_language"], "--to", options["target_language"]]
+    command += ["--device", "cpu", *([] if options["split_sentences"] else ["--no-split"])]
+    lines = "".join(f"{text}\n" for text in texts)
+    return timed(
+        lambda: subprocess.check_output(command, input=lines, encoding="utf-8").split("\n")[:-1]
+    )
+
+
+def from_many_clients(address: str, texts: Sequence[str], options: Options, clients: int) -> Run:
+    """Each client sends one text, waits for its translation, and sends the next."""
+    waiting = iter(enumerate(texts))
+    results, latencies = [""] * len(texts), []
+
+    async def send() -> None:
+        async with AsyncClient(address) as client:
+            for index, text in waiting:
+                start = perf_counter()
+                [translation] = await client.translate([text], **options)
+                latencies.append(perf_counter() - start)
+                results[index] = translation.text
+
+    async def run() -> list[str]:
+        await asyncio.gather(*(send() for _ in range(clients)))
+        return results
+
+    return Run(timed(lambda: asyncio.run(run())).seconds, results, latencies)

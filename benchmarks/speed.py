@@ -1,0 +1,196 @@
+"""tsuyaku beside CTranslate2 int8 on the CPU, text in to text out. See docs/performance.md."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from enum import StrEnum
+from functools import cached_property, partial
+from multiprocessing import get_context
+from pathlib import Path
+from statistics import median, quantiles
+from tempfile import TemporaryDirectory
+from typing import Annotated, TypeVar
+
+import typer
+
+from benchmarks import report
+from benchmarks.peer import Peer
+from benchmarks.report import Row, in_turn, rate
+from benchmarks.systems import Isolated, Ours, Run
+
+CLIENTS = 32
+LATENCY_TEXTS = 60
+SERVED_TEXTS = 600
+SIDES = ("ours", "peer")
+
+T = TypeVar("T")
+
+
+class Case(StrEnum):
+    """Each is a method of Contest."""
+
+    bulk = "bulk"
+    greedy = "greedy"
+    latency = "latency"
+    served = "served"
+    interfaces = "interfaces"
+
+
+def spread(items: Sequence[T], count: int) -> list[T]:
+    """At most that many, evenly spaced."""
+    count = min(count, len(items))
+    return [items[index * len(items) // count] for index in range(count)]
+
+
+class Contest(ExitStack):
+    def __init__(
+        self, model: str, target: str | None, pairs: list[tuple[str, str]], rounds: int, split: bool
+    ) -> None:
+        # Imported here because each child process imports this module too.
+        from benchmarks.peer_conversion import convert
+        from tsuyaku.devices import choose_target
+        from tsuyaku.engine.cpu import usable_cores
+        from tsuyaku.model_cache import cached_bundle
+        from tsuyaku_export.checkpoint import load_checkpoint
+
+        super().__init__()
+        self.texts, self.references = map(list, zip(*pairs, strict=True))
+        self.rounds, self.split, self.cores = rounds, split, usable_cores()
+        self.bundle = cached_bundle(model, choose_target("cpu", "int8"))
+        checkpoint = load_checkpoint(self.bundle)
+        pair = next(p for p in checkpoint.config.language_pairs if target in (None, p.target))
+        self.options = {"source_language": pair.source, "target_language": pair.target}
+        self.options["split_sentences"] = split
+        converted = Path(self.enter_context(TemporaryDirectory()), "peer")
+        convert(checkpoint, converted)
+        self.open_peer = partial(Peer, self.bundle, converted, pair, self.cores)
+        open_ours = partial(Ours, self.bundle, pair.source, pair.target)
+        self.ours = self.enter_context(Isolated(open_ours, self.texts))
+        self.peer = self.enter_context(Isolated(self.open_peer, self.texts))
+
+    def bulk(self) -> Iterator[Row]:
+        rivals = {"ours": self._all_at_once(self.ours), "peer": self._all_at_once(self.peer)}
+        runs = in_turn(
+            rivals | {"exact": self._all_at_once(self.ours, exact_beam=True)}, self.rounds
+        )
+        yield self._rates("Bulk, default search", runs["ours"], runs["peer"])
+        yield self._rates("Bulk, exact beam", runs["exact"], runs["peer"])
+        peaks = self.ours.peak_megabytes(), self.peer.peak_megabytes()
+        yield Row("Peak memory in bulk", *peaks, "MB", lower_is_better=True)
+
+    def greedy(self) -> Iterator[Row]:
+        rivals = {name: self._all_at_once(getattr(self, name), beam_size=1) for name in SIDES}
+        yield self._rates("Bulk, greedy against greedy", *in_turn(rivals, self.rounds).values())
+
+    def latency(self) -> Iterator[Row]:
+        requests = [[text] for text in spread(self.texts, LATENCY_TEXTS)]
+        rivals = {
+            name: partial(getattr(self, name).run, requests, split_sentences=self.split)
+            for name in SIDES
+        }
+        medians = [
+            1000 * median(median(run.latencies) for run in runs)
+            for runs in in_turn(rivals, self.rounds).values()
+        ]
+        yield Row("One at a time, median latency", *medians, "ms", lower_is_better=True)
+
+    def served(self) -> Iterator[Row]:
+        from benchmarks.interfaces import from_many_clients
+
+        texts = spread(self.texts, SERVED_TEXTS)
+        addresses = {"ours": self._addresses["grpc"], "peer": self._start_peer_server()}
+        rivals = {
+            name: partial(from_many_clients, address, texts, self.options, CLIENTS)
+            for name, address in addresses.items()
+        }
+        results = in_turn(rivals, self.rounds).values()
+        yield Row(f"gRPC, {CLIENTS} clients", *map(rate, results), "texts/s")
+        tails = [
+            1000 * median(quantiles(run.latencies, n=20)[-1] for run in runs) for runs in results
+        ]
+        yield Row(f"gRPC, {CLIENTS} clients, p95 latency", *tails, "ms", lower_is_better=True)
+
+    def interfaces(self) -> Iterator[Row]:
+        """Here the rival is our own rate in process."""
+        from benchmarks import interfaces
+
+        work = self.texts, self.options
+        rivals = {
+            "in process": self._all_at_once(self.ours),
+            "gRPC": partial(interfaces.through_grpc, self._addresses["grpc"], *work),
+            "gRPC stream": partial(interfaces.through_stream, self._addresses["grpc"], *work),
+            "HTTP": partial(interfaces.through_http, self._addresses["http"], *work),
+            "CLI": partial(interfaces.through_command, self.bundle, *work),
+        }
+        runs = in_turn(rivals, self.rounds)
+        own = runs.pop("in process")
+        for name, theirs in runs.items():
+            same = sum(map(str.__eq__, own[0].texts, theirs[0].texts))
+            remark = f"{same} of {len(self.texts)} texts the same"
+            yield Row(
+                f"{name} against in process", rate(theirs), rate(own), "texts/s", remark=remark
+            )
+        one = [sorted(self.texts, key=len)[len(self.texts) // 2]]
+        starts = [interfaces.through_command(self.bundle, one, self.options) for _ in range(7)]
+        print(f"The whole command, for a text of median length: {1 / rate(starts):.2f} s")
+
+    @cached_property
+    def _addresses(self) -> dict[str, str]:
+        from benchmarks.server_process import ServerProcess
+
+        server = ServerProcess("--model", self.bundle, "--device", "cpu", "--http-port", 0)
+        return self.enter_context(server).addresses
+
+    def _start_peer_server(self) -> str:
+        from benchmarks.peer_server import serve
+
+        context = get_context("spawn")
+        receiver, sender = context.Pipe(duplex=False)
+        batch_size = -(-CLIENTS // self.cores)
+        process = context.Process(
+            target=serve, args=(self.open_peer, self.cores, batch_size, sender)
+        )
+        process.start()
+        sender.close()
+        self.callback(process.kill)
+        return receiver.recv()
+
+    def _all_at_once(self, system: Isolated, **options: object) -> partial[Run]:
+        return partial(system.run, [self.texts], split_sentences=self.split, **options)
+
+    def _rates(self, case: str, ours: list[Run], peer: list[Run]) -> Row:
+        from sacrebleu import corpus_bleu
+
+        scores = [corpus_bleu(runs[0].texts, [self.references]).score for runs in (ours, peer)]
+        remark = "BLEU {:.2f} against {:.2f}".format(*scores)
+        return Row(case, rate(ours), rate(peer), "texts/s", remark=remark)
+
+
+def main(
+    source: Annotated[Path, typer.Argument(help="One text a line.")],
+    reference: Path,
+    model: str = "google-t5/t5-small",
+    to: Annotated[str | None, typer.Option(help="The target language.")] = None,
+    case: Annotated[list[Case] | None, typer.Option(help="All, unless named.")] = None,
+    rounds: int = 3,
+    lines: Annotated[int, typer.Option(help="Use at most this many, evenly spaced.")] = 10**9,
+    max_words: Annotated[int, typer.Option(help="Leave out longer lines.")] = 10**9,
+    split: Annotated[bool, typer.Option(help="Both systems split lines into sentences.")] = False,
+    plot: Annotated[Path | None, typer.Option(help="Draw the ratios in this file.")] = None,
+) -> None:
+    """Time tsuyaku and CTranslate2 in turn, and print medians, ratios and BLEU."""
+    sides = (path.read_text("utf-8").removesuffix("\n").split("\n") for path in (source, reference))
+    pairs = [pair for pair in zip(*sides, strict=True) if len(pair[0].split()) <= max_words]
+    with Contest(model, to, spread(pairs, lines), rounds, split) as contest:
+        title = f"{model}, {len(contest.texts)} lines of {source.name}, {contest.cores} cores"
+        print(title, report.HEADING, sep="\n")
+        against_peer = []
+        for chosen in case or Case:
+            for row in getattr(contest, chosen)():
+                print(row, flush=True)
+                against_peer += [] if chosen is Case.interfaces else [row]
+    if plot:
+        report.plot(against_peer, title, plot)
+
+
+if __name__ == "__main__":
+    typer.run(main)
