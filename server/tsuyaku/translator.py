@@ -1,35 +1,34 @@
-"""The in-process API: text goes in, and its translation comes out."""
+"""The in-process API: real text goes in, and its translation comes out."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future, InvalidStateError
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from tsuyaku.engine.jobs import Hypothesis, Job, SearchOptions
-from tsuyaku.errors import NotFoundError
-from tsuyaku.messages import Alternative, ModelInfo, TargetScore, Translation, TranslationOptions
+from tsuyaku.direction import Direction
+from tsuyaku.engine.engine import check_options
+from tsuyaku.engine.jobs import Hypothesis, SearchOptions
+from tsuyaku.errors import InvalidRequestError
+from tsuyaku.futures import continue_with
+from tsuyaku.messages import ModelInfo, TargetScore, Translation, TranslationOptions
 from tsuyaku.models import Model, open_model
+from tsuyaku.passes import Passes
+from tsuyaku.text.document import Document, Reading
+from tsuyaku.text.glossary import compile_glossary
+from tsuyaku.text.languages import choose_pair
+from tsuyaku.text.markup import FORMATS
+from tsuyaku.text.tokens import MAX_MARKUP_DEPTH
+from tsuyaku_export.checkpoint import MAX_BEAM_SIZE
+
+# Models see few longer sentences in training, and leave parts of them out.
+LONG_SENTENCE_TOKENS = 128
 
 T = TypeVar("T")
 
 
-def _then(first: Future[Any], finish: Callable[[Any], T]) -> Future[T]:
-    result: Future[T] = Future()
-
-    def forward(_: object) -> None:
-        with suppress(InvalidStateError):
-            try:
-                result.set_result(finish(first.result()))
-            except Exception as error:
-                result.set_exception(error)
-
-    result.add_done_callback(lambda _: first.cancel())
-    first.add_done_callback(forward)
-    return result
-
-
 class Translator:
+    """Translates in this process. Any number of threads may share one."""
+
     def __init__(
         self,
         model: str | Path | Model | None = None,
@@ -37,16 +36,23 @@ class Translator:
         device: str = "auto",
         precision: str | None = None,
         threads: int | None = None,
+        max_markup_depth: int = MAX_MARKUP_DEPTH,
     ) -> None:
+        """`model` is a bundle, a checkpoint, a Hugging Face folder or a name on the hub."""
         if model is None or isinstance(model, str | Path):
             model = open_model(model, device=device, precision=precision, threads=threads)
-        self._model = model
+        self._defaults = model.config.search
+        self._max_markup_depth = max_markup_depth
+        self._directions = {
+            (pair.source, pair.target): Direction(model, pair)
+            for pair in model.config.language_pairs
+        }
         self.engine = model.engine
-        pairs = tuple((pair.source, pair.target) for pair in model.config.language_pairs)
-        self.info = ModelInfo(model.name, pairs, model.device, model.precision)
+        self.info = ModelInfo(model.name, tuple(self._directions), model.device, model.precision)
 
     def translate(self, texts: Sequence[str], **options: Any) -> list[Translation]:
-        return self.submit(texts, TranslationOptions(**options)).result()
+        """One translation for each text. The keywords are the fields of TranslationOptions."""
+        return _wait(self.submit(texts, TranslationOptions(**options)))
 
     def submit(
         self,
@@ -54,29 +60,34 @@ class Translator:
         options: TranslationOptions,
         progress: Callable[[int], None] | None = None,
     ) -> Future[list[Translation]]:
-        defaults = self._model.config.search
-        penalty = options.length_penalty
-        search = SearchOptions(
-            beam_size=defaults.beam_size if options.beam_size is None else options.beam_size,
-            length_penalty=defaults.length_penalty if penalty is None else penalty,
-            exact=options.exact_beam,
-            hypotheses=1 + options.alternatives,
+        """As `translate`, without waiting. Bad input raises at once, and cancelling stops the work.
+
+        `progress` is told how many more sentences are done, on one of the engine's threads.
+        """
+        if options.format not in FORMATS:
+            raise InvalidRequestError(
+                f"format must be one of {', '.join(FORMATS)}, not {options.format!r:.40}"
+            )
+        direction = self._direction(options.source_language, options.target_language)
+        search = self._search_options(options)
+        reading = Reading(
+            format=options.format,
+            source_language=direction.pair.source,
+            target_language=direction.pair.target,
+            alphabet=direction.alphabet,
+            glossary=compile_glossary({} if options.glossary is None else options.glossary),
+            split_sentences=options.split_sentences,
+            max_tokens=LONG_SENTENCE_TOKENS if options.split_sentences else direction.max_tokens,
+            max_markup_depth=self._max_markup_depth,
         )
-        encode = self._source_encoder(options.source_language, options.target_language)
-        decode = self._model.target_vocabulary.decode
-        jobs = [Job(encode(text), search) for text in texts if text.strip()]
-
-        def finish(results: list[list[Hypothesis]]) -> list[Translation]:
-            found = ([Alternative(decode(h.tokens), h.score) for h in each] for each in results)
-            ranked = [next(found) if text.strip() else [Alternative(text, 0)] for text in texts]
-            return [Translation(best.text, best.score, tuple(rest)) for best, *rest in ranked]
-
-        return _then(self.engine.submit(jobs, progress), finish)
+        documents = [Document(text, reading) for text in _strings("texts", texts)]
+        return Passes(direction, documents, search).start(progress)
 
     def score(
         self, sources: Sequence[str], targets: Sequence[str], **options: Any
     ) -> list[TargetScore]:
-        return self.submit_scores(sources, targets, **options).result()
+        """How likely the model finds each target. Both sides are taken whole, as they are."""
+        return _wait(self.submit_scores(sources, targets, **options))
 
     def submit_scores(
         self,
@@ -87,31 +98,31 @@ class Translator:
         target_language: str | None = None,
         length_penalty: float | None = None,
     ) -> Future[list[TargetScore]]:
-        encode = self._source_encoder(source_language, target_language)
+        direction = self._direction(source_language, target_language)
+        sources, targets = _strings("sources", sources), _strings("targets", targets)
+        if len(sources) != len(targets):
+            raise InvalidRequestError(
+                f"there are {len(sources)} sources but {len(targets)} targets"
+            )
+        search = self._search_options(TranslationOptions(length_penalty=length_penalty))
+        model = direction.model
         pairs = [
-            (encode(source), self._model.target_vocabulary.encode(target))
+            (
+                direction.source_ids(model.source_vocabulary.encode(source)),
+                model.target_vocabulary.encode(target),
+            )
             for source, target in zip(sources, targets, strict=True)
         ]
-        if length_penalty is None:
-            length_penalty = self._model.config.search.length_penalty
-        return _then(
-            self.engine.score(pairs, length_penalty),
-            lambda results: [
-                TargetScore(h.score, h.log_probability, len(h.tokens) + 1) for [h] in results
-            ],
-        )
+        result: Future[list[TargetScore]] = Future()
 
-    def _source_encoder(self, source: str | None, target: str | None) -> Callable[[str], list[int]]:
-        config = self._model.config
-        pairs = [
-            pair
-            for pair in config.language_pairs
-            if source in (None, pair.source) and target in (None, pair.target)
-        ]
-        if len(pairs) != 1:
-            raise NotFoundError(f"{self.info.name} translates {self.info.language_pairs}")
-        encode = self._model.source_vocabulary.encode
-        return lambda text: [*pairs[0].prefix, *encode(text), config.tokens.source_end]
+        def finish(found: list[list[Hypothesis]]) -> None:
+            scores = [
+                TargetScore(one.score, one.log_probability, len(one.tokens) + 1) for [one] in found
+            ]
+            result.set_result(scores)
+
+        continue_with(result, self.engine.score(pairs, search.length_penalty), finish)
+        return result
 
     def close(self) -> None:
         self.engine.close()
@@ -121,3 +132,36 @@ class Translator:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _direction(self, source: str | None, target: str | None) -> Direction:
+        if (source, target) in self._directions:
+            return self._directions[source, target]  # type: ignore[index]
+        return self._directions[choose_pair(self.info.language_pairs, source, target)]
+
+    def _search_options(self, options: TranslationOptions) -> SearchOptions:
+        hypotheses = 1 + options.alternatives
+        wide_enough = min(max(self._defaults.beam_size, hypotheses), MAX_BEAM_SIZE)
+        penalty = options.length_penalty
+        search = SearchOptions(
+            beam_size=wide_enough if options.beam_size is None else options.beam_size,
+            length_penalty=self._defaults.length_penalty if penalty is None else penalty,
+            exact=options.exact_beam,
+            hypotheses=hypotheses,
+            attention=options.alignments,
+        )
+        check_options(search)
+        return search
+
+
+def _strings(name: str, values: Iterable[str]) -> list[str]:
+    strings = list(values)
+    if isinstance(values, str) or not all(isinstance(each, str) for each in strings):
+        raise InvalidRequestError(f"{name} must be a list of strings")
+    return strings
+
+
+def _wait(future: Future[T]) -> T:
+    try:
+        return future.result()
+    finally:
+        future.cancel()  # frees the engine if the wait was interrupted

@@ -1,37 +1,56 @@
 """The one place where a user's text file becomes text."""
 
+import codecs
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from tsuyaku.errors import InvalidRequestError
 
 SAMPLE_BYTES = 1 << 20  # how much of a stream its encoding is detected from
 
+# Among all encodings, a short file is often taken for the wrong one. Among these, it is refused.
+_DETECTED = ["utf_8", "utf_16", "utf_32", "utf_16_le", "cp1252", "cp932"]
 
-def detect_encoding(sample: bytes) -> str | None:
-    """The name of a codec that also drops a byte order mark, or None if this is not text."""
+
+def detect_encoding(sample: bytes) -> str:
+    """The name of a codec that also drops a byte order mark."""
     from charset_normalizer import from_bytes
 
-    match = from_bytes(sample).best()
-    if match is None:
-        return None
-    return "utf-8-sig" if match.encoding in ("ascii", "utf_8") else match.encoding
+    match = from_bytes(sample, cp_isolation=_DETECTED).best()
+    return match.encoding if match and match.encoding != "utf_8" else "utf-8-sig"
 
 
-@contextmanager
-def _decoding(name: object) -> Iterator[None]:
+def decode_stream(stream: IO[bytes], name: object, encoding: str | None = None) -> Iterator[str]:
+    """The text, in parts as they arrive, with its own line ends."""
+    data = stream.read(SAMPLE_BYTES)
+    # A sample must not end inside a character: it ends behind a space or a line end.
+    whole = next((end for end in range(len(data) & ~3, 0, -4) if data[end - 1] <= 0x20), None)
+    encoding = encoding or detect_encoding(data[:whole] if len(data) >= 4096 else data)
     try:
-        yield
+        b"a".decode(encoding, "ignore")
+        decoder = codecs.getincrementaldecoder(encoding)()
+    except LookupError:
+        raise InvalidRequestError(f"there is no encoding named {encoding!r}") from None
+    lines = 1
+    try:
+        text = decoder.decode(data).removeprefix("\ufeff")
+        while data:
+            yield text
+            lines += text.count("\n")
+            data = stream.read(SAMPLE_BYTES)
+            text = decoder.decode(data, final=not data)
     except UnicodeError as error:
-        raise InvalidRequestError(f"{name} cannot be read as text: {error}") from error
+        lines += data.count(b"\n", 0, getattr(error, "start", 0))
+        raise InvalidRequestError(
+            f"{name}, line {lines}: this is not {encoding.removesuffix('-sig')} text; "
+            "save it as UTF-8, or name its encoding"
+        ) from error
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
-    """The whole file, with its own line ends."""
-    data = path.read_bytes()
-    with _decoding(path):
-        return data.decode(encoding or detect_encoding(data) or "utf-8")
+    with path.open("rb") as stream:
+        return "".join(decode_stream(stream, path, encoding))
 
 
 def read_lines(path: Path, encoding: str | None = None) -> list[str]:

@@ -1,0 +1,141 @@
+"""What the text layer does for quality: sentences, glossaries and inline tags.
+
+python -m benchmarks.text_quality sentences SOURCE REFERENCE
+python -m benchmarks.text_quality glossary SOURCE REFERENCE TERMS
+python -m benchmarks.text_quality markup SOURCE REFERENCE
+"""
+
+import html
+import re
+from collections import Counter
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+from xml.etree import ElementTree
+
+import typer
+from sacrebleu import corpus_bleu
+
+from tsuyaku.engine.jobs import Job, SearchOptions
+from tsuyaku.messages import TranslationOptions
+from tsuyaku.models import Model, open_model
+from tsuyaku.text.decoding import read_lines
+from tsuyaku.translator import Translator
+
+MODEL = "google-t5/t5-small"
+LANGUAGES: dict[str, Any] = {"source_language": "en", "target_language": "de"}
+TAG = re.compile(r"<[^<>]+>")
+TERM = re.compile(r'<g id="(\d+)">([^<]*)</g>')
+
+app = typer.Typer(add_completion=False)
+
+
+def bleu(texts: list[str], references: list[str]) -> str:
+    return f"BLEU {corpus_bleu(texts, [references]).score:.2f}"
+
+
+def translate(translator: Translator, sources: list[str], **options: Any) -> list[str]:
+    return [each.text for each in translator.translate(sources, **LANGUAGES, **options)]
+
+
+def translate_bare(model: Model, sources: list[str]) -> list[str]:
+    """Each text goes to the engine whole, with no text layer."""
+    config = model.config
+    [pair] = [
+        pair
+        for pair in config.language_pairs
+        if [pair.source, pair.target] == [*LANGUAGES.values()]
+    ]
+    search = SearchOptions(config.search.beam_size, config.search.length_penalty)
+    encoded = (model.source_vocabulary.encode(source) for source in sources)
+    jobs = [Job([*pair.prefix, *ids, config.tokens.source_end], search) for ids in encoded]
+    return [
+        model.target_vocabulary.decode(best.tokens) for [best] in model.engine.submit(jobs).result()
+    ]
+
+
+@app.command()
+def sentences(source: Path, reference: Path, model: str = MODEL, limit: int | None = None) -> None:
+    """BLEU with the text layer and without."""
+    sources, references = read_lines(source)[:limit], read_lines(reference)[:limit]
+    with open_model(model) as opened:
+        results = Translator(opened).translate(sources, **LANGUAGES)
+        print("with the layer   ", bleu([each.text for each in results], references))
+        print("the engine alone ", bleu(translate_bare(opened, sources), references))
+    print("warnings", dict(Counter(str(name) for each in results for name in each.warnings)))
+
+
+@app.command()
+def glossary(
+    source: Path, reference: Path, terms: Path, model: str = MODEL, limit: int | None = None
+) -> None:
+    """TERMS has an index, a line number, and then pairs of terms. Each line is one request."""
+    all_sources, all_references = read_lines(source), read_lines(reference)
+    rows = [line.rstrip("\t").split("\t") for line in read_lines(terms)[:limit]]
+    sources = [all_sources[int(row[1]) - 1] for row in rows]
+    references = [all_references[int(row[1]) - 1] for row in rows]
+    glossaries = [dict(zip(row[2::2], row[3::2], strict=True)) for row in rows]
+    seconds = []
+    with Translator(model) as translator:
+        for name, given in (("no glossary", [{}] * len(rows)), ("glossary", glossaries)):
+            started = perf_counter()
+            futures = [
+                translator.submit([text], TranslationOptions(**LANGUAGES, glossary=entries))
+                for text, entries in zip(sources, given, strict=True)
+            ]
+            texts = [future.result()[0].text for future in futures]
+            seconds.append(perf_counter() - started)
+            found = [
+                re.search(rf"(?<!\w){re.escape(term)}(?!\w)", text) is not None
+                for text, entries in zip(texts, glossaries, strict=True)
+                for term in entries.values()
+            ]
+            print(
+                f"{name:12} terms {sum(found)}/{len(found)} = {sum(found) / len(found):.1%} ",
+                bleu(texts, references),
+                f" {seconds[-1]:.1f} s",
+            )
+    print(f"time ratio {seconds[1] / seconds[0]:.2f}")
+
+
+def strip_tags(text: str) -> str:
+    return html.unescape(TAG.sub("", text))
+
+
+def is_sound(source: str, output: str) -> bool:
+    try:
+        ElementTree.fromstring(f"<root>{output}</root>")
+    except ElementTree.ParseError:
+        return False
+    return Counter(TAG.findall(source)) == Counter(TAG.findall(output))
+
+
+def placed_terms(output: str, reference: str) -> list[bool]:
+    """For each tagged term of the reference that the output holds, whether the tag is on just it."""
+    tagged = dict(TERM.findall(output))
+    return [
+        tagged.get(number, "").strip() == term.strip()
+        for number, term in TERM.findall(reference)
+        if re.search(rf"(?<!\w){re.escape(html.unescape(term.strip()))}(?!\w)", strip_tags(output))
+    ]
+
+
+@app.command()
+def markup(source: Path, reference: Path, model: str = MODEL, limit: int | None = None) -> None:
+    """Both files hold inline XML, in which <g> tags with one id mark the same words."""
+    sources, references = read_lines(source)[:limit], read_lines(reference)[:limit]
+    with Translator(model) as translator:
+        outputs = translate(translator, sources, format="xml")
+        plain = translate(translator, [strip_tags(each) for each in sources])
+    stripped = [strip_tags(each) for each in references]
+    placed = [
+        each for pair in zip(outputs, references, strict=True) for each in placed_terms(*pair)
+    ]
+    print(f"well formed, with every tag: {sum(map(is_sound, sources, outputs))}/{len(sources)}")
+    print("tags stripped afterwards ", bleu([strip_tags(each) for each in outputs], stripped))
+    print("tags stripped beforehand ", bleu(plain, stripped))
+    print(f"tag on the term: {sum(placed)}/{len(placed)} = {sum(placed) / len(placed):.1%}")
+
+
+if __name__ == "__main__":
+    app()

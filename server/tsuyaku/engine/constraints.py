@@ -1,0 +1,187 @@
+"""A guide that makes the search write given phrases, and keeps it out of loops.
+
+Phrases follow Hu et al. (2019), "Improved Lexically Constrained Decoding for Translation and
+Monolingual Rewriting": candidates are put in banks by how much of the phrases they have written,
+and the beam takes the best of each bank in turn. As in Hasler et al. (2018), a phrase is begun
+only where the model looks at the words that it translates.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tsuyaku.engine.jobs import WANTED_TOKENS, Floats, Integers
+
+ATTENTION_TO_BEGIN = 0.25  # the share of attention on a phrase's source at which it may be begun
+MARGIN = 2.0  # how far, in log-probability, a candidate may lie behind the best of its bank
+
+
+@dataclass(frozen=True)
+class Phrase:
+    tokens: tuple[int, ...]
+    source: range  # the source positions that it translates
+    once: bool = False  # may not be written a second time
+    after: int | None = None  # the index of a phrase that must be written first
+
+
+@dataclass(frozen=True)
+class WordEdges:
+    """Tokens that begin and that end with a letter or digit. Two such in a row share a word."""
+
+    joins_previous: frozenset[int]
+    joins_next: frozenset[int]
+
+
+@dataclass
+class _Beam:
+    tokens: tuple[int, ...] = ()
+    written: frozenset[int] = frozenset()  # indices of phrases
+    begun: tuple[int, int] | None = None  # a phrase, and how many of its tokens are written
+    needs_word_end: bool = False
+    moves: dict[int, tuple[int, int]] = field(default_factory=dict)  # `begun`, by the next token
+
+
+class ConstraintGuide:
+    """`max_repeats` limits how often a run of tokens may come in a row. `exact` prunes nothing."""
+
+    def __init__(
+        self,
+        phrases: Sequence[Phrase],
+        end_token: int,
+        edges: WordEdges,
+        *,
+        max_repeats: int | None = None,
+        exact: bool = False,
+    ) -> None:
+        self._phrases = phrases
+        self._end_token = end_token
+        self._edges = edges
+        self._max_repeats = max_repeats
+        self._margin = np.inf if exact else MARGIN
+        self._beams = [_Beam()]
+
+    def wanted(self) -> list[list[int]]:
+        wanted = []
+        for beam in self._beams:
+            if beam.begun:
+                index, length = beam.begun
+                wanted.append([self._phrases[index].tokens[length]])
+            else:
+                first_tokens = dict.fromkeys(
+                    self._phrases[i].tokens[0] for i in self._available(beam)
+                )
+                # Behind the last phrase, every likely token might be one that extends its word.
+                way_out = [self._end_token] if beam.needs_word_end else []
+                wanted.append([*first_tokens][:WANTED_TOKENS] or way_out)
+        return wanted
+
+    def rank(self, tokens: Integers, totals: Floats, attention: Floats, steps_left: int) -> Floats:
+        candidates = []  # (total, bank, row, column)
+        for row, beam in enumerate(self._beams):
+            offered = [
+                (total, column, token)
+                for column, (token, total) in enumerate(
+                    zip(tokens[row].tolist(), totals[row].tolist(), strict=True)
+                )
+                if total > -np.inf
+            ]
+            bank = sum(len(self._phrases[index].tokens) for index in beam.written)
+            needed = sum(len(phrase.tokens) for phrase in self._phrases) - bank
+            # A beam that wants to end, or has no step to spare, must write what is left now.
+            urgent = bool(needed and offered) and (
+                needed >= steps_left or max(offered)[2] == self._end_token
+            )
+            beam.moves = self._moves(beam, attention[row], urgent, {token for *_, token in offered})
+            forbidden = self._forbidden(beam) | ({self._end_token} if needed else set())
+            for total, column, token in offered:
+                if token in beam.moves:
+                    candidates.append((total, bank + beam.moves[token][1], row, column))
+                elif not (
+                    (urgent and beam.moves)
+                    or token in forbidden
+                    or (beam.needs_word_end and token in self._edges.joins_previous)
+                ):
+                    candidates.append((total, bank, row, column))
+
+        priorities = np.full(totals.shape, -np.inf, np.float32)
+        best: dict[int, float] = {}
+        taken: Counter[int] = Counter()
+        for total, bank, row, column in sorted(candidates, reverse=True):
+            if total >= best.setdefault(bank, total) - self._margin:
+                priorities[row, column] = bank / (bank + 1) - taken[bank]
+                taken[bank] += 1
+        return priorities
+
+    def advance(self, parents: Sequence[int], tokens: Sequence[int]) -> None:
+        self._beams = [
+            self._extend(self._beams[parent], token)
+            for parent, token in zip(parents, tokens, strict=True)
+        ]
+
+    def _available(self, beam: _Beam) -> list[int]:
+        return [
+            index
+            for index, phrase in enumerate(self._phrases)
+            if index not in beam.written and (phrase.after is None or phrase.after in beam.written)
+        ]
+
+    def _moves(
+        self, beam: _Beam, attention: Floats, urgent: bool, offered: set[int]
+    ) -> dict[int, tuple[int, int]]:
+        if beam.begun:
+            index, length = beam.begun
+            return {self._phrases[index].tokens[length]: (index, length + 1)}
+        shares = {
+            index: float(
+                attention[
+                    self._phrases[index].source.start : self._phrases[index].source.stop
+                ].sum()
+            )
+            for index in self._available(beam)
+            if self._phrases[index].tokens[0] in offered
+        }
+        # Of phrases that begin alike, the one with the most attention comes last and wins.
+        return {
+            self._phrases[index].tokens[0]: (index, 1)
+            for index in sorted(shares, key=shares.__getitem__)
+            if urgent or shares[index] >= ATTENTION_TO_BEGIN
+        }
+
+    def _forbidden(self, beam: _Beam) -> set[int]:
+        available = self._available(beam)
+        forbidden = set()
+        for index, phrase in enumerate(self._phrases):
+            barred = phrase.once and index not in available
+            if barred and self._ends_with((*beam.tokens, phrase.tokens[-1]), phrase):
+                forbidden.add(phrase.tokens[-1])
+        if repeats := self._max_repeats:
+            for period in range(1, len(beam.tokens) // repeats + 1):
+                if beam.tokens[-period * repeats :] == beam.tokens[-period:] * repeats:
+                    forbidden.add(beam.tokens[-period])
+        return forbidden
+
+    def _ends_with(self, tokens: tuple[int, ...], phrase: Phrase) -> bool:
+        """A phrase whose first token is only a word mark may follow a quote or bracket instead."""
+        if tokens[-len(phrase.tokens) :] == phrase.tokens:
+            return True
+        rest = phrase.tokens[1:]
+        if not rest or phrase.tokens[0] in self._edges.joins_next or tokens[-len(rest) :] != rest:
+            return False
+        return len(tokens) == len(rest) or tokens[-len(rest) - 1] not in self._edges.joins_next
+
+    def _extend(self, beam: _Beam, token: int) -> _Beam:
+        tokens = (*beam.tokens, token)
+        begun = beam.moves.get(token)
+        if begun:
+            finished = [begun[0]] if begun[1] == len(self._phrases[begun[0]].tokens) else []
+        else:  # the model may write a phrase of its own accord
+            finished = [
+                i for i in self._available(beam) if self._ends_with(tokens, self._phrases[i])
+            ]
+        if finished:
+            return _Beam(
+                tokens, beam.written | {finished[0]}, None, token in self._edges.joins_next
+            )
+        return _Beam(tokens, beam.written, begun)

@@ -1,0 +1,209 @@
+"""Which word translates which, by cross-attention, and so where each tag belongs.
+
+A translation of n units has 2n + 2 slots for tags: slot 2i is right behind unit i - 1, and slot
+2i + 1 is right in front of unit i, with any space between the two.
+
+    ₀₁Schalten₂ ₃Sie₄ ₅aus₆₇.₈₉
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tsuyaku.text.languages import UNIT
+from tsuyaku.text.passage import Passage, Range, Role, Tag
+from tsuyaku_export.vocabulary import Vocabulary
+
+Matrix = NDArray[np.floating]
+
+_INSIDE = 0.5  # the share of a word's attention that puts it inside a pair of tags
+_SAME_SPELLING = 1.0  # the attention that is added between equal words, such as names
+
+
+def token_ends(vocabulary: Vocabulary, tokens: Sequence[int]) -> list[int]:
+    """Where in the decoded text each token ends."""
+    return [len(vocabulary.decode(tokens[: index + 1])) for index in range(len(tokens))]
+
+
+def _membership(units: Sequence[Range], ends: Sequence[int]) -> Matrix:
+    """[units, tokens]: 1 where they overlap. A lone word mark belongs to the word after it."""
+    unit_starts, unit_ends = np.array(units).reshape(-1, 2).T[:, :, None]
+    starts, stops = np.array([0, *ends[:-1]]), np.array(ends)
+    return ((starts < unit_ends) & (stops > unit_starts)).astype(np.float32)
+
+
+class WordAlignment:
+    """`weights` [target units, source units]: how much of each target unit each source explains."""
+
+    def __init__(
+        self,
+        source: str,
+        source_ends: Sequence[int],
+        target: str,
+        target_ends: Sequence[int],
+        attention: Matrix,  # [target tokens, source tokens]
+    ) -> None:
+        self.source_units = [match.span() for match in UNIT.finditer(source)]
+        self.target_units = [match.span() for match in UNIT.finditer(target)]
+        self.source_words = [source[start:end].lower() for start, end in self.source_units]
+        self.target_words = [target[start:end].lower() for start, end in self.target_units]
+        targets = _membership(self.target_units, target_ends)
+        targets /= np.maximum(targets.sum(axis=1, keepdims=True), 1)
+        weights = targets @ attention @ _membership(self.source_units, source_ends).T + 1e-6
+        same = np.array(self.target_words)[:, None] == np.array(self.source_words)
+        # Attention still tells equal words apart. A word that is spelt alike only once is certain.
+        weights += same * _SAME_SPELLING * np.where(same.sum(axis=1, keepdims=True) > 1, weights, 1)
+        self.weights: Matrix = weights / weights.sum(axis=1, keepdims=True)
+
+    def best_sources(self) -> list[Range]:
+        return [self.source_units[index] for index in self.weights.argmax(axis=1)]
+
+
+@dataclass
+class _Element:
+    """A pair of tags, a single tag, or the half of a pair whose other half lies outside."""
+
+    first: int  # its source units are first..last - 1
+    last: int
+    opening: Tag | None = None
+    closing: Tag | None = None
+    children: list["_Element"] = field(default_factory=list)
+    slots: Range = (0, 0)
+
+
+def place_tags(sentence: Passage, alignment: WordAlignment) -> list[tuple[int, Tag]]:
+    """Every tag but the spaces, in order and with its slot. The nesting is that of the source."""
+    root = _build_tree(sentence, alignment.source_units)
+    root.slots = (1, 2 * len(alignment.target_units))
+    placed = []
+    stack: list[_Element | tuple[int, Tag]] = [root]
+    while stack:
+        item = stack.pop()
+        if isinstance(item, tuple):
+            placed.append(item)
+            continue
+        _place_children(item, alignment)
+        stack += [(item.slots[1], item.closing)] if item.closing else []
+        stack += sorted(item.children, key=lambda child: child.slots)[::-1]
+        stack += [(item.slots[0], item.opening)] if item.opening else []
+    return placed
+
+
+def place_spaces(sentence: Passage, alignment: WordAlignment) -> dict[int, list[Tag]]:
+    """Each unusual space, by the target unit that it stands in front of."""
+    units, weights = alignment.target_units, alignment.weights
+    has_space = [False, *(a[1] < b[0] for a, b in pairwise(units)), False]
+    penalties = np.where(has_space, 0.0, 100.0)
+    penalties[0] = np.inf
+    starts = [start for start, _ in alignment.source_units]
+    placed: dict[int, list[Tag]] = {}
+    for tag in (tag for tag in sentence.tags if tag.role is Role.SPACE):
+        following = min(bisect_left(starts, sentence.position(tag.start)), len(starts) - 1)
+        # The cut that best divides the sentence as the source is, and keeps the same neighbours.
+        agreement = np.cumsum([0, *(2 * weights[:, :following].sum(axis=1) - 1)]) / 4
+        agreement[1:] += weights[:, following - 1]
+        agreement[:-1] += weights[:, following]
+        unit = int((agreement - penalties).argmax())
+        penalties[unit] += 50
+        placed.setdefault(unit, []).append(tag)
+    return placed
+
+
+def _build_tree(sentence: Passage, units: Sequence[Range]) -> _Element:
+    starts, ends = [start for start, _ in units], [end for _, end in units]
+    root = _Element(0, len(units))
+    stack = [root]
+    for tag in (tag for tag in sentence.tags if tag.role is not Role.SPACE):
+        position = sentence.position(tag.start)
+        # A tag inside a word moves out to the word's edge.
+        before, behind = bisect_right(ends, position), bisect_left(starts, position)
+        if tag.role is Role.OPEN:
+            stack[-1].children.append(_Element(before, len(units), opening=tag))
+            stack.append(stack[-1].children[-1])
+        elif tag.role is Role.CLOSE and len(stack) > 1:
+            element = stack.pop()
+            element.closing, element.last = tag, behind
+        elif tag.role is Role.CLOSE:
+            root.children = [_Element(0, behind, closing=tag, children=root.children)]
+        else:
+            unit = before if tag.role is Role.LEADER else behind
+            stack[-1].children.append(_Element(unit, unit, opening=tag))
+    return root
+
+
+def _place_children(parent: _Element, alignment: WordAlignment) -> None:
+    low, high = parent.slots
+    first, last = low // 2, high // 2
+    free = np.zeros(len(alignment.target_units), bool)
+    free[first:last] = True
+    gains = {
+        id(child): _gains(child, parent, alignment)
+        for child in parent.children
+        if child.first < child.last
+    }
+    # Halves are tied to an end of the sentence, so they go first. The surest go next.
+    wide = [child for child in parent.children if id(child) in gains]
+    wide.sort(key=lambda child: (bool(child.opening and child.closing), -gains[id(child)].max()))
+    for child in wide:
+        start, end = _best_run(np.where(free, gains[id(child)], -np.inf), child, first, last)
+        free[start:end] = False
+        child.slots = (2 * start + 1, 2 * end) if start < end else (high, high)
+        if not child.opening and start == end:
+            child.slots = (low, low)
+    for child in parent.children:
+        if id(child) not in gains:
+            child.slots = (slot := _single_slot(child, parent, alignment), slot)
+    inside = {
+        slot: child.slots for child in wide for slot in range(child.slots[0] + 1, child.slots[1])
+    }
+    for child in parent.children:
+        if id(child) not in gains and child.slots[0] in inside:
+            edge = inside[child.slots[0]][child.slots[0] % 2 == 0]
+            child.slots = (edge, edge)
+
+
+def _gains(element: _Element, parent: _Element, alignment: WordAlignment) -> Matrix:
+    """For each target unit, how much better it fits inside the element than outside."""
+    if (element.first, element.last) == (parent.first, parent.last):
+        return np.ones(len(alignment.target_units))
+    gains = alignment.weights[:, element.first : element.last].sum(axis=1) - _INSIDE
+    if all(word[0].isalnum() for word in alignment.source_words[element.first : element.last]):
+        is_word = [word[0].isalnum() for word in alignment.target_words]
+        gains = np.where(is_word, gains, -_INSIDE)
+    return gains
+
+
+def _best_run(gains: Matrix, element: _Element, first: int, last: int) -> Range:
+    """The units with the highest total gain: none, only if every unit is taken."""
+    best, best_total = (first, first), -np.inf
+    start, total = first, 0.0
+    for index, gain in enumerate(gains[first:last].tolist(), first):
+        if total < 0 and element.opening:
+            start, total = index, 0.0
+        total += gain
+        if total > best_total and (element.closing or index == last - 1):
+            best, best_total = (start, index + 1), total
+    return best
+
+
+def _single_slot(element: _Element, parent: _Element, alignment: WordAlignment) -> int:
+    low, high = parent.slots
+    tag = element.opening
+    if tag is None or (
+        element.first <= parent.first and (element.closing or tag.role is not Role.OPEN)
+    ):
+        return low
+    if (
+        element.first >= parent.last
+        or low >= high
+        or (tag.role is Role.OPEN and not element.closing)
+    ):
+        return high
+    trails = tag.role is Role.TRAILER
+    column = alignment.weights[low // 2 : high // 2, element.first - trails]
+    unit = low // 2 + int(column.argmax())
+    return 2 * unit + 2 if trails else 2 * unit + 1

@@ -1,0 +1,82 @@
+"""File formats. Each finds the texts of a file, and changes nothing but those."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from tsuyaku.errors import InvalidRequestError
+from tsuyaku.text.files.catalogue import extract_json
+from tsuyaku.text.files.extract import Extract
+from tsuyaku.text.files.gettext import extract_po
+from tsuyaku.text.files.subtitles import extract_srt, extract_vtt
+
+MAX_FILE_CHARACTERS = 64 << 20  # of a file that is read whole, or of one line of a text file
+
+_DECLARED_ENCODING = re.compile(
+    r"""(<meta\b[^<>]{0,200}?charset\s*=\s*["']?|<\?xml\b[^<>]{0,200}?encoding\s*=\s*["'])"""
+    r"(?!utf-?8)[\w-]+",
+    re.IGNORECASE,
+)
+_FRONT_MATTER = re.compile(r"(?:---\r?\n.*?\n---\r?\n)?", re.DOTALL)
+
+
+def _extract_markup(source: str, format: str) -> Extract:
+    """The output is UTF-8, and must not say otherwise."""
+    return Extract([source], lambda texts: _DECLARED_ENCODING.sub(r"\1utf-8", texts[0], 1), format)
+
+
+def _extract_markdown(source: str) -> Extract:
+    [front_matter] = _FRONT_MATTER.findall(source)[:1]
+    return Extract([source.removeprefix(front_matter)], lambda texts: front_matter + texts[0])
+
+
+_WHOLE_FILES: dict[str, Callable[[str], Extract]] = {
+    "html": lambda source: _extract_markup(source, "html"),
+    "xml": lambda source: _extract_markup(source, "xml"),
+    "markdown": _extract_markdown,
+    "srt": extract_srt,
+    "vtt": extract_vtt,
+    "po": extract_po,
+    "json": extract_json,
+}
+FILE_FORMATS = ("text", *_WHOLE_FILES)
+_ALIASES = {"htm": "html", "xhtml": "html", "md": "markdown", "webvtt": "vtt", "pot": "po"}
+_ALIASES |= {"arb": "json", "txt": "text"}
+
+
+def choose_format(name: str | None, path: Path | None) -> str:
+    """The format that is named, or else the one that the file's suffix stands for."""
+    format = (name or (path.suffix[1:] if path else "")).lower()
+    format = _ALIASES.get(format, format)
+    if name and format not in FILE_FORMATS:
+        raise InvalidRequestError(f"format must be one of {', '.join(FILE_FORMATS)}, not {name!r}")
+    return format if format in FILE_FORMATS else "text"
+
+
+def extract(parts: Iterable[str], format: str) -> Iterator[Extract]:
+    """Text streams, a run of whole lines at a time. Any other format is read to its end first."""
+    pending: list[str] = []
+    length = 0
+    for part in parts:
+        cut = (part.rfind("\n") + 1 or part.rfind("\r", 0, -1) + 1) if format == "text" else 0
+        if cut:
+            yield _extract_lines("".join(pending) + part[:cut])
+            pending, length = [], 0
+        pending.append(part[cut:])
+        length += len(part) - cut
+        if length > MAX_FILE_CHARACTERS:
+            what = "a line" if format == "text" else f"a file in {format} format"
+            raise InvalidRequestError(f"{what} may hold {MAX_FILE_CHARACTERS:,} characters at most")
+    if length:
+        yield _WHOLE_FILES.get(format, _extract_lines)("".join(pending))
+
+
+def _extract_lines(source: str) -> Extract:
+    if "\0" in source:
+        raise InvalidRequestError("this is not a text file: it holds NUL characters")
+    parts = re.split(r"(\r?\n|\r)", source)
+    lines, ends = parts[::2], [*parts[1::2], ""]
+    return Extract(
+        lines if lines[-1] else lines[:-1],
+        lambda texts: "".join(text + end for text, end in zip(texts, ends, strict=False)),
+    )

@@ -1,0 +1,70 @@
+"""Glossaries as people keep them: CSV or TSV, perhaps with a title and headings."""
+
+import csv
+import io
+import re
+from pathlib import Path
+
+from tsuyaku.errors import InvalidRequestError
+from tsuyaku.text.decoding import read_text
+
+_SOURCE_HEADING = re.compile(
+    r"(?:source|src|from|original)(?:[ _-]?(?:term|text|word|lang\w*))?|terms?"
+)
+_TARGET_HEADING = re.compile(
+    r"(?:target|tgt|trg|to)(?:[ _-]?(?:term|text|word|lang\w*))?|translation"
+)
+_LANGUAGE_HEADING = re.compile(
+    r"(?:en|de|fr|ja|zh|es|it|pt|nl|ro|ru|ko|pl)(?:[-_][a-z]{2,4})?|english|german|deutsch|french"
+    r"|japanese|chinese|spanish|italian|portuguese|dutch|romanian|russian|korean|polish"
+)
+
+
+def read_glossary(path: Path) -> dict[str, str]:
+    """Reads source and target terms from CSV or TSV. A term with no target is not translated."""
+    rows = _read_rows(path)
+    columns = (0, 1)
+    for index, (_, cells) in enumerate(rows[:5]):
+        if headed := _columns_by_heading([cell.lower() for cell in cells]):
+            rows, columns = rows[index + 1 :], headed
+            break
+    entries: dict[str, str] = {}
+    for line, cells in rows:
+        source, target = (cells[column] if column < len(cells) else "" for column in columns)
+        if not source:
+            raise InvalidRequestError(f"{path}, line {line}: the source term is missing")
+        if entries.setdefault(source, target or source) != (target or source):
+            raise InvalidRequestError(
+                f"{path}, line {line}: {source!r} already has the target {entries[source]!r}"
+            )
+    return entries
+
+
+def _read_rows(path: Path) -> list[tuple[int, list[str]]]:
+    """The rows that hold anything, each with its line number."""
+    lines = io.StringIO(read_text(path), newline=None).readlines()
+    lines = ["\n" if line.startswith(("# ", "sep=")) else line for line in lines]
+    unquoted = [re.sub('"[^"]*"', "", line) for line in lines[:200]]
+    delimiter = max("\t;,|", key=lambda each: sum(each in line for line in unquoted))
+    if path.suffix.lower() == ".tsv" and any("\t" in line for line in unquoted):
+        delimiter = "\t"
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    try:
+        rows = [(reader.line_num, [" ".join(cell.split()) for cell in cells]) for cells in reader]
+    except csv.Error as error:
+        raise InvalidRequestError(f"{path}, line {reader.line_num}: {error}") from error
+    rows = [(line, cells) for line, cells in rows if any(cells)]
+    margin = min((next(i for i, cell in enumerate(cells) if cell) for _, cells in rows), default=0)
+    return [(line, cells[margin:]) for line, cells in rows]
+
+
+def _columns_by_heading(cells: list[str]) -> tuple[int, int] | None:
+    sources, targets, languages = (
+        [index for index, cell in enumerate(cells) if heading.fullmatch(cell)]
+        for heading in (_SOURCE_HEADING, _TARGET_HEADING, _LANGUAGE_HEADING)
+    )
+    if sources and targets:
+        return sources[0], targets[0]
+    if len(languages) >= 2 and cells[languages[0]][:2] != cells[languages[1]][:2]:
+        return languages[0], languages[1]
+    return None

@@ -1,0 +1,142 @@
+"""A sentence as the model is given it, and what must be found again in its translation."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from tsuyaku.text.alphabet import Alphabet, spells
+from tsuyaku.text.glossary import count_term
+from tsuyaku.text.languages import JOINING
+from tsuyaku.text.passage import OBJECT, Edit, Passage, Range
+from tsuyaku.text.placeholders import is_count, is_positional
+from tsuyaku_export.vocabulary import Vocabulary
+
+_LETTERS = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)?")
+_COUNTS = ("27", "38", "46", "57", "68", "79")  # plural in any language, and seldom spelt out
+
+
+class Required(NamedTuple):
+    """A stand-in or a glossary's target term, which the translation must hold."""
+
+    text: str
+    source: Range
+    restored: Range | str | None = None  # what replaces a stand-in: the source, or a target term
+    ordered: bool = False  # must follow the ordered ones before it
+
+
+@dataclass(slots=True)
+class Masked:
+    passage: Passage
+    tokens: list[int]
+    required: Sequence[Required] = ()
+    respelt: Sequence[tuple[str, Range]] = ()  # plain forms, and the characters that they replace
+    capitals: bool = False
+
+    def is_satisfied_by(self, target: str) -> bool:
+        texts = [each.text for each in self.required]
+        for each in self.required:
+            found = count_term(each.text, target)
+            if found < texts.count(each.text) or (found > 1 and each.restored is not None):
+                return False
+        places = [target.find(each.text) for each in self.required if each.ordered]
+        return places == sorted(places)
+
+
+def mask(
+    sentence: Passage,
+    source: str,
+    alphabet: Alphabet,
+    terms: Sequence[Edit] = (),
+    *,
+    insist: bool = False,
+    numbers: Sequence[Range] = (),
+) -> Masked:
+    """Gives each object a stand-in: a short code or a number, which models copy.
+
+    To `insist` is to write the glossary's target terms into the sentence, so that the model
+    copies them too. `numbers` are ranges of the source to treat as objects.
+    """
+    if numbers:
+        sentence = _hide_numbers(sentence, numbers, terms)
+    text = sentence.text
+    capitals = text.isupper() and all(each.isupper() for each in text if each.isalpha())
+    if capitals:
+        sentence = replace(sentence, text=_sentence_case(text, alphabet.source))
+    if not terms and alphabet.is_ordinary(text):
+        return Masked(sentence, alphabet.source.encode(sentence.text), capitals=capitals)
+
+    stand_ins = _StandIns(" ".join([sentence.text, *(target for *_, target in terms)]), alphabet)
+    edits: dict[int, Edit] = {}
+    required = []
+    for source_start, source_end, target in terms:
+        start, end = sentence.position(source_start), sentence.position(source_end)
+        at = (source_start, source_end)
+        if alphabet.writes(target):
+            required.append(Required(target, at))
+            shown = target if insist and spells(alphabet.source, target) else None
+        else:
+            shown = stand_ins.take(counts=False)
+            required.append(Required(shown, at, target))
+        if shown:
+            edits |= {index: (index, index + 1, "") for index in range(start + 1, end)}
+            edits[start] = (start, start + 1, shown)
+    for index in (index for index, each in enumerate(text) if each == OBJECT):
+        if index not in edits:
+            at = sentence.source_range(index, index + 1)
+            original = source[at[0] : at[1]]
+            stand_in = stand_ins.take(counts=is_count(original))
+            required.append(Required(stand_in, at, at, is_positional(original)))
+            edits[index] = (index, index + 1, _set_apart(stand_in, text, index))
+    forms = [edit for edit in alphabet.plain_forms(text) if edit[0] not in edits]
+    respelt = [(form, sentence.source_range(start, end)) for start, end, form in forms]
+    shown_sentence = sentence.replace(sorted([*edits.values(), *forms]))
+    tokens = alphabet.source.encode(shown_sentence.text)
+    return Masked(shown_sentence, tokens, required, respelt if alphabet.spaced else (), capitals)
+
+
+def _hide_numbers(sentence: Passage, numbers: Sequence[Range], terms: Sequence[Edit]) -> Passage:
+    return sentence.hide(
+        (sentence.position(start), sentence.position(end))
+        for start, end in numbers
+        if not any(start < term_end and term_start < end for term_start, term_end, _ in terms)
+    )
+
+
+def _set_apart(stand_in: str, text: str, index: int) -> str:
+    """A stand-in must be a word of its own to be found again."""
+    before, after = text[index - 1 : index], text[index + 1 : index + 2]
+    joins_after = after == OBJECT or JOINING.match(after)
+    return f"{' ' if JOINING.match(before) else ''}{stand_in}{' ' if joins_after else ''}"
+
+
+class _StandIns:
+    def __init__(self, text: str, alphabet: Alphabet) -> None:
+        lowered = text.lower()
+        self._counts = (each for each in _COUNTS if each not in text and alphabet.writes(each))
+        self._codes = (each for each in alphabet.codes() if each.lower() not in lowered)
+
+    def take(self, counts: bool) -> str:
+        return (counts and next(self._counts, None)) or next(self._codes)
+
+
+def _sentence_case(text: str, vocabulary: Vocabulary) -> str:
+    """Writes each word in the case that takes the fewest tokens, which is its usual case."""
+    if sum(map(str.isalpha, text)) < 3:  # US or IT, as likely as not
+        return text
+    opening = next(index for index, each in enumerate(text) if each.isalpha())
+
+    def recase(match: re.Match[str]) -> str:
+        word = match[0]
+        forms = (
+            [word.capitalize(), word]
+            if match.start() == opening
+            else [word.lower(), word.capitalize(), word]
+        )
+        forms = [form for form in forms if len(form) == len(word)]
+        # Capitals must win clearly, as they do for an acronym.
+        return min(
+            forms, key=lambda form: len(vocabulary.encode(form)) + (form == word) * (len(word) > 3)
+        )
+
+    return _LETTERS.sub(recase, text)

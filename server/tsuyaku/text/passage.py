@@ -1,0 +1,109 @@
+"""Text as the model may read it, with the place in the source that each character came from.
+
+A translation is its source with some ranges replaced, so nothing outside them can change.
+
+    source   Turn <b>on</b> %s &amp; go.
+    text     Turn on ￼ & go.                 tags   <b> and </b>
+"""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from operator import attrgetter
+from typing import NamedTuple
+
+from tsuyaku.errors import InvalidRequestError
+
+OBJECT = "\ufffc"  # stands for a range of the source that acts as a word and must not change
+INDEX = "\ufffb"  # the same for a subscript or superscript, which leans on its word
+SOFT_SPACE = "\u00a0"  # stands for a line break that does not end a sentence
+
+Range = tuple[int, int]
+Edit = tuple[int, int, str]  # a range of a passage's text, and what replaces it
+
+
+class Role(Enum):
+    OPEN = auto()
+    CLOSE = auto()
+    LEADER = auto()  # stays in front of the next word
+    TRAILER = auto()  # stays behind the previous word
+    SPACE = auto()  # takes the place of a plain space
+
+
+class Tag(NamedTuple):
+    """A range of the source that the model does not see, put back by alignment."""
+
+    start: int
+    end: int
+    role: Role
+    partner: int = -1  # where the other tag of a pair starts
+
+
+_start = attrgetter("start")
+
+
+@dataclass(slots=True)
+class Passage:
+    text: str
+    starts: Sequence[int]  # each character's range in the source
+    ends: Sequence[int]
+    tags: Sequence[Tag] = ()  # in the order of the source
+    escape: Callable[[str], str] = str  # makes new text safe to write in this place
+
+    def source_range(self, start: int, end: int) -> Range:
+        return self.starts[start], self.ends[end - 1]
+
+    def position(self, source_offset: int) -> int:
+        """How many characters begin before this place in the source."""
+        return bisect_left(self.starts, source_offset)
+
+    def tags_between(self, source_start: int, source_end: int) -> Sequence[Tag]:
+        first = bisect_left(self.tags, source_start, key=_start)
+        return self.tags[first : bisect_left(self.tags, source_end, key=_start)]
+
+    def between_tags(self, start: int, end: int) -> Iterator[Range]:
+        """The range of the text, cut wherever a tag lies in it."""
+        for tag in self.tags_between(*self.source_range(start, end)):
+            cut = self.position(tag.start)
+            if start < cut < end:
+                yield start, cut
+                start = cut
+        yield start, end
+
+    def slice(self, start: int, end: int) -> "Passage":
+        tags = self.tags and self.tags_between(*self.source_range(start, end))
+        return Passage(
+            self.text[start:end], self.starts[start:end], self.ends[start:end], tags, self.escape
+        )
+
+    def replace(self, edits: Sequence[Edit], new_tags: Iterable[Tag] = ()) -> "Passage":
+        """Applies edits that are in order. Tags inside an edit become part of its range."""
+        if not edits:
+            return self
+        parts: list[str] = []
+        starts: list[int] = []
+        ends: list[int] = []
+        covered: set[Tag] = set()
+        done = 0
+        for start, end, text in edits:
+            source_start, source_end = self.source_range(start, end)
+            parts += self.text[done:start], text
+            starts += [*self.starts[done:start], *[source_start] * len(text)]
+            ends += [*self.ends[done:start], *[source_end] * len(text)]
+            if end - start > 1:
+                covered.update(self.tags_between(source_start, source_end))
+            done = end
+        starts += self.starts[done:]
+        ends += self.ends[done:]
+        tags = sorted([*(tag for tag in self.tags if tag not in covered), *new_tags], key=_start)
+        return Passage("".join(parts) + self.text[done:], starts, ends, tags, self.escape)
+
+    def hide(self, ranges: Iterable[Range]) -> "Passage":
+        """Turns each range into an object, or into several where tags divide it."""
+        return self.replace([(*part, OBJECT) for at in ranges for part in self.between_tags(*at)])
+
+
+def malformed(source: str, offset: int, problem: str) -> InvalidRequestError:
+    line = source.count("\n", 0, offset) + 1
+    return InvalidRequestError(f"line {line}: {problem}")

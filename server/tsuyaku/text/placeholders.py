@@ -1,0 +1,71 @@
+"""The parts of a text that belong to a program or a network, and so must come through unchanged."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+from tsuyaku.text.languages import UNSPACED
+from tsuyaku.text.passage import OBJECT, Range
+
+_LETTER = rf"[^\W{UNSPACED}]"
+_NAME = r"[A-Za-z_][A-Za-z0-9_]*+"
+_WORD_START = rf"(?<!{_LETTER})"
+_ADDRESS_CHARACTER = rf"[^\s<>\"“”«»()\[\]{OBJECT}\u3001-\u30ff\uff01-\uff65\U0001f000-\U0001faff]"
+# Brackets belong to an address in pairs, and punctuation at its end belongs to the sentence.
+_ADDRESS = (
+    rf"(?:{_ADDRESS_CHARACTER}|\({_ADDRESS_CHARACTER}*+\)|\[{_ADDRESS_CHARACTER}*+\])+"
+    r"(?<![.,;:!?'’…*])"
+)
+_PRINTF_TYPE = r"[-+#0']{0,4}(?:\d{1,3}|\*)?(?:\.(?:\d{1,3}|\*))?(?:hh|ll|[hlLzjt])?[A-Za-z@]"
+
+_KINDS = (
+    # addresses
+    rf"(?<![A-Za-z0-9])(?i:[a-z][a-z0-9+]{{1,15}}://|www\.|mailto:){_ADDRESS}",
+    rf"(?<![.%+'-]){_WORD_START}(?:{_LETTER}|[.%+'-]){{1,64}}+@{_LETTER}(?:[.-]*+{_LETTER})*+",
+    rf"(?<![&#]){_WORD_START}[@#](?:[A-Za-z_]{_LETTER}*+)(?:[./-]{_LETTER}++)*+",
+    # templates: {{name}}, {% tag %}, ${name}, %{name}, {0}, {n, number}, [[name]], <%= x %>
+    r"\$?\{\{\{?[^{}\n]{0,200}+\}?\}\}|\{%[^\n]{0,200}?%\}|<%[^\n]{0,200}?%>",
+    r"[$%#]?\{(?:[^{}\n]|\{[^{}\n]{0,40}+\}){0,100}+\}|\[\[[^\[\]\n]{1,100}+\]\]",
+    rf"\$t?\([\w.:-]{{1,100}}+\)|\${_NAME}\$?|@:[\w.]+\w|(?<![\w:]):[a-z][a-z0-9_+-]*[a-z0-9]:?",
+    # printf and its relatives: %s, %1$s, %(name)d, %NAME%, %1, %%
+    rf"%#@\w+@|%[A-Za-z_]\w{{2,40}}+%|%<\w+>[a-z]?|%(?:\d{{1,2}}\$|\([\w.]+\)){_PRINTF_TYPE}",
+    rf"(?<!\d)%{_PRINTF_TYPE}|%[sd](?![a-z])|%%|(?<!\d)%L?\d{{1,2}}",
+    # markup and escapes that are written out
+    r"</?[A-Za-z0-9][^<>\n]{0,200}+(?<! )>|&(?:#\w{1,8}|[A-Za-z]{2,31});|\x1b\[[\d;]*+[A-Za-z]",
+    r"`[^`\n]{1,200}+`",
+    # paths, options, file and host names, identifiers
+    rf"(?<![^\s(\"'“=])(?:[A-Za-z]:\\|\\\\|(?:~|\.{{0,2}})/(?=[A-Za-z_.])){_ADDRESS}",
+    r"(?:\\[nrt])+|(?<![^\s(\"'“\[,])--[a-z][a-z0-9-]*+(?:=[\w./-]*\w)?",
+    rf"(?<![./-]){_WORD_START}(?:[A-Za-z0-9_-]{{1,64}}+/){{0,8}}[A-Za-z0-9_-]{{2,64}}+"
+    rf"(?:\.[A-Za-z0-9_-]{{1,64}}(?=\.[a-z]))*\.[a-z][a-z0-9_]++(?:\(\)|(?::\d+)?/{_ADDRESS}|:\d+)?",
+    rf"{_WORD_START}(?:(?=_*+[A-Za-z0-9]++_++[A-Za-z0-9]|__\w){_NAME}(?:\(\))?|{_NAME}\(\))",
+)
+_MAY_HOLD_ANY = re.compile(r"[%${@#<&\\/_`\x1b]|[.:][a-z]|--[a-z]|\[\[|\(\)|(?i:www\.)")
+
+# A count gives the noun after it a plural, so the model sees it as a number.
+_COUNT = re.compile(
+    r"#|%(?:\d+\$|\(\w+\))?[-+#0-9.']*[hlzj]*[diuf]|[<>~≈≤≥±−]?[\d.,]*\d\S{0,2}"
+    r"|[$%#]?[{(]+\s*(?:n|\w*?(?:count|num|number|total|amount|days|hours|minutes|seconds))\s*[})]+s?"
+    r"|\{\s*\w+\s*,\s*number\b.*",
+    re.IGNORECASE,
+)
+# These take their arguments by position, so a translation must keep their order.
+_POSITIONAL = re.compile(rf"(?<!%)%{_PRINTF_TYPE}|\{{(?:[:!][^{{}}]*)?\}}")
+
+
+@cache
+def _pattern() -> re.Pattern[str]:
+    return re.compile("|".join(_KINDS))
+
+
+def find_placeholders(text: str) -> Iterator[Range]:
+    if _MAY_HOLD_ANY.search(text):
+        yield from (match.span() for match in _pattern().finditer(text))
+
+
+def is_count(original: str) -> bool:
+    return len(original) < 50 and _COUNT.fullmatch(original) is not None
+
+
+def is_positional(original: str) -> bool:
+    return _POSITIONAL.search(original) is not None and "://" not in original

@@ -1,0 +1,114 @@
+"""Turns the model's output for a sentence into the pieces that replace it in the source."""
+
+import re
+from collections import defaultdict
+from typing import NamedTuple
+
+from tsuyaku.text.alignment import WordAlignment, place_spaces, place_tags
+from tsuyaku.text.glossary import count_term
+from tsuyaku.text.languages import JOINING, UNIT
+from tsuyaku.text.masking import Masked
+from tsuyaku.text.passage import Passage, Range
+
+
+class Piece(NamedTuple):
+    content: str | Range  # new text, or a range of the source to copy
+    aligned: Range | None = None  # the word of the source that it translates
+
+
+def unchanged(sentence: Passage, start: int, end: int) -> list[Piece]:
+    """The source itself, word by word, for a sentence that the model has left as it was."""
+    pieces = []
+    for word in (sentence.source_range(*match.span()) for match in UNIT.finditer(sentence.text)):
+        if word[0] >= start:
+            pieces += Piece((start, word[0])), Piece(word, word)
+            start = word[1]
+    return [*pieces, Piece((start, end))]
+
+
+def complete(masked: Masked, target: str) -> str:
+    """Adds whatever is required and still missing, in front of the final punctuation."""
+    missing = [each.text for each in masked.required if not count_term(each.text, target)]
+    if not missing:
+        return target or masked.passage.text
+    body = target.rstrip(" .!?。！？")
+    return " ".join([body, *missing]).lstrip() + target[len(body) :]
+
+
+def match_opening_case(masked: Masked, target: str) -> str:
+    """A model whose vocabulary lacks Ö, as T5's does, begins a sentence with ö."""
+    first = target[:1]
+    is_given = any(target.startswith(each.text) for each in masked.required)
+    if masked.passage.text[0].isupper() and not (first.isascii() or is_given or first == "ß"):
+        return first.upper() + target[1:]
+    return target
+
+
+def restore(masked: Masked, target: str, alignment: WordAlignment | None) -> list[Piece]:
+    """`target` is complete. `alignment` is needed to place tags, and to say what aligns."""
+    sentence = masked.passage
+
+    def new_text(text: str) -> str:
+        return sentence.escape(text.upper() if masked.capitals else text)
+
+    if not (alignment or masked.required or masked.respelt):
+        return [Piece(new_text(target))]
+    swaps = _find_swaps(masked, target)
+
+    def pieces(start: int, end: int, aligned: Range | None = None) -> list[Piece]:
+        contents: list[str | Range] = []
+        for index in range(start, end):
+            if index in swaps:
+                swap = swaps[index]
+                contents += (
+                    new_text(target[start:index]),
+                    sentence.escape(swap) if isinstance(swap, str) else swap,
+                )
+                start = index + 1
+        contents.append(new_text(target[start:end]))
+        return [Piece(content, aligned) for content in contents if content]
+
+    if alignment is None:
+        return pieces(0, len(target))
+    slots = defaultdict(list)
+    for slot, tag in place_tags(sentence, alignment):
+        slots[slot].append(Piece((tag.start, tag.end)))
+    spaces = place_spaces(sentence, alignment)
+    sources = [sentence.source_range(*unit) for unit in alignment.best_sources()]
+    result: list[Piece] = []
+    done = 0
+    for index, (start, end) in enumerate([*alignment.target_units, (len(target), len(target))]):
+        unusual = [Piece((tag.start, tag.end)) for tag in spaces.get(index, ())]
+        result += [*slots[2 * index], *(unusual or pieces(done, start)), *slots[2 * index + 1]]
+        result += pieces(start, end, sources[index]) if start < end else []
+        done = end
+    return result
+
+
+def _find_swaps(masked: Masked, target: str) -> dict[int, str | Range]:
+    """What replaces characters of the target, by their offsets."""
+    swaps: dict[int, str | Range] = {}
+    stand_ins = {each.text: each for each in masked.required if each.restored is not None}
+    # If the model has moved positional placeholders after all, they are filled in their order.
+    ordered = (each for each in masked.required if each.ordered)
+    seen = set()
+    for match in re.finditer(f"(?:{JOINING.pattern})+", target) if stand_ins else ():
+        start, word = match.start(), match[0]
+        if word not in stand_ins and not any(each.isalpha() for each in target[:start][-1:]):
+            word = word.lower()  # a stand-in in small letters may have begun the sentence
+        if word in stand_ins:
+            swaps |= dict.fromkeys(range(*match.span()), "")
+            if word not in seen:
+                swaps[start] = (
+                    next(ordered) if stand_ins[word].ordered else stand_ins[word]
+                ).restored or ""
+            elif target[start - 1] == " ":
+                swaps[start - 1] = ""
+            seen.add(word)
+    for form, original in masked.respelt:
+        start = target.find(form)
+        while start in swaps:
+            start = target.find(form, start + 1)
+        if start >= 0:
+            swaps |= dict.fromkeys(range(start, start + len(form)), "") | {start: original}
+    return swaps

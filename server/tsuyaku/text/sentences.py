@@ -1,0 +1,117 @@
+"""Finds the sentences of a passage, and cuts those that are too long for the model."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+import sentencex
+
+from tsuyaku.text.languages import UNSPACED, UNSPACED_LETTER, uses_spaces
+from tsuyaku.text.passage import Range
+from tsuyaku.text.protection import LINE_BREAKS
+
+_LINE = re.compile(f"[^{LINE_BREAKS}]+")
+_CELL_BORDER = re.compile(r"(?<!\S)\|(?!\S)")
+_MAY_END_SENTENCE = re.compile(r"[^\w\s,'’\"“”()\-–—$%&/].*?\w")
+# sentencex never splits inside quotes or brackets, where models drop sentences as anywhere else.
+_WITHOUT_BRACKETS = str.maketrans(dict.fromkeys('"“”„«»()[]', " "))
+_WITHOUT_DIGITS = str.maketrans(dict.fromkeys("0123456789０１２３４５６７８９", "n"))
+_CLOSERS = "\"”“’'»«)]"
+_ABBREVIATION = re.compile(
+    r"\b(?:(?:approx|ca|vol|ch|chap|sec|para|pp|est|max|min|excl|tel|ext|ref)\. (?=[\d$€£])"
+    r"|(?:e\.g|i\.e|cf|vs|viz|resp|approx|incl)\. )",
+    re.IGNORECASE,
+)
+_QUOTING_PARTICLE = re.compile(
+    "(?<=[」』）)])(?:と|って|の|を|が|に|で(?!も)|など|は(?!い))|(?<=[？！?!])(?:と[聞言思尋叫い]|って)"
+)
+
+# Bullets, numbers of a list, the marks of Markdown's headings and quotes, a speaker's dash.
+_LIST_MARKS = re.compile(
+    r"(?:\s+|[-–—*+•·>|=#]++(?=\s)|[-–—•·](?=[^\W\d])|\[[ xX]\]|\[\d+\]"
+    r"|\((?:\d{1,3}|[a-z]|[ivx]{1,4})\)|(?:\d{1,3}(?:\.\d{1,3})*[.)]|[a-z]\))(?=\s|[A-Z]))*+"
+)
+_RULE = " -–—*+•·>|=#_"
+_BRACKETS = {'"': '"', "“": "”", "(": ")", "[": "]", "«": "»"}
+_WORD = re.compile(rf"[^\W\d_]{{2}}|[{UNSPACED}]|[^\W\d_\x00-\u052f]")
+# Where to cut a long sentence, from the best kind of place to the worst.
+_CUTS = [
+    re.compile(each) for each in (r"[.!?;:] |[。！？；：]", r", |[、，]| (?=[-–—(])", " ", ".")
+]
+
+
+def find_sentences(text: str, language: str, split: bool) -> Iterator[Range]:
+    """The ranges that hold something to translate. Line breaks always divide them."""
+    spaced = uses_spaces(language)
+    for line in _LINE.finditer(text):
+        inner = _boundaries(line[0], language, spaced) if split else []
+        for start, end in pairwise([0, *inner, len(line[0])]):
+            start, end = _trim(text, line.start() + start, line.start() + end, split)
+            if (_WORD if spaced else UNSPACED_LETTER).search(text, start, end):
+                yield start, end
+
+
+def _boundaries(line: str, language: str, spaced: bool) -> list[int]:
+    borders = [match.start() for match in _CELL_BORDER.finditer(line)] if "|" in line else []
+    if not _MAY_END_SENTENCE.search(line):
+        return borders
+    plain = line.translate(_WITHOUT_BRACKETS if spaced else _WITHOUT_DIGITS)
+    offsets = set(borders)
+    for found in sentencex.get_sentence_boundaries(language.lower()[:2], plain)[1:]:
+        offset = found["start_index"]
+        if spaced:
+            offset = _after_closers(line, offset)
+        if _is_boundary(line, offset):
+            offsets.add(offset)
+    return sorted(offsets)
+
+
+def _after_closers(line: str, offset: int) -> int:
+    """Moves a boundary to the start of the word that follows the punctuation and its quotes."""
+    while offset and line[offset - 1] in ' "“”„«»()[]':
+        offset -= 1
+    while offset < len(line) and line[offset] in _CLOSERS:
+        offset += 1
+    return offset + (line[offset : offset + 1] == " ")
+
+
+def _is_boundary(line: str, offset: int) -> bool:
+    before, following = line[max(offset - 10, 0) : offset], line[offset : offset + 1]
+    if not before or not following or following in ",;:" or _QUOTING_PARTICLE.match(line, offset):
+        return False
+    if not before.endswith(" "):
+        return not (before[-1] + following).isascii() and before[-1] != "."
+    if following.islower() and before.rstrip().endswith((*_CLOSERS, "..")):
+        return False
+    abbreviations = _ABBREVIATION.finditer(line, max(offset - 10, 0), offset + 1)
+    return all(match.end() != offset for match in abbreviations)
+
+
+def _trim(text: str, start: int, end: int, split: bool) -> Range:
+    marks = _LIST_MARKS.match(text, start, end)
+    start = marks.end() if marks else start
+    sentence = text[start:end].rstrip()
+    if sentence.endswith(("-", "*", "|", "=", "#", ">")):
+        sentence = sentence[: len(sentence.rstrip(_RULE))]
+    # A quote that closes in another sentence makes a model add one, or copy its input.
+    if split and sentence:
+        closer = _BRACKETS.get(sentence[0])
+        if closer and closer not in sentence[1:]:
+            start, sentence = start + 1, sentence[1:]
+        for opener, closer in _BRACKETS.items():
+            if sentence.endswith(closer) and opener not in sentence[:-1]:
+                sentence = sentence[:-1]
+    stripped = sentence.lstrip()
+    start += len(sentence) - len(stripped)
+    return start, start + len(stripped.rstrip())
+
+
+def cut_in_two(text: str) -> tuple[Range, Range]:
+    """Cuts at the best place in the middle half."""
+    middle = len(text) // 2
+    for pattern in _CUTS:
+        places = [match.end() for match in pattern.finditer(text, middle // 2, middle * 3 // 2 + 1)]
+        if places := [place for place in places if place < len(text)]:
+            break
+    cut = min(places, key=lambda place: abs(place - middle))
+    return (0, len(text[:cut].rstrip())), (len(text) - len(text[cut:].lstrip()), len(text))
