@@ -9,8 +9,9 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import asdict
 
-from tsuyaku.errors import InvalidRequestError, NotFoundError, TsuyakuError
+from tsuyaku.errors import NotFoundError, TsuyakuError
 from tsuyaku.service.logs import describe_fault, log
+from tsuyaku.text.languages import choose_pair
 from tsuyaku.translator import Translator
 
 Loader = Callable[[], Translator]
@@ -62,7 +63,9 @@ class Catalogue:
             names = ", ".join(each.info.name for each in self.translators)
             raise NotFoundError(f"this server has the models {names}, and none named {name!r}")
         pairs = list(dict.fromkeys(pair for each in named for pair in each.info.language_pairs))
-        pair = choose_pair(pairs, source, target)
+        pair = (source or "", target or "")
+        if pair not in pairs:
+            pair = choose_pair(pairs, source, target)
         return next(each for each in named if pair in each.info.language_pairs), pair
 
     @contextmanager
@@ -77,16 +80,6 @@ class Catalogue:
     def close(self) -> None:
         for translator in {*self.translators, *self._users}:
             translator.close()
-
-
-def choose_pair(
-    pairs: Sequence[tuple[str, str]], source: str | None, target: str | None
-) -> tuple[str, str]:
-    found = [pair for pair in pairs if source in (None, pair[0]) and target in (None, pair[1])]
-    if len(found) != 1:
-        kind = InvalidRequestError if found else NotFoundError
-        raise kind(f"name one of these language pairs: {', '.join(map('-'.join, pairs))}")
-    return found[0]
 
 
 async def _load(loader: Loader) -> Translator:

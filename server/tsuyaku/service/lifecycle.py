@@ -97,7 +97,11 @@ class Server:
 
 def _loaders(settings: ServerSettings) -> list[Loader]:
     load = partial(
-        Translator, device=settings.device, precision=settings.precision, threads=settings.threads
+        Translator,
+        device=settings.device,
+        precision=settings.precision,
+        threads=settings.threads,
+        max_markup_depth=settings.max_markup_depth,
     )
     return [partial(load, source) for source in settings.model] or [load]
 
