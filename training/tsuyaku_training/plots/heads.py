@@ -1,5 +1,6 @@
 """A sentence's attention weights, with a panel for each layer and head."""
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,13 +10,15 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from tsuyaku.engine.jobs import Job, SearchOptions
-from tsuyaku.errors import InvalidRequestError, NotFoundError
+from tsuyaku.errors import InvalidRequestError
 from tsuyaku.models import BUILT_IN_MODEL, open_model
+from tsuyaku.text.languages import choose_pair
 from tsuyaku_export.importers import read_source
 from tsuyaku_training.model import Transformer, recorded_attention
 
 MAX_TOKENS = 64  # of a side; more could not be read
 TOKEN_INCHES = 0.16
+TITLE_CHARACTERS_AN_INCH = 8
 
 # The stack and the sublayer of each kind, and what its picture shows.
 KINDS = {
@@ -39,19 +42,14 @@ def translate(
     """The engine finds the translation, and PyTorch then reads it to show every head."""
     checkpoint = read_source(name or BUILT_IN_MODEL)
     config = checkpoint.config
-    pairs = [
-        pair
-        for pair in config.language_pairs
-        if source_language in (None, pair.source) and target_language in (None, pair.target)
-    ]
-    if len(pairs) != 1:
-        raise NotFoundError("choose a language pair with --from and --to")
+    prefixes = {(pair.source, pair.target): pair.prefix for pair in config.language_pairs}
+    prefix = prefixes[choose_pair(list(prefixes), source_language, target_language)]
     tokens = checkpoint.source_vocabulary.encode(text)
     if not 1 <= len(tokens) <= MAX_TOKENS:
         raise InvalidRequestError(
             f"the sentence has {len(tokens)} tokens; a picture takes 1 to {MAX_TOKENS}"
         )
-    source = [*pairs[0].prefix, *tokens, config.tokens.source_end]
+    source = [*prefix, *tokens, config.tokens.source_end]
     options = SearchOptions(config.search.beam_size, config.search.length_penalty)
     with open_model(name, device="cpu", threads=1) as model:
         [[best]] = model.engine.submit([Job(source, options)]).result()
@@ -101,7 +99,9 @@ def draw(figure: Figure, example: Example, kind: str, layers: Sequence[int] | No
     for axes in grid[-1]:
         axes.set_xticks(range(len(columns)), map(_label, columns), rotation=90)
     figure.colorbar(image, ax=grid, fraction=0.02, pad=0.01, aspect=30)
-    figure.suptitle(f"{example.title}\n{kind.capitalize()} attention: {caption}", wrap=True)
+    # Matplotlib's own wrapping would read the user's $...$ as a formula.
+    title = textwrap.fill(example.title, int(TITLE_CHARACTERS_AN_INCH * figure.get_figwidth()))
+    figure.suptitle(f"{title}\n{kind.capitalize()} attention: {caption}")
 
 
 def _label(piece: str) -> str:
