@@ -56,8 +56,7 @@ def start_engine(
     if threads is not None and not 1 <= threads <= MAX_THREADS:
         raise DeviceError(f"threads must be from 1 to {MAX_THREADS}, not {threads}")
     if placement.gpus:
-        value_bytes = 4 if placement.target.precision == "fp32" else 2
-        lanes = cuda.fit_lanes(config.architecture, value_bytes, _gpu_memory_mb())
+        lanes = cuda.fit_lanes(config.architecture, placement.target.precision, _gpu_memory_mb())
         gpus = placement.gpus * cuda.WORKERS_PER_GPU
         factories = [partial(cuda.gpu_runners, graphs, number) for number in gpus]
         return Engine(config, unknown_token, lanes, factories)

@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 from sentencepiece import SentencePieceTrainer
 
+from benchmarks.seeded import random_weights
 from tsuyaku_export.architecture import Architecture
 from tsuyaku_export.checkpoint import Checkpoint, LanguagePair, ModelConfig, SpecialTokens
 from tsuyaku_export.vocabulary import Vocabulary
@@ -58,28 +59,6 @@ def train_sentencepiece(texts, size, **settings):
 def tiny_vocabulary():
     ids = {"pad_id": PAD, "unk_id": UNKNOWN, "bos_id": START, "eos_id": END}
     return Vocabulary(train_sentencepiece(sentences(300), 120, **ids))
-
-
-def random_weights(architecture, seed):
-    """Of sizes at which attention is neither flat nor saturated, and outputs depend on inputs."""
-    generator = np.random.default_rng(seed)
-    weights = {}
-    for name, shape in architecture.weight_shapes().items():
-        values = generator.standard_normal(shape, np.float32)
-        if name.endswith("norm.weight"):
-            values = 1 + 0.1 * values
-        elif len(shape) == 1:
-            values *= 0.1
-        elif name == "output.weight":
-            values *= shape[1] ** -0.5 / architecture.output_scale
-        elif "embedding" in name:
-            values /= architecture.embedding_scale
-        elif "relative_bias" not in name:
-            values *= shape[1] ** -0.5
-        if name.endswith("query.weight"):
-            values *= architecture.head_size**-0.5 / architecture.score_scale
-        weights[name] = values
-    return weights
 
 
 def tiny_checkpoint(seed=0, language_pairs=(("en", "de"),), **overrides):

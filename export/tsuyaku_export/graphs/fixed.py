@@ -4,6 +4,8 @@ Each takes one small tensor from the host, whose last axis holds the fields that
 All else stays on the device. A beam writes its key and value into the column position · K + beam.
 """
 
+from itertools import islice
+
 import numpy as np
 import onnx
 
@@ -71,8 +73,13 @@ def build_decoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
 
 
 def _read_fields(graph: Graph, widths: dict[str, int], places: str) -> dict[str, Value]:
-    fields = graph.input("fields", np.int64, ["B", places, sum(widths.values())])
-    return dict(zip(widths, graph.split(fields, list(widths.values())), strict=True))
+    total = sum(widths.values())
+    # An uneven Split would upload its sizes from host memory that a replay no longer owns.
+    columns = iter(graph.split(graph.input("fields", np.int64, ["B", places, total]), [1] * total))
+    return {
+        name: next(columns) if width == 1 else graph.Concat(*islice(columns, width), axis=2)
+        for name, width in widths.items()
+    }
 
 
 def _source_mask(stack: Stack, positions: Value, lengths: Value) -> Value:
@@ -130,6 +137,6 @@ def _mean_weights(stack: Stack, queries: Value, keys: Value, mask: Value) -> Val
     keys = graph.Transpose(graph.Reshape(keys, [0, 0, heads, -1]), perm=[0, 2, 3, 1])
     weights = graph.Softmax(graph.Add(graph.MatMul(queries, keys), mask), axis=-1)
     # A product in place of ReduceMean, which would need cuDNN.
-    shares = stack.arithmetic.floats(np.full(heads, 1 / heads))
+    shares = stack.arithmetic.floats(np.full((heads, 1), 1 / heads))
     mean = graph.MatMul(graph.Transpose(weights, perm=[0, 2, 3, 1]), shares)
-    return graph.cast(mean, np.float32)
+    return graph.cast(graph.Squeeze(mean, [3]), np.float32)

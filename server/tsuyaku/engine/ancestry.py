@@ -15,6 +15,7 @@ import numpy as np
 
 from tsuyaku.engine.jobs import Integers
 from tsuyaku.engine.runner import Beams
+from tsuyaku.engine.selection import pick
 
 COLUMN_STEP = 16  # whole vector registers, so that padding never changes the order of a sum
 
@@ -43,7 +44,7 @@ class Ancestry:
 
     def advance(self, beams: Beams, sentences: Integers, places: Integers) -> Integers:
         """Gives each live beam, at those sentences and places, a free column: [R]."""
-        positions = self._positions[np.arange(len(beams.parents))[:, None], beams.parents]
+        positions = pick(self._positions, beams.parents)
         positions[~beams.live] = -1
         taken = positions.max(axis=1) >= 0
         if (taken.sum(axis=1) + beams.live.sum(axis=1)).max() > self.columns:

@@ -83,6 +83,10 @@ def cuda_session(graph: Path | bytes, number: int) -> Session:
     return session
 
 
+def cuda_sessions(graphs: Graphs, number: int) -> Sessions:
+    return Sessions(*(cuda_session(graphs[name], number) for name in Sessions._fields))
+
+
 def fixed_runners(sessions: Sessions, place: Place, lanes: Sequence[Lane]) -> dict[Lane, Runner]:
     graph_ids = count(1)
     return {lane: FixedRunner(sessions, lane, place, graph_ids) for lane in lanes}
@@ -90,7 +94,7 @@ def fixed_runners(sessions: Sessions, place: Place, lanes: Sequence[Lane]) -> di
 
 def gpu_runners(graphs: Graphs, number: int, lanes: Sequence[Lane]) -> dict[Lane, Runner]:
     """One worker's. Its graphs share scratch memory, so no other worker may use its sessions."""
-    sessions = Sessions(*(cuda_session(graphs[name], number) for name in Sessions._fields))
+    sessions = cuda_sessions(graphs, number)
     try:
         return fixed_runners(sessions, Place("cuda", number), lanes)
     except Exception as error:
@@ -101,8 +105,9 @@ def gpu_runners(graphs: Graphs, number: int, lanes: Sequence[Lane]) -> dict[Lane
         ) from error
 
 
-def fit_lanes(architecture: Architecture, value_bytes: int, memory_mb: int) -> list[Lane]:
+def fit_lanes(architecture: Architecture, precision: str, memory_mb: int) -> list[Lane]:
     """The largest lanes with which all of a GPU's workers stay within that much memory."""
+    value_bytes = 4 if precision == "fp32" else 2
     for sixteenths in range(16, 0, -1):
         lanes = [replace(lane, slots=max(1, lane.slots * sixteenths // 16)) for lane in FULL_LANES]
         needed = WORKERS_PER_GPU * worker_bytes(architecture, value_bytes, lanes) // MEBIBYTE + 1

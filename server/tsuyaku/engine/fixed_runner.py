@@ -104,7 +104,8 @@ class FixedRunner:
         bucket = _smallest(self._decoders, slots.max() + 1)
         fields = self._idle_fields(bucket.size)
         token, position, parent, _, column, _ = fields.transpose(2, 0, 1)[:-WANTED_TOKENS]
-        used = np.s_[slots, : beams.live.shape[1]]
+        width = beams.live.shape[1]
+        used = np.s_[slots, :width]
         token[used] = beams.tokens
         parent[used] = slots[:, None] * beam_size + beams.parents
         position[slots] = beams.positions[:, None]
@@ -113,7 +114,7 @@ class FixedRunner:
             fields[:, :, -WANTED_TOKENS:][used] = beams.wanted_tokens
         bucket.run(fields)
 
-        results = bucket.buffers["results"].numpy()[used]
+        results = bucket.buffers["results"].numpy().take(slots, axis=0)[:, :width]
         if np.isnan(results).any():
             raise FloatingPointError("its activations overflowed; try the precision bf16 or fp32")
         count = self._candidates

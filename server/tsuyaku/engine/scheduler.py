@@ -70,7 +70,7 @@ class Scheduler:
             refill = len(batch) <= lane.slots * lane.refill_at
             bulk_room = lane.slots - reserve - len(batch) if refill else 0
 
-            held = Counter(ticket.request for ticket in batch)
+            held = Counter([ticket.request for ticket in batch])
             taken: list[Ticket] = []
             passed_over = 0
             while len(taken) < room and passed_over < len(queue):

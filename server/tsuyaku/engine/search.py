@@ -9,7 +9,7 @@ from tsuyaku.engine.guidance import Guidance
 from tsuyaku.engine.jobs import Flags, Hypothesis, Job
 from tsuyaku.engine.runner import Beams, Runner
 from tsuyaku.engine.search_state import SearchState, Sentence
-from tsuyaku.engine.selection import Ranking, promising, rank, survivors
+from tsuyaku.engine.selection import Ranking, pick, promising, rank, survivors
 from tsuyaku_export.checkpoint import SpecialTokens
 
 
@@ -53,8 +53,8 @@ class BeamSearch:
         ending = (ranking.tokens == self._end_token) | at_limit[:, None]
         in_beam = np.arange(allowed.shape[1]) < state.beam_sizes[:, None]
         scores = ranking.totals / self._penalty(state.lengths, state.length_penalties)[:, None]
-        for sentence, place in np.argwhere(allowed & ending & in_beam).tolist():
-            self._finish(sentence, place, ranking, scores[sentence, place].item())
+        for index in np.flatnonzero(allowed & ending & in_beam).tolist():
+            self._finish(*divmod(index, scores.shape[1]), ranking, scores.item(index))
 
         # A search goes on while a hypothesis, scored at its present length, could still place.
         going_on = allowed & ~ending
@@ -113,20 +113,19 @@ class BeamSearch:
 
     def _advance(self, ranking: Ranking, going_on: Flags) -> None:
         state = self._state
-        rows = np.arange(len(going_on))[:, None]
         places, state.live = survivors(going_on, state.beam_sizes)
-        state.parents = ranking.parents[rows, places]
-        state.tokens = ranking.tokens[rows, places]
-        state.totals = ranking.totals[rows, places]
-        state.histories = state.histories[rows, state.parents]
+        state.parents = pick(ranking.parents, places)
+        state.tokens = pick(ranking.tokens, places)
+        state.totals = pick(ranking.totals, places)
+        state.histories = pick(state.histories, state.parents)
         if state.lengths.max() > state.histories.shape[2]:
             state.histories = np.pad(state.histories, ((0, 0), (0, 0), (0, 32)))
-        state.histories[rows[:, 0], :, state.lengths - 1] = state.tokens
+        state.histories[np.arange(len(places)), :, state.lengths - 1] = state.tokens
 
     def _remove(self, leaving: Flags) -> list[Sentence]:
         if not leaving.any():
             return []
-        left = [self.sentences[index] for index in np.flatnonzero(leaving)]
+        left = [self.sentences[index] for index in np.flatnonzero(leaving).tolist()]
         # The last sentences fill the gaps, so that the runner moves as few caches as it can.
         count = len(leaving) - len(left)
         order = np.arange(count)

@@ -74,7 +74,7 @@ class SearchState:
 
     def keep(self, sentences: Integers) -> None:
         for name in _FIELDS:
-            setattr(self, name, getattr(self, name)[sentences])
+            setattr(self, name, getattr(self, name).take(sentences, axis=0))
 
 
 _FIELDS = [entry.name for entry in fields(SearchState)]
@@ -82,6 +82,8 @@ _FIELDS = [entry.name for entry in fields(SearchState)]
 
 def _stack(upper: NDArray[Any], lower: NDArray[Any]) -> NDArray[Any]:
     """Concatenates along the first axis, padding the others with zeros."""
+    if upper.shape[1:] == lower.shape[1:]:
+        return np.concatenate([upper, lower])
     sizes = map(max, upper.shape[1:], lower.shape[1:])
     joined = np.zeros((len(upper) + len(lower), *sizes), upper.dtype)
     joined[tuple(map(slice, upper.shape))] = upper

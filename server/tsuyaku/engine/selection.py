@@ -1,8 +1,9 @@
 """Decides which of a step's candidates go on, and which finish, for all sentences at once."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tsuyaku.engine.jobs import Flags, Floats, Integers
 
@@ -19,17 +20,23 @@ class Ranking(NamedTuple):
     allowed: Flags
 
 
+def pick(array: NDArray[Any], places: Integers) -> NDArray[Any]:
+    """array[b, places[b, i]], several times faster than indexing two axes."""
+    sentences, width, *rest = array.shape
+    flat_places = places + np.arange(0, sentences * width, width)[:, None]
+    return array.reshape(sentences * width, *rest).take(flat_places, axis=0)
+
+
 def rank(tokens: Integers, totals: Floats, priorities: Floats, beam_sizes: Integers) -> Ranking:
     """Flattens [B, K, N]. A beam can end in only one way, so 2K candidates hold K that go on."""
     sentences, _, count = tokens.shape
-    rows = np.arange(sentences)[:, None]
     costs = -priorities.reshape(sentences, -1)
     order = costs.argsort(axis=1, kind="stable")[:, : 2 * beam_sizes.max()]
-    allowed = (costs[rows, order] < np.inf) & (np.arange(order.shape[1]) < 2 * beam_sizes[:, None])
+    allowed = (pick(costs, order) < np.inf) & (np.arange(order.shape[1]) < 2 * beam_sizes[:, None])
     return Ranking(
         order // count,
-        tokens.reshape(sentences, -1)[rows, order],
-        totals.reshape(sentences, -1)[rows, order],
+        pick(tokens.reshape(sentences, -1), order),
+        pick(totals.reshape(sentences, -1), order),
         allowed,
     )
 
@@ -39,8 +46,7 @@ def promising(ranking: Ranking, previous_tokens: Integers) -> Flags:
 
     Two hypotheses that end alike mostly go on alike, so the worse one stays behind.
     """
-    rows = np.arange(len(previous_tokens))[:, None]
-    endings = (previous_tokens[rows, ranking.parents] << 32) | ranking.tokens
+    endings = (pick(previous_tokens, ranking.parents) << 32) | ranking.tokens
     first_alike = (endings[:, :, None] == endings[:, None, :]).argmax(axis=2)
     near = ranking.totals >= ranking.totals[:, :1] - PRUNING_MARGIN
     return near & (first_alike == np.arange(endings.shape[1]))

@@ -1,0 +1,77 @@
+"""Counts the translations that equal those of transformers, and those that no batch changes."""
+
+import random
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import typer
+
+from benchmarks.speed import spread
+from tsuyaku.engine.jobs import Job, SearchOptions
+from tsuyaku.models import Model, open_model
+
+BATCH_SENTENCES = 20
+CALLERS = 32
+
+app = typer.Typer(help=__doc__)
+
+
+def read_sources(path: Path, count: int, model: Model) -> list[list[int]]:
+    prefix, end = model.config.language_pairs[0].prefix, model.config.tokens.source_end
+    texts = spread(path.read_text("utf-8").removesuffix("\n").split("\n"), count)
+    return [[*prefix, *model.source_vocabulary.encode(text), end] for text in texts]
+
+
+@app.command("transformers")
+def with_transformers(source: Path, model: str = "google-t5/t5-small", lines: int = 300) -> None:
+    """fp32 against `generate`, greedy and with the exact beam 4."""
+    import torch
+    from transformers import AutoModelForSeq2SeqLM
+
+    reference = AutoModelForSeq2SeqLM.from_pretrained(model)
+    with open_model(model, device="cpu", precision="fp32") as ours:
+        sources = sorted(read_sources(source, lines, ours), key=len)
+        end, unknown = ours.config.tokens.target_end, ours.target_vocabulary.unknown_id
+        for beams in (1, 4):
+            jobs = [Job(ids, SearchOptions(beams, 0.6, exact=True)) for ids in sources]
+            found = [best.tokens for [best] in ours.engine.submit(jobs).result()]
+            settings = {"length_penalty": 0.6, "early_stopping": False} if beams > 1 else {}
+            expected = []
+            for start in range(0, len(jobs), BATCH_SENTENCES):
+                batch = jobs[start : start + BATCH_SENTENCES]
+                rows = [torch.tensor(job.source) for job in batch]
+                padded = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=-1)
+                outputs = reference.generate(
+                    padded.clamp(min=0),
+                    attention_mask=padded >= 0,
+                    num_beams=beams,
+                    max_new_tokens=batch[-1].length_limit,
+                    **settings,
+                )
+                expected += [ids[1 : [*ids, end].index(end, 1)] for ids in outputs.tolist()]
+            print(
+                f"beam {beams}: {sum(map(list.__eq__, found, expected))} of {len(jobs)} the same; "
+                f"{sum(unknown in ids for ids in expected)} of theirs hold the unknown token"
+            )
+
+
+@app.command("batches")
+def across_batches(source: Path, model: str = "google-t5/t5-small", lines: int = 1000) -> None:
+    """int8 tokens and scores alone, against a shuffled batch and concurrent callers."""
+    with open_model(model, device="cpu", precision="int8") as ours:
+        jobs = list(map(Job, read_sources(source, lines, ours)))
+        random.Random(0).shuffle(jobs)
+
+        def one(job: Job) -> object:
+            return ours.engine.submit([job]).result()[0]
+
+        alone = list(map(one, jobs))
+        with ThreadPoolExecutor(CALLERS) as pool:
+            others = {"shuffled": ours.engine.submit(jobs).result(), "loaded": pool.map(one, jobs)}
+            for name, results in others.items():
+                same = sum(a == b for a, b in zip(alone, results, strict=True))
+                print(f"{name}: {same} of {len(jobs)} identical")
+
+
+if __name__ == "__main__":
+    app()

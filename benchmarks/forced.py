@@ -1,0 +1,122 @@
+"""Times a model of OPUS-MT's shape, with seeded weights and forced lengths, beside its peers."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import perf_counter
+
+import typer
+
+from benchmarks.peer import BATCH_SENTENCES
+from benchmarks.peer_conversion import convert
+from benchmarks.report import HEADING, Row, in_turn, rate
+from benchmarks.seeded import END, START, forced_jobs, seeded_marian
+from benchmarks.systems import Run
+from tsuyaku.engine.cpu import usable_cores
+from tsuyaku.engine.engine import Engine
+from tsuyaku.engine.jobs import Job, SearchOptions
+from tsuyaku.models import model_from_checkpoint
+from tsuyaku_export.checkpoint import Checkpoint
+
+EXACT_BEAM = SearchOptions(beam_size=4, exact=True)
+
+System = Callable[[Sequence[Job]], int]  # returns the number of target tokens
+
+
+def ours(engine: Engine) -> System:
+    return lambda jobs: sum(len(best.tokens) for [best] in engine.submit(jobs).result())
+
+
+def batches(jobs: Sequence[Job], size: int) -> Iterator[tuple[list[Sequence[int]], int]]:
+    """Sources and their forced length. A peer's batch has no padding at all."""
+    ordered = sorted(jobs, key=lambda job: job.length_limit)
+    for length, group in groupby(ordered, lambda job: job.length_limit):
+        sources = [job.source for job in group]
+        yield from ((sources[i : i + size], length) for i in range(0, len(sources), size))
+
+
+def ctranslate2_peer(checkpoint: Checkpoint, device: str, batch_size: int) -> System:
+    import ctranslate2
+
+    precision, workers = ("int8", usable_cores()) if device == "cpu" else ("float16", 2)
+    with TemporaryDirectory() as folder:
+        convert(checkpoint, Path(folder, "peer"), precision)
+        translator = ctranslate2.Translator(
+            f"{folder}/peer", device, compute_type=precision, inter_threads=workers, intra_threads=1
+        )
+
+    def translate(jobs: Sequence[Job]) -> int:
+        pending = [
+            result
+            for sources, length in batches(jobs, batch_size)
+            for result in translator.translate_batch(
+                [list(map(str, source)) for source in sources],
+                beam_size=EXACT_BEAM.beam_size,
+                max_decoding_length=length,
+                asynchronous=True,
+            )
+        ]
+        return sum(len(result.result().hypotheses[0]) for result in pending)
+
+    return translate
+
+
+def transformers_peer(checkpoint: Checkpoint, device: str, batch_size: int) -> System:
+    """A model of the same shape, in half precision on a GPU. Its weights are its own."""
+    import torch
+    from transformers import MarianConfig, MarianMTModel
+
+    architecture = checkpoint.config.architecture
+    sizes = {"attention_heads": architecture.heads, "ffn_dim": architecture.feed_forward_size}
+    config = MarianConfig(
+        vocab_size=architecture.target_vocabulary_size,
+        d_model=architecture.model_size,
+        encoder_layers=architecture.encoder_layers,
+        decoder_layers=architecture.decoder_layers,
+        activation_function="swish",
+        pad_token_id=START,
+        decoder_start_token_id=START,
+        eos_token_id=END,
+        forced_eos_token_id=None,
+        **{f"{side}_{name}": sizes[name] for side in ("encoder", "decoder") for name in sizes},
+    )
+    model = MarianMTModel(config).to(device, torch.float32 if device == "cpu" else torch.float16)
+    generate = partial(model.eval().generate, num_beams=EXACT_BEAM.beam_size)
+    return lambda jobs: sum(
+        generate(torch.tensor(sources, device=device), min_new_tokens=n, max_new_tokens=n)[:, 1:]
+        .cpu()
+        .numel()
+        for sources, n in batches(jobs, batch_size)
+    )
+
+
+def token_rates(systems: dict[str, System], jobs: Sequence[Job], rounds: int) -> dict[str, float]:
+    """Median target tokens a second, after a warm-up."""
+    tokens = sum(job.length_limit for job in jobs)
+
+    def run(system: System) -> Run:
+        start = perf_counter()
+        if (written := system(jobs)) != tokens:
+            raise RuntimeError(f"a system wrote {written} tokens, not {tokens}")
+        return Run(perf_counter() - start, [""] * tokens)
+
+    for system in systems.values():
+        system(jobs[:3])
+    runs = in_turn({name: partial(run, system) for name, system in systems.items()}, rounds)
+    return {name: rate(each) for name, each in runs.items()}
+
+
+def main(vocabulary_size: int = 58_000, sentences: int = 384, rounds: int = 3) -> None:
+    """Time the exact beam beside CTranslate2 int8 on the CPU."""
+    checkpoint = seeded_marian(vocabulary_size)
+    with model_from_checkpoint(checkpoint, device="cpu") as model:
+        peer = ctranslate2_peer(checkpoint, "cpu", BATCH_SENTENCES)
+        jobs = forced_jobs(sentences, vocabulary_size, EXACT_BEAM)
+        rates = token_rates({"ours": ours(model.engine), "peer": peer}, jobs, rounds)
+    print(HEADING, Row("Seeded Marian, exact beam", *rates.values(), "tokens/s"), sep="\n")
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,128 @@
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from benchmarks.seeded import forced_jobs, seeded_marian
+from tests.support.models import FAMILIES, PAD, random_sources, tiny_checkpoint
+from tsuyaku import devices
+from tsuyaku.engine.cpu import usable_cores
+from tsuyaku.engine.jobs import Job, SearchOptions
+from tsuyaku.engine.selection import Ranking, promising
+from tsuyaku.errors import EngineError, InvalidRequestError
+from tsuyaku.models import model_from_checkpoint, open_model
+
+
+@pytest.fixture(scope="module")
+def engine(tiny_model):
+    with open_model(tiny_model, device="cpu") as model:
+        yield model.engine
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_int8_results_are_identical_alone_shuffled_and_under_load(family):
+    generator = random.Random(0)
+    jobs = [
+        Job(source, SearchOptions(generator.choice([1, 4, 8]), exact=index % 2 == 0), max_length=24)
+        for index, source in enumerate(random_sources(24, longest=100))
+    ]
+    with model_from_checkpoint(tiny_checkpoint(**FAMILIES[family]), threads=2) as model:
+
+        def alone(job):
+            return model.engine.submit([job]).result()[0]
+
+        expected = list(map(alone, jobs))
+        order = generator.sample(range(len(jobs)), len(jobs))
+        shuffled = model.engine.submit([jobs[index] for index in order]).result()
+        assert shuffled == [expected[index] for index in order]
+        with ThreadPoolExecutor(8) as pool:
+            assert list(pool.map(alone, jobs)) == expected
+
+
+def test_top_k_by_blocks_finds_what_plain_top_k_finds(monkeypatch):
+    checkpoint = seeded_marian(5000, model_size=16, feed_forward_size=16, heads=1)
+    jobs = forced_jobs(2, 5000, SearchOptions(16, hypotheses=16))
+    results = []
+    for candidates in (18, 5000):  # too many candidates for blocks to pay
+        monkeypatch.setattr("tsuyaku_export.graphs.packed.MAX_CANDIDATES", candidates)
+        with model_from_checkpoint(checkpoint) as model:
+            results.append(model.engine.submit(jobs).result())
+    assert results[0] == results[1]
+
+
+def test_the_adaptive_beam_drops_the_distant_and_the_alike():
+    # The first two beams both end in 7, so their continuations by 5 are alike.
+    ranking = Ranking(
+        parents=np.array([[0, 1, 2, 1, 0]]),
+        tokens=np.array([[5, 5, 5, 6, 8]]),
+        totals=np.array([[-2.0, -2.1, -2.2, -2.9, -3.1]]),
+        allowed=np.ones((1, 5), bool),
+    )
+    assert promising(ranking, np.array([[7, 7, 9]])).tolist() == [[True, False, True, True, False]]
+
+
+def test_seven_bit_graphs_stay_near_fp32(monkeypatch):
+    sources = random_sources(8)
+    pairs = [(source, source[:-1]) for source in sources]
+    scores = {}
+    for precision, saturates in (("fp32", False), ("int8", False), ("int8", True)):
+        monkeypatch.setattr(devices, "int8_products_saturate", lambda s=saturates: s)
+        with model_from_checkpoint(tiny_checkpoint(), precision=precision) as model:
+            results = model.engine.score(pairs, 0).result()
+        scores[precision, saturates] = [result.score for [result] in results]
+    assert scores["int8", True] != scores["int8", False]
+    assert scores["int8", True] == pytest.approx(scores["fp32", False], rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("job", "message"),
+    [
+        (Job([5], SearchOptions(beam_size=0)), "beam_size must be from 1 to 16, not 0"),
+        (Job([5], SearchOptions(hypotheses=5)), "alternatives must be from 0 to 3"),
+        (Job([5], SearchOptions(length_penalty=float("nan"))), "length_penalty must be from 0"),
+        (Job([5] * 257), "has 257 tokens; the model takes 1 to 256"),
+        (Job([]), "has 0 tokens"),
+        (Job([5], max_length=529), "target sentence has 529 tokens"),
+        (Job([10**6]), "ids must be from 0 to 119"),
+    ],
+)
+def test_a_bad_job_is_refused_at_once(engine, job, message):
+    with pytest.raises(InvalidRequestError, match=message):
+        engine.submit([Job([5]), job])
+
+
+def test_a_target_that_cannot_be_written_is_not_scored(engine):
+    with pytest.raises(InvalidRequestError, match="cannot write"):
+        engine.score([([5], [6, PAD])], 0)
+
+
+def test_the_largest_job_runs_and_says_that_it_was_stopped(engine):
+    [[best]] = engine.submit([Job([5] * 256, SearchOptions(16, exact=True))]).result()
+    assert (len(best.tokens), best.ended) == (528, False)
+
+
+def test_closing_fails_what_is_unfinished(tiny_model):
+    with open_model(tiny_model, device="cpu") as model:
+        future = model.engine.submit([Job([5] * 200)] * 500)
+    assert isinstance(future.exception(0), EngineError)
+    assert not model.engine.healthy
+
+
+@pytest.mark.parametrize(
+    ("files", "cores"),
+    [
+        ({}, 64),
+        ({"cpu.max": "max 100000"}, 64),
+        ({"pod/app/cpu.max": "250000 100000"}, 3),
+        ({"pod/cpu.max": "50000 100000", "pod/app/cpu.max": "max 100000"}, 1),
+        ({"cpu/cpu.cfs_quota_us": "400000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 4),
+        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 64),
+    ],
+)
+def test_threads_follow_the_cgroup(tmp_path, monkeypatch, files, cores):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
+    for name, text in (files | {"membership": "0::/pod/app\n"}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert usable_cores(tmp_path, tmp_path / "membership") == cores

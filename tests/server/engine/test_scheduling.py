@@ -1,0 +1,141 @@
+"""Drives batches by hand, so that each test counts steps and not seconds."""
+
+import numpy as np
+import pytest
+
+from tsuyaku.engine.jobs import Job, SearchOptions
+from tsuyaku.engine.requests import Request
+from tsuyaku.engine.runner import Candidates, Lane
+from tsuyaku.engine.scheduler import Scheduler
+from tsuyaku.engine.search import BeamSearch
+from tsuyaku.engine.worker import Batch, work
+from tsuyaku.errors import EngineError
+from tsuyaku_export.checkpoint import SpecialTokens
+
+LANE = Lane(slots=16, source_tokens=32, beam_size=4, refill_at=1 / 4)
+TOKENS = SpecialTokens(source_end=1, target_start=0, target_end=1)
+POISON = 99
+
+
+class EndlessRunner:
+    """Never ends a sentence, so a job takes exactly max_length steps."""
+
+    def __init__(self):
+        self.sources = []
+
+    def admit(self, sources):
+        self.sources += sources
+
+    def keep(self, sentences):
+        self.sources = [self.sources[index] for index in sentences]
+
+    def reset(self):
+        self.sources = []
+
+    def step(self, beams):
+        if [POISON] in self.sources:
+            raise RuntimeError("out of order")
+        ranks = np.broadcast_to(
+            np.arange(beams.candidate_count), (*beams.live.shape, beams.candidate_count)
+        )
+        wanted = np.zeros(beams.wanted_tokens.shape, np.float32)
+        return Candidates(ranks + 5, -1 - ranks.astype(np.float32), wanted, np.ones(ranks.shape))
+
+
+class Bench:
+    def __init__(self, workers=1):
+        self.scheduler = Scheduler([LANE], workers)
+        self.runners = [EndlessRunner() for _ in range(workers)]
+        self.searches = [BeamSearch(runner, TOKENS, 2, "paper") for runner in self.runners]
+        self.batches = [Batch(self.scheduler, LANE, search) for search in self.searches]
+
+    def submit(self, sentences, steps, source=(3,), guide=None, progress=None):
+        request = Request([Job(list(source), SearchOptions(), guide, steps)] * sentences, progress)
+        self.scheduler.add(request)
+        return request.future
+
+    def turn(self):
+        return sum(batch.turn() for batch in self.batches)
+
+    def turns_until(self, future):
+        return next(turns for turns in range(1000) if future.done() or not self.turn())
+
+    def load(self):
+        statistics = self.scheduler.statistics()
+        return statistics.waiting, statistics.running, sum(len(r.sources) for r in self.runners)
+
+
+def test_a_short_request_joins_a_long_one_at_the_next_step():
+    bench = Bench()
+    long = bench.submit(2000, steps=50)
+    bench.turn()
+    assert bench.turns_until(bench.submit(2, steps=3)) == 3
+    assert not long.done()
+
+
+def test_large_requests_share_the_batch_evenly():
+    bench = Bench()
+    done = [[], []]
+    for sentences in done:
+        bench.submit(500, steps=5, progress=sentences.append)
+    for _ in range(50):
+        bench.turn()
+    assert len(done[0]) == len(done[1]) >= 50
+
+
+def test_workers_share_a_small_request():
+    bench = Bench(workers=2)
+    bench.submit(6, steps=5)
+    bench.turn()
+    assert [len(runner.sources) for runner in bench.runners] == [3, 3]
+
+
+def test_a_batch_never_outgrows_its_lane():
+    bench = Bench()
+    futures = [bench.submit(1, steps=2 + index % 5) for index in range(100)]
+    sizes = [len(bench.runners[0].sources) for _ in iter(bench.turn, 0)]
+    assert max(sizes) == LANE.slots
+    assert all(future.result(0) for future in futures)
+
+
+def test_cancelling_frees_the_queue_and_the_slots():
+    bench = Bench()
+    future = bench.submit(100, steps=50)
+    bench.turn()
+    assert bench.load() == (86, 14, 14)
+    assert future.cancel()
+    bench.turn()
+    assert bench.load() == (0, 0, 0)
+
+
+def test_a_failed_step_fails_its_own_requests_and_the_next_one_works():
+    bench = Bench()
+    failing = bench.submit(40, steps=5, source=[POISON])
+    bench.turn()
+    with pytest.raises(EngineError, match="out of order"):
+        failing.result(0)
+    assert bench.load() == (0, 0, 0)
+    assert bench.turns_until(bench.submit(1, steps=2)) == 2
+
+
+def test_a_broken_guide_or_callback_harms_no_other_request():
+    class Broken:
+        wanted = rank = advance = staticmethod(lambda *_: 1 / 0)
+
+    bench = Bench()
+    broken = bench.submit(1, 5, guide=Broken()), bench.submit(2, 2, progress=lambda _: 1 / 0)
+    sound = bench.submit(1, steps=5)
+    bench.turns_until(sound)
+    assert len(sound.result(0)[0][0].tokens) == 5
+    assert all(isinstance(future.exception(0), EngineError) for future in broken)
+
+
+def test_a_worker_that_cannot_recover_closes_the_engine_and_hangs_nothing():
+    bench = Bench()
+    bench.runners[0].reset = lambda: 1 / 0
+    futures = [bench.submit(1, steps=5, source=[POISON]) for _ in range(40)]
+    with pytest.raises(ZeroDivisionError):
+        work(bench.scheduler, {LANE: bench.searches[0]})
+    assert bench.scheduler.closed
+    futures.append(bench.submit(1, steps=1))
+    assert all(isinstance(future.exception(0), EngineError) for future in futures)
