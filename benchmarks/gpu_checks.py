@@ -45,7 +45,7 @@ def fixed_engine(
 def log_probability_error(
     checkpoint: Checkpoint, precision: Precision, gpu: int | None, jobs: Sequence[Job]
 ) -> float:
-    """How far, at worst and for each token, a search's result is from the CPU's fp32 score of it."""
+    """How far the scores of a search's results are from the CPU's in fp32, at worst, per token."""
     with closing(fixed_engine(checkpoint, precision, gpu, [SMALL_LANE])) as engine:
         found = [best.tokens for best, *_ in engine.submit(jobs).result()]
         pairs = [(job.source, tokens[:-1]) for job, tokens in zip(jobs, found, strict=True)]

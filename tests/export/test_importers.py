@@ -80,7 +80,7 @@ def test_real_opus_mt_files(tmp_path, corpora, name, pair, end, text):
 
 @pytest.mark.hub
 def test_t5_small_translates_as_in_transformers(t5_small):
-    texts = ["The door is open.", "She bought 12 apples, because her brother had none."]
+    texts = ["The door is open.", "She bought 12 books, because her brother had none."]
     reference = transformers.T5ForConditionalGeneration.from_pretrained(t5_small)
     with model_from_checkpoint(read_source(t5_small), precision="fp32") as model:
         assert [pair.target for pair in model.config.language_pairs] == ["de", "fr", "ro"]

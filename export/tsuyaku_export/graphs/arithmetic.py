@@ -11,6 +11,7 @@ from tsuyaku_export.graphs.builder import Graph, Value
 from tsuyaku_export.target import Target
 
 FLOAT_TYPES: dict[str, Any] = {"fp16": np.float16, "bf16": ml_dtypes.bfloat16}
+TINY = np.float32(1e-30)  # stands in for a scale of 0
 
 
 class FloatArithmetic:
@@ -59,7 +60,7 @@ class Int8Arithmetic(FloatArithmetic):
         zero: np.integer[Any]
         if relu:
             # Saturation at zero is the ReLU, and leaves all eight bits to the positive half.
-            peaks = graph.Max(graph.ReduceMax(x, [-1]), np.float32(1e-30))
+            peaks = graph.Max(graph.ReduceMax(x, [-1]), TINY)
             zero, levels = np.uint8(0), 255
         else:
             # A row of zeros quantises to arbitrary integers, which its peak of zero cancels.
@@ -82,7 +83,9 @@ class Int8Arithmetic(FloatArithmetic):
             return super().logits(x, weight, bias)
         # The operator scales its bias along with the row, which only 0 and -inf can bear.
         # Where they are all there is, that saves a pass over the largest tensor of a step.
-        return self.graph.MatMulIntegerToFloat(*self._operands(x, weight, "output"), "", bias)
+        left, right, peaks, *rest = self._operands(x, weight, "output")
+        peaks = self.graph.Max(peaks, TINY)  # 0 · -inf is NaN
+        return self.graph.MatMulIntegerToFloat(left, right, peaks, *rest, "", bias)
 
     def _operands(self, x: Value, weight: NDArray[Any], name: str, relu: bool = False) -> list[Any]:
         left = self.quantise(x, relu=relu)
@@ -94,5 +97,5 @@ class Int8Arithmetic(FloatArithmetic):
 def quantise_rows(
     matrix: NDArray[Any], levels: int
 ) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
-    scales = np.maximum(np.abs(matrix).max(axis=1), 1e-30) / levels
+    scales = np.maximum(np.abs(matrix).max(axis=1), TINY) / levels
     return np.rint(matrix / scales[:, None]).astype(np.int8), scales.astype(np.float32)
