@@ -22,7 +22,8 @@ from tsuyaku_training.positions import relative_buckets, sinusoids
 MAX_POSITIONS = 2048
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
-    "relu": functional.relu,
+    # max(0, x), in a form whose compiled gradient keeps no boolean mask: those are slow on a CPU.
+    "relu": lambda x: (x + x.abs()) / 2,
     "gelu": functional.gelu,
     "gelu_tanh": partial(functional.gelu, approximate="tanh"),
     "swish": functional.silu,

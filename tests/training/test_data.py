@@ -1,0 +1,130 @@
+import gzip
+import json
+import re
+from collections import Counter
+
+import pytest
+
+from tests.training.task import pairs, recipe_with, write_tsv
+from tsuyaku_export.checkpoint import load_checkpoint
+from tsuyaku_training.augmentation import Augmenter
+from tsuyaku_training.corpus import read_pairs
+from tsuyaku_training.dataset import Dataset
+from tsuyaku_training.errors import CorpusError
+from tsuyaku_training.preparation import VALIDATION_FILE, prepare
+from tsuyaku_training.recipe import AugmentationSettings, VocabularySettings
+from tsuyaku_training.subwords import learn_vocabulary
+
+PAIRS = [("犬が好きです。", "I like dogs."), ("三平方メートル", 'Three m², "about"')]
+TSV = "".join(f"{source}\t{target}\n" for source, target in PAIRS)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.tsv", TSV.encode()),
+        ("a.tsv", TSV.rstrip().encode("utf-8-sig")),
+        ("a.tsv", TSV.replace("\n", "\t\r\n\r\n").encode()),
+        ("a.txt", TSV.replace("\n", "\r\n").encode("utf-16")),
+        ("a.tsv.GZ", gzip.compress(TSV.encode(), mtime=0)),
+    ],
+    ids=["plain", "bom", "crlf", "utf-16", "gzip"],
+)
+def test_a_tsv_is_read_however_it_was_saved(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    assert list(read_pairs([tmp_path / name])) == PAIRS
+
+
+def test_only_line_feeds_end_the_lines_of_aligned_files(tmp_path):
+    (tmp_path / "en").write_text("a\u2028b\tc\n\nd\n\n\n", "utf-8")
+    (tmp_path / "de").write_text("e\nf\ng")
+    skipped = Counter()
+    found = list(read_pairs([tmp_path / "en", tmp_path / "de"], skipped=skipped))
+    assert found == [("a b c", "e"), ("d", "g")]
+    assert skipped == {"empty": 1}
+
+
+def test_files_of_different_lengths_are_refused_with_both_counts(tmp_path):
+    (tmp_path / "en").write_text("a\n" * 1200)
+    (tmp_path / "de").write_text("b\n" * 3)
+    with pytest.raises(CorpusError, match=r"en has 1,200 lines and .*de has 3"):
+        list(read_pairs([tmp_path / "en", tmp_path / "de"]))
+
+
+@pytest.mark.parametrize(
+    "content", [b"plain", gzip.compress(TSV.encode(), mtime=0)[:-9]], ids=["plain", "cut"]
+)
+def test_a_damaged_archive_is_named(tmp_path, content):
+    (tmp_path / "a.gz").write_bytes(content)
+    with pytest.raises(CorpusError, match=r"a\.gz is not a whole gzip file"):
+        list(read_pairs([tmp_path / "a.gz"]))
+
+
+def test_the_vocabulary_keeps_every_character():
+    vocabulary = learn_vocabulary(["3 m² of ＡＢ"] * 5, VocabularySettings())
+    text = "m² ＡＢ ﬁ ½ 猫 🙂"
+    assert vocabulary.decode(vocabulary.encode(text)) == text
+
+
+def test_a_vocabulary_too_small_for_its_characters_says_what_it_needs():
+    text = "".join(map(chr, range(0x4E00, 0x4E80)))
+    with pytest.raises(CorpusError, match=r"vocabulary.size of 38\d"):
+        learn_vocabulary([text], VocabularySettings(size=300))
+
+
+def test_bad_pairs_are_counted_and_the_rest_stored(recipe_file, tmp_path):
+    good = pairs(50, seed=0)
+    bad = [("", "rot"), ("red " * 70, "rot " * 70), ("red", "rot " * 20), ("a", "b\tc")]
+    corpus = write_tsv(tmp_path / "train.tsv", bad + good)
+    summary = prepare(recipe_with(recipe_file, f"data.train={corpus}"), tmp_path)
+    assert summary.skipped == {
+        "empty": 1,
+        "longer than 64 tokens": 1,
+        "badly matched in length": 1,
+        "without two tab-separated columns": 1,
+    }
+    dataset, decode = Dataset(tmp_path), load_checkpoint(tmp_path).source_vocabulary.decode
+    stored = [tuple(decode(ids.tolist()) for ids in dataset[i]) for i in dataset.pairs_of_epoch(0)]
+    assert stored == good
+
+
+def test_without_validation_text_some_pairs_are_held_out(recipe_file, tmp_path):
+    prepare(recipe_with(recipe_file, "data.validation=[]"), tmp_path)
+    held_out = {source for source, _ in json.loads((tmp_path / VALIDATION_FILE).read_text())}
+    dataset, decode = Dataset(tmp_path), load_checkpoint(tmp_path).source_vocabulary.decode
+    trained = {decode(dataset[i][0].tolist()) for i in dataset.pairs_of_epoch(0)}
+    assert len(held_out) > 50
+    assert not held_out & trained
+    assert held_out | trained == {source for source, _ in pairs(1500, seed=0)}
+
+
+def vary(pair, **settings):
+    return list(Augmenter(AugmentationSettings(**settings), seed=0).vary([pair] * 20))
+
+
+def test_augmentation_puts_the_same_text_into_both_sides():
+    varied = vary(
+        ("トムは３時に日本の本を買った。", "Tom bought a book from Japan at three."),
+        swap_terms=1,
+        swap_numbers=1,
+        drop_final_punctuation=1,
+        terms={"トム": "Tom", "本": "book"},
+        number_words={"three": 3},
+    )
+    assert len(set(varied)) == 20
+    for source, target in varied:
+        name, hour, thing = re.fullmatch("(.+)は(.+)時に日本の(.+)を買った", source).groups()
+        assert target == f"{name} bought a {thing} from Japan at {hour}."
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ("トムが来た。", "Tomorrow he comes."),
+        ("トムはトムだ。", "Tom is himself."),
+        ("2時30分です。", "It is 2:30."),
+        ("3.5です。", "It is 3.5."),
+    ],
+)
+def test_augmentation_leaves_what_does_not_match(pair):
+    assert set(vary(pair, swap_terms=1, swap_numbers=1, terms={"トム": "Tom"})) == {pair}

@@ -1,0 +1,81 @@
+"""Sequence-level distillation: a student learns from a teacher's translations of source text."""
+
+import json
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from tsuyaku.cli.options import progress_bar
+from tsuyaku.messages import Translation, TranslationWarning
+from tsuyaku.translator import Translator
+from tsuyaku_export.checkpoint import read_json
+from tsuyaku_training.corpus import read_corpus_lines
+from tsuyaku_training.errors import RecipeError, RunError
+from tsuyaku_training.metrics import truncate_lines
+from tsuyaku_training.preparation import choose_languages, sample_pairs
+from tsuyaku_training.recipe import DataSettings, Recipe
+from tsuyaku_training.run_folder import Progress, RunFolder
+from tsuyaku_training.trainer import train
+
+CHUNK_LINES = 2000
+FAILURES = {TranslationWarning.LENGTH_LIMIT, TranslationWarning.LOOP_STOPPED}
+
+
+@dataclass(frozen=True)
+class Teacher:
+    model: str
+    source_text: Path
+    beam_size: int | None = None
+
+
+def distill(recipe: Recipe, teacher: Teacher, output: Path, resume: bool = False) -> Progress:
+    if recipe.data.train:
+        raise RecipeError("a student learns from its teacher alone: remove data.train")
+    if recipe.data.encoding:
+        raise RecipeError("distillation reads Unicode text: remove data.encoding")
+    if recipe.data.validation:  # a fault here should not wait for hours of translating
+        sample_pairs(recipe.data.validation, None, size=1, seed=0)
+    lines = sum(1 for _ in read_corpus_lines(teacher.source_text))
+    pairs = RunFolder(output).teacher_text / "pairs.tsv"
+    with Translator(teacher.model, device=recipe.training.device) as translator:
+        known = translator.info.language_pairs
+        source, target = known[choose_languages(known, recipe.data)]
+        update = {"train": (pairs,), "source_language": source, "target_language": target}
+        data = recipe.data.model_copy(update=update)
+        write_text = partial(_translate, translator, teacher, data, lines)
+        return train(recipe.model_copy(update={"data": data}), output, resume, write_text)
+
+
+def _translate(translator: Translator, teacher: Teacher, data: DataSettings, lines: int) -> None:
+    """Writes a row for each line, and so goes on after the rows that an earlier process wrote."""
+    [pairs] = data.train
+    _check_origin(pairs.with_name("origin.json"), teacher, lines)
+    done = truncate_lines(pairs)
+    sources = islice(read_corpus_lines(teacher.source_text), done, None)
+    with progress_bar("Translating", lines - done) as advance, pairs.open("ab") as file:
+        while chunk := [" ".join(line.split()) for line in islice(sources, CHUNK_LINES)]:
+            translations = translator.translate(
+                chunk,
+                source_language=data.source_language,
+                target_language=data.target_language,
+                beam_size=teacher.beam_size,
+            )
+            file.write("".join(map(_row, chunk, translations)).encode())
+            file.flush()
+            advance(len(chunk))
+
+
+def _row(source: str, translation: Translation) -> str:
+    """A translation that failed is left empty, and so is skipped and counted in training."""
+    target = "" if FAILURES & set(translation.warnings) else " ".join(translation.text.split())
+    return f"{source}\t{target}\n"
+
+
+def _check_origin(path: Path, teacher: Teacher, lines: int) -> None:
+    origin = {"teacher": teacher.model, "source": teacher.source_text.name, "lines": lines}
+    if not path.exists():
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(json.dumps(origin))
+    elif (before := read_json(path)) != origin:
+        raise RunError(f"{path.parent} was started with another teacher or text: {before}")
