@@ -40,6 +40,10 @@ class Admission:
         self.check("max_characters", characters, "characters")
         return characters + TEXT_OVERHEAD * len(texts)
 
+    @property
+    def is_full(self) -> bool:
+        return self.requests >= self._limits.max_queued_requests
+
     def is_half_empty(self, size: int) -> bool:
         """Whether the queue would stay half empty with one more request of this size."""
         return (
@@ -49,11 +53,11 @@ class Admission:
 
     @contextmanager
     def request(self, size: int) -> Iterator[None]:
-        if self.requests >= self._limits.max_queued_requests:
-            raise self._busy("max_queued_requests")
+        if self.is_full:
+            raise self.busy("max_queued_requests")
         # No request takes over half of the room left, so large ones cannot shut small ones out.
         if self.requests and self.characters + 2 * size > self._limits.max_queued_characters:
-            raise self._busy("max_queued_characters")
+            raise self.busy("max_queued_characters")
         self.requests += 1
         self.characters += size
         try:
@@ -65,14 +69,14 @@ class Admission:
     @contextmanager
     def stream(self) -> Iterator[None]:
         if self.streams >= self._limits.max_streams:
-            raise self._busy("max_streams")
+            raise self.busy("max_streams")
         self.streams += 1
         try:
             yield
         finally:
             self.streams -= 1
 
-    def _busy(self, limit: str) -> CallError:
+    def busy(self, limit: str) -> CallError:
         allowed = getattr(self._limits, limit)
         message = f"the server is full ({limit} is {allowed:,}): try again shortly"
         return CallError(StatusCode.RESOURCE_EXHAUSTED, message, (limit, allowed))

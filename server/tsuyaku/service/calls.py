@@ -1,5 +1,6 @@
 """The bookkeeping of a request, whichever protocol it came by: id, key, status, log and metrics."""
 
+import asyncio
 import hmac
 import logging
 import random
@@ -38,6 +39,7 @@ class Bookkeeper:
     def __init__(self, settings: ServerSettings, metrics: Metrics) -> None:
         self._keys = [key.get_secret_value().encode() for key in settings.api_key]
         self._metrics = metrics
+        self._shed = 0
         self._tracing = _start_tracing(settings.otlp_endpoint) if settings.otlp_endpoint else None
 
     def authenticate(self, call: Call, key: str | None = None) -> None:
@@ -80,6 +82,17 @@ class Bookkeeper:
                 fields["trace_id"] = self._tracing.end(span, fields)
             level = logging.ERROR if code is StatusCode.INTERNAL else logging.INFO
             log(level, "request", seconds=round(seconds, 4), **fields)
+
+    def count_shed(self, method: str) -> None:
+        """Records a call that a full server turned away unread. The log gets one line a second."""
+        self._metrics.requests.labels(method, "RESOURCE_EXHAUSTED").inc()
+        if not self._shed:
+            asyncio.get_running_loop().call_later(1, self._log_shed)
+        self._shed += 1
+
+    def _log_shed(self) -> None:
+        log(logging.WARNING, "full", refused=self._shed, limit="max_queued_requests")
+        self._shed = 0
 
     def close(self) -> None:
         if self._tracing:

@@ -12,6 +12,7 @@ from tsuyaku.service.calls import Bookkeeper, Call
 from tsuyaku.service.catalogue import Catalogue
 from tsuyaku.service.metrics import Metrics
 from tsuyaku.service.settings import ServerSettings
+from tsuyaku.service.statuses import CallError
 from tsuyaku.translator import Translator
 
 Result = TypeVar("Result")
@@ -29,12 +30,23 @@ class Gateway:
         self.metrics = Metrics(catalogue, self.admission)
         self.bookkeeper = Bookkeeper(settings, self.metrics)
         self.draining = asyncio.Event()
+        self._full = self.admission.busy("max_queued_requests")
         self._threads = ThreadPoolExecutor(4, thread_name_prefix="prepare")
 
     @property
     def serving(self) -> bool:
         ready = self.catalogue.loaded.is_set() and self.catalogue.healthy
         return ready and not self.draining.is_set()
+
+    def shed(self, method: str) -> CallError | None:
+        """The refusal to send at once, if the queue is full.
+
+        Under overload most calls are refused, and the usual bookkeeping would double their cost.
+        """
+        if not self.admission.is_full:
+            return None
+        self.bookkeeper.count_shed(method)
+        return self._full
 
     async def translate(
         self,

@@ -8,7 +8,6 @@ from typing import Any, cast
 import grpc
 from grpc_health.v1.health import SERVICE_NAME as HEALTH_SERVICE
 from grpc_reflection.v1alpha import reflection, reflection_pb2_grpc
-from grpc_status import rpc_status
 
 from tsuyaku import wire
 from tsuyaku.service.calls import REQUEST_ID_HEADER, Call
@@ -34,8 +33,12 @@ async def _handling(gateway: Gateway, method: str, context: Context) -> AsyncIte
             gateway.bookkeeper.authenticate(call)
             yield call
     except CallError as error:
-        status = rpc_status.to_status(error.rich_status())
-        await context.abort(status.code, status.details, (*trailers, *status.trailing_metadata))
+        await _abort(context, error, *trailers)
+
+
+async def _abort(context: Context, error: CallError, *trailers: tuple[str, str]) -> None:
+    status = error.grpc_status
+    await context.abort(status.code, status.details, (*trailers, *status.trailing_metadata))
 
 
 class TranslationService:
@@ -45,6 +48,8 @@ class TranslationService:
     async def Translate(
         self, request: pb.TranslateRequest, context: Context
     ) -> pb.TranslateResponse:
+        if refusal := self._gateway.shed("Translate"):
+            await _abort(context, refusal)
         async with _handling(self._gateway, "Translate", context) as call:
             return await self._translate(call, request)
 

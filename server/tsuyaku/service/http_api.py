@@ -33,7 +33,9 @@ Handler = Callable[[Call, Mapping[str, Any]], Awaitable[Response]]
 PAGE = Path(__file__).with_name("page")
 PAGE_FILES = {"/": "index.html", "/page.css": "page.css", "/page.js": "page.js"}
 BODY_SECONDS = 120  # for a body to arrive
-MAX_FORM_FIELDS = 100
+# Read past the limit and dropped: a client that is cut off while sending never sees the error.
+DISCARDED_BYTES = 64 * 2**20
+MAX_FORM_FIELDS = 20_000
 _ERROR_HEADERS = {
     HTTPStatus.UNAUTHORIZED: {"www-authenticate": "Bearer"},
     HTTPStatus.TOO_MANY_REQUESTS: {"retry-after": str(RETRY_SECONDS)},
@@ -117,17 +119,22 @@ async def _read_fields(gateway: Gateway, request: Request) -> dict[str, Any]:
 
 
 async def _read_body(gateway: Gateway, request: Request) -> bytes:
+    limit = gateway.settings.max_message_bytes
     declared = int(request.headers.get("content-length", 0))
-    gateway.admission.check("max_message_bytes", declared, "bytes")
-    body = bytearray()
+    chunks, size = [], 0
     try:
         async with asyncio.timeout(BODY_SECONDS):
-            async for chunk in request.stream():
-                body += chunk
-                gateway.admission.check("max_message_bytes", len(body), "bytes")
+            if declared <= limit + DISCARDED_BYTES:
+                async for chunk in request.stream():
+                    size += len(chunk)
+                    if size <= limit:
+                        chunks.append(chunk)
+                    elif size > limit + DISCARDED_BYTES:
+                        break
     except (ClientDisconnect, TimeoutError):
         raise CallError(StatusCode.CANCELLED, "the body did not arrive") from None
-    return bytes(body)
+    gateway.admission.check("max_message_bytes", max(size, declared), "bytes")
+    return b"".join(chunks)
 
 
 def _parse_form(encoded: bytes) -> dict[str, Any]:

@@ -1,11 +1,13 @@
 """The one place where an error becomes a status, for gRPC and for HTTP."""
 
 import asyncio
+from functools import cached_property
 from http import HTTPStatus
 
 from google.protobuf.message import Message
 from google.rpc import error_details_pb2, status_pb2
-from grpc import StatusCode
+from grpc import Status, StatusCode
+from grpc_status import rpc_status
 
 from tsuyaku.errors import InvalidRequestError, NotFoundError, TsuyakuError
 
@@ -55,7 +57,8 @@ class CallError(TsuyakuError):
             return HTTPStatus.REQUEST_ENTITY_TOO_LARGE
         return _HTTP_STATUSES.get(self.code, HTTPStatus.INTERNAL_SERVER_ERROR)
 
-    def rich_status(self) -> status_pb2.Status:
+    @cached_property
+    def grpc_status(self) -> Status:
         """With Google's standard error details, for programs to read."""
         details: list[Message] = []
         if self.limit:
@@ -70,4 +73,4 @@ class CallError(TsuyakuError):
         status = status_pb2.Status(code=self.code.value[0], message=str(self))
         for detail in details:
             status.details.add().Pack(detail)
-        return status
+        return rpc_status.to_status(status)

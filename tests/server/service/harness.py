@@ -23,7 +23,7 @@ from tsuyaku.v1 import translation_pb2 as pb
 from tsuyaku.v1.translation_pb2_grpc import TranslationServiceStub
 
 PATIENCE_SECONDS = 60
-TEXTS = ["The door is open.", "", "A dog runs. The cat sleeps.", "  ", "Good morning"]
+TEXTS = ["The door.", "", "The dog. The cat.", "  ", "Good morning"]
 
 
 class ScriptedTranslator(Translator):

@@ -6,7 +6,7 @@ import pytest
 from grpc import StatusCode
 
 from tests.server.service.harness import TEXTS, messages, refusal, wait_until
-from tests.support.models import tiny_checkpoint
+from tests.support.models import sentences, tiny_checkpoint
 from tsuyaku import Translator
 from tsuyaku.errors import InvalidRequestError, NotFoundError
 from tsuyaku.models import model_from_checkpoint
@@ -51,7 +51,7 @@ def test_a_large_request_is_prepared_off_the_event_loop(server, monkeypatch):
 
 
 def test_concurrent_callers_get_their_own_answers(server):
-    texts = [f"The door is open {'and shut ' * (count % 4)}{count}." for count in range(24)]
+    texts = sentences(12, longest=4)
     with ThreadPoolExecutor(12) as pool:
         answers = list(pool.map(lambda text: server.client.translate([text])[0], texts))
     assert [one.text for one in answers] == [one.text for one in server.translator.translate(texts)]

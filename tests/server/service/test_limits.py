@@ -6,7 +6,6 @@ from grpc import StatusCode
 from grpc_status import rpc_status
 
 from tests.server.service.harness import fetch, messages, refusal, serving, wait_until
-from tsuyaku.service.streams import WINDOW
 from tsuyaku.v1 import translation_pb2 as pb
 
 LIMITS = {
@@ -69,8 +68,10 @@ def test_markup_may_not_nest_past_the_limit(strict):
 def test_a_message_past_the_limit_is_refused(strict):
     error = refusal(strict.stub.Translate, pb.TranslateRequest(texts=["a" * 6000]))
     assert error.code() == StatusCode.RESOURCE_EXHAUSTED
-    assert fetch(f"{strict.url}/translate", {"q": "a" * 6000}).status == 413
+    for size in (6000, 20_000_000):  # the second is still being sent when it is refused
+        assert fetch(f"{strict.url}/translate", {"q": "a" * size}).status == 413
     assert fetch(f"{strict.url}/translate", iter([b"q=" + b"a" * 6000])).status == 413  # chunked
+    assert fetch(f"{strict.url}/translate", b"", {"content-length": str(10**12)}).status == 413
 
 
 def test_a_whole_test_set_fits_the_default_limits(server):
@@ -86,6 +87,8 @@ def test_a_full_server_refuses_until_it_has_room(start):
     assert limit_in(error) == ("max_queued_requests", 2)
     response = fetch(f"{server.url}/translate", {"q": "echo"})
     assert (response.status, response.headers["retry-after"]) == (429, "1")
+    assert refusal(server.stub.Score, pb.ScoreRequest()).details() == error.details()
+    assert server.metric("tsuyaku_requests_total", status="RESOURCE_EXHAUSTED") == 3
 
     server.translator.release()
     assert [call.code() for call in calls] == [StatusCode.OK] * 2
@@ -123,8 +126,8 @@ def test_a_stream_waits_for_room_and_leaves_some_to_others(start):
 
 def test_a_slow_reader_holds_its_stream_back(start):
     server = start()
-    count = 2 * WINDOW
-    answers = server.stub.TranslateStream(messages(*["echo" + "." * 50_000] * count))
+    count = 100
+    answers = server.stub.TranslateStream(messages(*["echo" + "." * 300_000] * count))
     wait_until(lambda: server.translator.echoed)
     seen = 0
     while seen < server.translator.echoed:
