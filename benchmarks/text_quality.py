@@ -9,6 +9,7 @@ import html
 import re
 from collections import Counter
 from pathlib import Path
+from statistics import mean
 from time import perf_counter
 from typing import Any
 from xml.etree import ElementTree
@@ -85,17 +86,17 @@ def glossary(
             ]
             texts = [future.result()[0].text for future in futures]
             seconds.append(perf_counter() - started)
-            found = [
-                re.search(rf"(?<!\w){re.escape(term)}(?!\w)", text) is not None
-                for text, entries in zip(texts, glossaries, strict=True)
-                for term in entries.values()
+            terms_in = [
+                (re.escape(term), text)
+                for text, each in zip(texts, glossaries, strict=True)
+                for term in each.values()
             ]
+            begun = mean(bool(re.search(rf"\b{term}", text)) for term, text in terms_in)
+            whole = mean(bool(re.search(rf"\b{term}\b", text)) for term, text in terms_in)
             print(
-                f"{name:12} terms {sum(found)}/{len(found)} = {sum(found) / len(found):.1%} ",
-                bleu(texts, references),
-                f" {seconds[-1]:.1f} s",
+                f"{name:12} terms {begun:.1%} ({whole:.1%} uninflected) ", bleu(texts, references)
             )
-    print(f"time ratio {seconds[1] / seconds[0]:.2f}")
+    print(f"{seconds[1]:.1f} s against {seconds[0]:.1f} s: {seconds[1] / seconds[0]:.2f}x")
 
 
 def strip_tags(text: str) -> str:
@@ -111,7 +112,7 @@ def is_sound(source: str, output: str) -> bool:
 
 
 def placed_terms(output: str, reference: str) -> list[bool]:
-    """For each tagged term of the reference that the output holds, whether the tag is on just it."""
+    """For each tagged term of the reference that the output holds, whether just it is tagged."""
     tagged = dict(TERM.findall(output))
     return [
         tagged.get(number, "").strip() == term.strip()

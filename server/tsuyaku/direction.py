@@ -42,7 +42,7 @@ class Direction:
         return [*self.pair.prefix, *tokens, self.model.config.tokens.source_end]
 
     def free_job(self, masked: Masked, search: SearchOptions) -> Job:
-        if masked.passage.tags:
+        if masked.needs_alignment:
             search = replace(search, attention=True)
         return Job(self.source_ids(masked.tokens), search)
 
@@ -57,7 +57,11 @@ class Direction:
                 positions = self._positions(masked, required, ends)
                 after = last_ordered if required.ordered else None
                 last_ordered = len(phrases) if required.ordered else last_ordered
-                phrases.append(Phrase(tokens, positions, required.restored is not None, after))
+                phrases.append(
+                    Phrase(
+                        tokens, positions, required.open_ended, required.restored is not None, after
+                    )
+                )
         end = self.model.config.tokens.target_end
         guide = ConstraintGuide(
             phrases, end, self._word_edges, max_repeats=max_repeats, exact=search.exact
@@ -98,4 +102,5 @@ class Direction:
         return WordEdges(
             frozenset(index for index, piece in enumerate(pieces) if piece[:1] in joining),
             frozenset(index for index, piece in enumerate(pieces) if piece[-1:] in joining),
+            tuple(index for index, piece in enumerate(pieces) if piece in ("-", ",", WORD_START)),
         )

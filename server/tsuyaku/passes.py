@@ -12,7 +12,13 @@ from tsuyaku.direction import Direction
 from tsuyaku.engine.jobs import Hypothesis, Job, SearchOptions
 from tsuyaku.futures import continue_with
 from tsuyaku.messages import Alternative, Translation, TranslationWarning
-from tsuyaku.text.checks import LOW_CONFIDENCE, changed_numbers, has_loop, most_repeats
+from tsuyaku.text.checks import (
+    LOW_CONFIDENCE,
+    changed_numbers,
+    has_loop,
+    is_untranslated,
+    most_repeats,
+)
 from tsuyaku.text.document import Document, Sentence
 from tsuyaku.text.masking import Masked, mask
 from tsuyaku.text.restoring import Piece, complete, match_opening_case, restore, unchanged
@@ -75,6 +81,8 @@ class Passes:
         masked, best = attempt.masked, attempt.hypotheses[0]
         source, target = masked.passage.text, self._direction.decode(best)
         numbers = [masked.passage.source_range(*at) for at in changed_numbers(source, target)]
+        if is_untranslated(source, target):
+            attempt.warnings.add(TranslationWarning.LOW_CONFIDENCE)
         looped = has_loop(source, target, best.ended)
         if attempt.sentence.sole_term or (
             not numbers and not looped and masked.is_satisfied_by(target)

@@ -15,13 +15,14 @@ import numpy as np
 from tsuyaku.engine.jobs import WANTED_TOKENS, Floats, Integers
 
 ATTENTION_TO_BEGIN = 0.25  # the share of attention on a phrase's source at which it may be begun
-MARGIN = 2.0  # how far, in log-probability, a candidate may lie behind the best of its bank
+MARGIN = 1.0  # how far, in log-probability, a candidate may lie behind the best of its bank
 
 
 @dataclass(frozen=True)
 class Phrase:
     tokens: tuple[int, ...]
     source: range  # the source positions that it translates
+    open_ended: bool = False  # its last word may go on, with an ending or as a compound
     once: bool = False  # may not be written a second time
     after: int | None = None  # the index of a phrase that must be written first
 
@@ -32,6 +33,7 @@ class WordEdges:
 
     joins_previous: frozenset[int]
     joins_next: frozenset[int]
+    separators: tuple[int, ...] = ()  # a few tokens that end a word, and not the sentence
 
 
 @dataclass
@@ -73,7 +75,7 @@ class ConstraintGuide:
                     self._phrases[i].tokens[0] for i in self._available(beam)
                 )
                 # Behind the last phrase, every likely token might be one that extends its word.
-                way_out = [self._end_token] if beam.needs_word_end else []
+                way_out = list(self._edges.separators) if beam.needs_word_end else []
                 wanted.append([*first_tokens][:WANTED_TOKENS] or way_out)
         return wanted
 
@@ -181,7 +183,6 @@ class ConstraintGuide:
                 i for i in self._available(beam) if self._ends_with(tokens, self._phrases[i])
             ]
         if finished:
-            return _Beam(
-                tokens, beam.written | {finished[0]}, None, token in self._edges.joins_next
-            )
+            closed = token in self._edges.joins_next and not self._phrases[finished[0]].open_ended
+            return _Beam(tokens, beam.written | {finished[0]}, needs_word_end=closed)
         return _Beam(tokens, beam.written, begun)

@@ -20,7 +20,9 @@ from tsuyaku_export.vocabulary import Vocabulary
 
 Matrix = NDArray[np.floating]
 
-_INSIDE = 0.5  # the share of a word's attention that puts it inside a pair of tags
+_INSIDE = 0.54  # the share of a word's attention that puts it inside a pair of tags
+_LENGTH_COST = 0.3  # of a pair that wraps more or less of the text than it did in the source
+_UNIT_COST = 0.2  # the same, counted in units
 _SAME_SPELLING = 1.0  # the attention that is added between equal words, such as names
 
 
@@ -55,8 +57,13 @@ class WordAlignment:
         targets /= np.maximum(targets.sum(axis=1, keepdims=True), 1)
         weights = targets @ attention @ _membership(self.source_units, source_ends).T + 1e-6
         same = np.array(self.target_words)[:, None] == np.array(self.source_words)
-        # Attention still tells equal words apart. A word that is spelt alike only once is certain.
-        weights += same * _SAME_SPELLING * np.where(same.sum(axis=1, keepdims=True) > 1, weights, 1)
+        # Equal words attract each other, and where there are several, attention tells them apart.
+        is_unique = same.sum(axis=1) == 1
+        weights += same * _SAME_SPELLING * np.where(is_unique[:, None], 1, weights)
+        has_digit = np.array([word[-1].isdecimal() for word in self.target_words])
+        self.certain = is_unique & has_digit  # numbers and stand-ins
+        weights[self.certain] *= same[self.certain]
+        weights /= weights.sum(axis=0) + 0.5  # a word that draws every look explains less
         self.weights: Matrix = weights / weights.sum(axis=1, keepdims=True)
 
     def best_sources(self) -> list[Range]:
@@ -137,61 +144,68 @@ def _build_tree(sentence: Passage, units: Sequence[Range]) -> _Element:
 
 def _place_children(parent: _Element, alignment: WordAlignment) -> None:
     low, high = parent.slots
-    first, last = low // 2, high // 2
     free = np.zeros(len(alignment.target_units), bool)
-    free[first:last] = True
-    gains = {
-        id(child): _gains(child, parent, alignment)
-        for child in parent.children
-        if child.first < child.last
-    }
+    free[low // 2 : high // 2] = True
+    wide = [
+        (child, _gains(child, alignment)) for child in parent.children if child.first < child.last
+    ]
     # Halves are tied to an end of the sentence, so they go first. The surest go next.
-    wide = [child for child in parent.children if id(child) in gains]
-    wide.sort(key=lambda child: (bool(child.opening and child.closing), -gains[id(child)].max()))
-    for child in wide:
-        start, end = _best_run(np.where(free, gains[id(child)], -np.inf), child, first, last)
-        free[start:end] = False
-        child.slots = (2 * start + 1, 2 * end) if start < end else (high, high)
-        if not child.opening and start == end:
-            child.slots = (low, low)
-    for child in parent.children:
-        if id(child) not in gains:
-            child.slots = (slot := _single_slot(child, parent, alignment), slot)
-    inside = {
-        slot: child.slots for child in wide for slot in range(child.slots[0] + 1, child.slots[1])
-    }
-    for child in parent.children:
-        if id(child) not in gains and child.slots[0] in inside:
-            edge = inside[child.slots[0]][child.slots[0] % 2 == 0]
-            child.slots = (edge, edge)
+    wide.sort(key=lambda each: (bool(each[0].opening and each[0].closing), -each[1].max()))
+    taken: dict[int, Range] = {}  # for each slot inside a child, that child's slots
+    for child, gains in wide:
+        if not free.any():
+            child.slots = (high, high) if child.opening else (low, low)
+            continue
+        if (child.first, child.last) == (parent.first, parent.last) and len(wide) == 1:
+            child.slots = parent.slots
+        else:
+            child.slots = _best_slots(child, np.where(free, gains, -1e4), alignment)
+        free[child.slots[0] // 2 : child.slots[1] // 2] = False
+        # Nothing else may lie beyond a half, which would then hold it.
+        low, high = (
+            low if child.opening else child.slots[1],
+            high if child.closing else child.slots[0],
+        )
+        taken |= dict.fromkeys(range(child.slots[0] + 1, child.slots[1]), child.slots)
+    for child in (child for child in parent.children if child.first >= child.last):
+        slot = _single_slot(child, parent, (low, high), alignment)
+        slot = taken[slot][slot % 2 == 0] if slot in taken else slot
+        child.slots = (slot, slot)
 
 
-def _gains(element: _Element, parent: _Element, alignment: WordAlignment) -> Matrix:
+def _gains(element: _Element, alignment: WordAlignment) -> Matrix:
     """For each target unit, how much better it fits inside the element than outside."""
-    if (element.first, element.last) == (parent.first, parent.last):
-        return np.ones(len(alignment.target_units))
     gains = alignment.weights[:, element.first : element.last].sum(axis=1) - _INSIDE
+    gains[alignment.certain] *= 10
     if all(word[0].isalnum() for word in alignment.source_words[element.first : element.last]):
-        is_word = [word[0].isalnum() for word in alignment.target_words]
-        gains = np.where(is_word, gains, -_INSIDE)
+        punctuation = [-0.1 if word == "-" else -_INSIDE for word in alignment.target_words]
+        gains = np.where([word[0].isalnum() for word in alignment.target_words], gains, punctuation)
     return gains
 
 
-def _best_run(gains: Matrix, element: _Element, first: int, last: int) -> Range:
-    """The units with the highest total gain: none, only if every unit is taken."""
-    best, best_total = (first, first), -np.inf
-    start, total = first, 0.0
-    for index, gain in enumerate(gains[first:last].tolist(), first):
-        if total < 0 and element.opening:
-            start, total = index, 0.0
-        total += gain
-        if total > best_total and (element.closing or index == last - 1):
-            best, best_total = (start, index + 1), total
-    return best
+def _best_slots(element: _Element, gains: Matrix, alignment: WordAlignment) -> Range:
+    """Around the run of units that has the most gain, for a length like that of the source's."""
+    source_starts, source_ends = np.array(alignment.source_units).T
+    starts, ends = np.array(alignment.target_units).T
+    share = (source_ends[element.last - 1] - source_starts[element.first]) / source_ends[-1]
+    source_count = element.last - element.first
+    # From here on, arrays are [first unit, last unit].
+    counts = np.arange(len(starts)) + 1 - np.arange(len(starts))[:, None]
+    lengths = np.maximum(ends - starts[:, None], 0)
+    costs = _LENGTH_COST * np.abs(np.log((lengths + 10) / (share * ends[-1] + 10)))
+    costs += _UNIT_COST * np.abs(counts - source_count) / source_count**0.5
+    totals = np.cumsum(gains, dtype=float)
+    scores = np.where(counts > 0, totals - (totals - gains)[:, None] - costs, -np.inf)
+    if not element.opening:
+        scores[1:] = -np.inf
+    if not element.closing:
+        scores[:, :-1] = -np.inf
+    first, last = np.unravel_index(scores.argmax(), scores.shape)
+    return 2 * int(first) + 1, 2 * int(last) + 2
 
 
-def _single_slot(element: _Element, parent: _Element, alignment: WordAlignment) -> int:
-    low, high = parent.slots
+def _single_slot(element: _Element, parent: _Element, room: Range, alignment: WordAlignment) -> int:
+    low, high = room
     tag = element.opening
     if tag is None or (
         element.first <= parent.first and (element.closing or tag.role is not Role.OPEN)
@@ -199,7 +213,7 @@ def _single_slot(element: _Element, parent: _Element, alignment: WordAlignment) 
         return low
     if (
         element.first >= parent.last
-        or low >= high
+        or low // 2 >= high // 2
         or (tag.role is Role.OPEN and not element.closing)
     ):
         return high

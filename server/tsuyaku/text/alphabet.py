@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from itertools import count, product
 
 from tsuyaku.text.languages import JOINING, UNSPACED_LETTER
-from tsuyaku.text.passage import INDEX, OBJECT, Edit
+from tsuyaku.text.passage import INDEX, LINE_BREAKS, OBJECT, Edit
 from tsuyaku_export.vocabulary import Vocabulary
 
 # A vocabulary that lacks the first of these reads the second without any loss of meaning.
@@ -39,6 +39,8 @@ class Alphabet:
     -  a hyphen                       G  a missing ASCII symbol, which glues code together
     .  other punctuation              S  any other missing symbol, or an emoji
     O  an object                      Z  a missing invisible character
+
+    A space stands for every kind of space, and a line feed for every kind of line break.
     """
 
     def __init__(self, source: Vocabulary, target: Vocabulary, spaced: bool) -> None:
@@ -85,7 +87,7 @@ class Alphabet:
             return "O", character
         if character.isspace():
             self._ordinary.update({character} & {" "})
-            return " ", character
+            return "\n" if character in LINE_BREAKS else " ", character
         for form in self._forms(character):
             if self._is_known(form):
                 self._ordinary.update({character} & {form})
@@ -128,6 +130,6 @@ def _missing_class(character: str) -> str:
         return "2"
     if UNSPACED_LETTER.match(character):
         return "U"
-    if category[0] in "LMN" and character not in "\ufe0e\ufe0fℹ":
+    if category[0] in "LMN" and character not in "\ufe0e\ufe0f\u20e3ℹ":
         return "A"
     return "G" if character.isascii() and character.isprintable() else "S"

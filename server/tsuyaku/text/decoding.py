@@ -15,6 +15,9 @@ _DETECTED = ["utf_8", "utf_16", "utf_32", "utf_16_le", "cp1252", "cp932"]
 
 def detect_encoding(sample: bytes) -> str:
     """The name of a codec that also drops a byte order mark."""
+    # Valid UTF-8 is UTF-8. Guessing takes a subtitle with ♪ in it for Japanese.
+    if b"\0" not in sample and sample.decode(errors="ignore").encode() == sample:
+        return "utf-8-sig"
     from charset_normalizer import from_bytes
 
     match = from_bytes(sample, cp_isolation=_DETECTED).best()
@@ -28,7 +31,7 @@ def decode_stream(stream: IO[bytes], name: object, encoding: str | None = None) 
     whole = next((end for end in range(len(data) & ~3, 0, -4) if data[end - 1] <= 0x20), None)
     encoding = encoding or detect_encoding(data[:whole] if len(data) >= 4096 else data)
     try:
-        b"a".decode(encoding, "ignore")
+        b"a".decode(encoding, "ignore")  # refuses codecs that are not for text, such as hex
         decoder = codecs.getincrementaldecoder(encoding)()
     except LookupError:
         raise InvalidRequestError(f"there is no encoding named {encoding!r}") from None

@@ -44,7 +44,7 @@ class Sentence:
         """The target term, if the sentence is just one term, as a label or a heading may be."""
         if not self.terms or self.passage.tags or self.terms[0][:2] != (self.start, self.end):
             return None
-        return self.terms[0][2].upper() if self.masked.capitals else self.terms[0][2]
+        return self.terms[0][2].upper() if self.masked.is_all_capitals else self.terms[0][2]
 
 
 class Document:
@@ -135,8 +135,8 @@ def _is_intact(sentence: Passage, term: Edit) -> bool:
 def _with_edge_tags(passage: Passage, part: Passage, start: int, end: int) -> Passage:
     """Adds the tags just outside a sentence whose partners are inside: their words may move."""
     source_start, source_end = passage.source_range(start, end)
-    before = len(passage.text[max(start - 1, 0) : start].strip()) or 2
-    lowest = passage.ends[start - before] if start >= before else 0
+    before = start - (passage.text[start - 1 : start] == " ")
+    lowest = passage.ends[before - 1] if before else passage.tags[0].start
     behind = end + (passage.text[end : end + 1] == " ")
     highest = passage.starts[behind] if behind < len(passage.text) else passage.tags[-1].end
     opening: list[Tag] = []

@@ -1,4 +1,4 @@
-"""Finds a glossary's terms in a sentence, and their targets in its translation."""
+"""Finds a glossary's terms in a text."""
 
 import unicodedata
 from collections import defaultdict
@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from tsuyaku.errors import InvalidRequestError
-from tsuyaku.text.languages import JOINING, UNIT
+from tsuyaku.text.languages import UNIT
 from tsuyaku.text.passage import Edit
 
 MAX_TERM_LENGTH = 200
@@ -74,18 +74,3 @@ def compile_glossary(entries: Mapping[str, str]) -> Glossary | None:
     ):
         raise InvalidRequestError("a glossary maps each source term to its target term, as strings")
     return _compile(tuple(entries.items())) if entries else None
-
-
-def count_term(term: str, text: str) -> int:
-    """How often the term stands in the text as whole words. The first word may gain a capital."""
-    opening = len(text) - len(text.lstrip("\"„“«»'(¿¡ "))
-    if text.startswith(term[0].upper() + term[1:], opening):
-        text = text[:opening] + term[0] + text[opening + len(term[0].upper()) :]
-    count, start = 0, text.find(term)
-    while start >= 0:
-        end = start + len(term)
-        joined_before = start and JOINING.match(term) and JOINING.match(text, start - 1)
-        joined_after = JOINING.match(term[-1]) and JOINING.match(text, end)
-        count += not joined_before and not joined_after
-        start = text.find(term, end)
-    return count

@@ -17,6 +17,7 @@ _BLOCKS = names(
     menu meta nav noframes noscript object ol optgroup option output p pre progress search section
     select summary table tbody td template text textarea tfoot th thead title tr ul video"""
 )
+_TEXT_BLOCKS = names("blockquote div h1 h2 h3 h4 h5 h6 li ol p pre table td th tr ul")
 _XML_INLINE = names("g x bx ph pc mrk sc ec sm bpt ept it a b i u em strong span sub sup")
 _UNTOUCHED = names("code kbd samp var tt pre math svg rt rp script style bpt ept it ph xliff:g")
 _PICTURES = names("img input x ph")  # each is a word where spaces surround it
@@ -177,9 +178,12 @@ class _Reader:
         token = self.tokens[index]
         if self.format == "xml":
             return index not in self.among_text and token.name not in _XML_INLINE
-        # In plain text, a lone <title> is a placeholder.
-        is_element = self.format == "html" or token.partner is not None
-        return is_element and token.name in _BLOCKS
+        if self.format == "text":  # where a lone <p> is a placeholder
+            return token.partner is not None and token.name in _TEXT_BLOCKS
+        if token.name in ("button", "label") and token.partner is not None:
+            closing = self.tokens[max(index, token.partner)]
+            return not _CONTINUES.match(self.source, closing.end)
+        return token.name in _BLOCKS
 
     def _is_untouched(self, token: Token, attributes: dict[str, re.Match[str]]) -> bool:
         if _value(attributes, "translate") == "no":

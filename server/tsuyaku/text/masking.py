@@ -1,18 +1,15 @@
 """A sentence as the model is given it, and what must be found again in its translation."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from tsuyaku.text.alphabet import Alphabet, spells
-from tsuyaku.text.glossary import count_term
+from tsuyaku.text.capitals import find_capitals, in_usual_case
 from tsuyaku.text.languages import JOINING
 from tsuyaku.text.passage import OBJECT, Edit, Passage, Range
 from tsuyaku.text.placeholders import is_count, is_positional
-from tsuyaku_export.vocabulary import Vocabulary
 
-_LETTERS = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)?")
 _COUNTS = ("27", "38", "46", "57", "68", "79")  # plural in any language, and seldom spelt out
 
 
@@ -24,6 +21,26 @@ class Required(NamedTuple):
     restored: Range | str | None = None  # what replaces a stand-in: the source, or a target term
     ordered: bool = False  # must follow the ordered ones before it
 
+    @property
+    def open_ended(self) -> bool:
+        """A term may be inflected, but a short one or an acronym would become another word."""
+        return self.restored is None and len(self.text) > 3 and self.text[-1].islower()
+
+    def count_in(self, target: str) -> int:
+        """How often it stands in the target. It may gain a capital to begin the sentence."""
+        text = self.text
+        opening = len(target) - len(target.lstrip("\"„“«»'(¿¡ "))
+        if target.startswith(text[0].upper() + text[1:], opening):
+            target = target[:opening] + text[0] + target[opening + len(text[0].upper()) :]
+        count, start = 0, target.find(text)
+        while start >= 0:
+            end = start + len(text)
+            joined_before = start and JOINING.match(text) and JOINING.match(target, start - 1)
+            joined_after = JOINING.match(text[-1]) and JOINING.match(target, end)
+            count += not joined_before and (self.open_ended or not joined_after)
+            start = target.find(text, end)
+        return count
+
 
 @dataclass(slots=True)
 class Masked:
@@ -31,12 +48,20 @@ class Masked:
     tokens: list[int]
     required: Sequence[Required] = ()
     respelt: Sequence[tuple[str, Range]] = ()  # plain forms, and the characters that they replace
-    capitals: bool = False
+    capitals: Sequence[Range] = ()  # the ranges of the source that are in capitals
+
+    @property
+    def is_all_capitals(self) -> bool:
+        return list(self.capitals) == [self.passage.source_range(0, len(self.passage.text))]
+
+    @property
+    def needs_alignment(self) -> bool:
+        return bool(self.passage.tags or (self.capitals and not self.is_all_capitals))
 
     def is_satisfied_by(self, target: str) -> bool:
         texts = [each.text for each in self.required]
         for each in self.required:
-            found = count_term(each.text, target)
+            found = each.count_in(target)
             if found < texts.count(each.text) or (found > 1 and each.restored is not None):
                 return False
         places = [target.find(each.text) for each in self.required if each.ordered]
@@ -60,9 +85,10 @@ def mask(
     if numbers:
         sentence = _hide_numbers(sentence, numbers, terms)
     text = sentence.text
-    capitals = text.isupper() and all(each.isupper() for each in text if each.isalpha())
-    if capitals:
-        sentence = replace(sentence, text=_sentence_case(text, alphabet.source))
+    shouted = find_capitals(text, alphabet.source)
+    capitals = [sentence.source_range(*at) for at in shouted]
+    if shouted:
+        sentence = replace(sentence, text=in_usual_case(text, shouted, alphabet.source))
     if not terms and alphabet.is_ordinary(text):
         return Masked(sentence, alphabet.source.encode(sentence.text), capitals=capitals)
 
@@ -118,25 +144,3 @@ class _StandIns:
 
     def take(self, counts: bool) -> str:
         return (counts and next(self._counts, None)) or next(self._codes)
-
-
-def _sentence_case(text: str, vocabulary: Vocabulary) -> str:
-    """Writes each word in the case that takes the fewest tokens, which is its usual case."""
-    if sum(map(str.isalpha, text)) < 3:  # US or IT, as likely as not
-        return text
-    opening = next(index for index, each in enumerate(text) if each.isalpha())
-
-    def recase(match: re.Match[str]) -> str:
-        word = match[0]
-        forms = (
-            [word.capitalize(), word]
-            if match.start() == opening
-            else [word.lower(), word.capitalize(), word]
-        )
-        forms = [form for form in forms if len(form) == len(word)]
-        # Capitals must win clearly, as they do for an acronym.
-        return min(
-            forms, key=lambda form: len(vocabulary.encode(form)) + (form == word) * (len(word) > 3)
-        )
-
-    return _LETTERS.sub(recase, text)

@@ -18,6 +18,7 @@ from tsuyaku.errors import InvalidRequestError
 OBJECT = "\ufffc"  # stands for a range of the source that acts as a word and must not change
 INDEX = "\ufffb"  # the same for a subscript or superscript, which leans on its word
 SOFT_SPACE = "\u00a0"  # stands for a line break that does not end a sentence
+LINE_BREAKS = "\n\r\t\v\f\x1c\x1d\x1e\x85\u2028\u2029"  # and the tab, which ends a table's cell
 
 Range = tuple[int, int]
 Edit = tuple[int, int, str]  # a range of a passage's text, and what replaces it

@@ -39,12 +39,17 @@ _KINDS = (
     rf"(?<![./-]){_WORD_START}(?:[A-Za-z0-9_-]{{1,64}}+/){{0,8}}[A-Za-z0-9_-]{{2,64}}+"
     rf"(?:\.[A-Za-z0-9_-]{{1,64}}(?=\.[a-z]))*\.[a-z][a-z0-9_]++(?:\(\)|(?::\d+)?/{_ADDRESS}|:\d+)?",
     rf"{_WORD_START}(?:(?=_*+[A-Za-z0-9]++_++[A-Za-z0-9]|__\w){_NAME}(?:\(\))?|{_NAME}\(\))",
+    # patterns of dates, and codes such as hashes
+    r"\b(?:(?:[YyMDdHhms]{2,4})[-/.:]){1,5}[YyMDdHhms]{2,4}\b",
+    r"(?<![A-Za-z0-9-])(?=[A-Za-z0-9-]{0,40}?\d[A-Za-z]{1,8}\d)[A-Za-z0-9-]{6,80}[A-Za-z0-9]",
 )
-_MAY_HOLD_ANY = re.compile(r"[%${@#<&\\/_`\x1b]|[.:][a-z]|--[a-z]|\[\[|\(\)|(?i:www\.)")
+_MAY_HOLD_ANY = re.compile(
+    r"MM|mm|\d[A-Za-z]{1,8}\d|[%${@#<&\\/_`\x1b]|[.:][a-z]|--[a-z]|\[\[|\(\)|(?i:www\.)"
+)
 
 # A count gives the noun after it a plural, so the model sees it as a number.
 _COUNT = re.compile(
-    r"#|%(?:\d+\$|\(\w+\))?[-+#0-9.']*[hlzj]*[diuf]|[<>~≈≤≥±−]?[\d.,]*\d\S{0,2}"
+    r"#|%(?:\d+\$|\(\w+\))?[-+#0-9.']*[hlzj]*[diuf]|[<>~≈≤≥±−$€£¥]?[\d.,]*\d\S{0,2}"
     r"|[$%#]?[{(]+\s*(?:n|\w*?(?:count|num|number|total|amount|days|hours|minutes|seconds))\s*[})]+s?"
     r"|\{\s*\w+\s*,\s*number\b.*",
     re.IGNORECASE,

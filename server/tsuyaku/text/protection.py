@@ -5,10 +5,8 @@ import unicodedata
 
 from tsuyaku.text.alphabet import Alphabet, spells
 from tsuyaku.text.languages import UNSPACED
-from tsuyaku.text.passage import OBJECT, Edit, Passage, Role, Tag
+from tsuyaku.text.passage import LINE_BREAKS, OBJECT, Edit, Passage, Role, Tag
 from tsuyaku.text.placeholders import find_placeholders
-
-LINE_BREAKS = "\n\r\t\v\f\x1c\x1d\x1e\x85\u2028\u2029"  # and the tab, which ends a table's cell
 
 _DECOMPOSED = re.compile(
     "[^\\W\\d][\u0300-\u036f\u3099\u309a\uff9e\uff9f]{1,3}|[\u1100-\u11ff]{2,3}"
@@ -20,17 +18,17 @@ _NEIGHBOURS = re.compile(rf"{OBJECT}(?:[ /:_.|=+-]?{OBJECT})+")
 
 # These match Alphabet.classes.
 _WORD = "[aA12O]"
-_DAMAGED = re.compile(
-    "|".join((
-        rf"(?<!{_WORD})(?={_WORD}*?A){_WORD}++S*(?:(?<=S)A)?(?<!S)(?:-1++)*",  # Dvořák, Ω-7
-        r"1S+A|U+",  # a keycap; rare kanji
-        rf"(?<!{_WORD}){_WORD}++(?:G++[aA12O-]++)+",  # a^b, dir\file
-        r"(?<![aA1])[SG]?1++(?:\.1++)*+(?:(?<=1)S1++(?:\.1++)*+)+",  # 3×4
-        r"(?<![aA1SG])[SG]1++(?:\.1++)*+",  # ¥500, <5
-        r"(?<![a1])(?:1++(?:\.1++)*+)?[a1]{0,2}(?:[2O]++[a1]{0,2})+(?![a1])",  # m³, H₂O, {0}px
-    ))
-)  # fmt: skip
-_SYMBOLS = re.compile(r"[SG2Z][SG2ZA]*+(?: [SG2Z]++)*+")
+_UNKNOWN_WORD = re.compile(rf"(?<!{_WORD})(?={_WORD}*?A){_WORD}++(?:-1++)*|U+")  # Dvořák, Ω-7
+_NUMBER = r"1++(?:\.1++)*+"
+_FORMULA = re.compile(
+    rf"(?<!{_WORD}){_WORD}++(?:G++[aA12O-]++)+"  # a^b
+    rf"|(?<![aA1])(?<!1\.){_NUMBER}(?:S{_NUMBER})+"  # 3×4
+    rf"|(?<![aA1SG])[SG]{_NUMBER}"  # ¥500, <5
+    r"|(?<![aA1])a[a1]*+(?<=1)2++"  # log10²
+    rf"|(?<![aA1])(?<!1\.)(?:{_NUMBER})?[a1]{{0,2}}(?:[2O]++[a1]{{0,2}})+(?![a1])"  # m³, H₂O, {0}px
+)
+_SYMBOLS = re.compile(r"(?P<spaces>(?<! ) ++)?(?P<symbols>[SG2Z]++(?: [SG2Z]++)*+)")
+_WORD_AHEAD = re.compile(r" +[aA1uO]")
 
 
 def protect(passage: Passage, alphabet: Alphabet) -> Passage:
@@ -66,12 +64,13 @@ def _compose(passage: Passage) -> Passage:
 
 
 def _hide_damaged_words(passage: Passage, alphabet: Alphabet) -> Passage:
+    words = [match.span() for match in _UNKNOWN_WORD.finditer(alphabet.classes(passage.text))]
     # A vocabulary may lack a letter, and yet have a piece for a word that holds it.
-    return passage.hide(
-        match.span()
-        for match in _DAMAGED.finditer(alphabet.classes(passage.text))
-        if match[0] != "O" and not spells(alphabet.source, passage.text[slice(*match.span())])
+    passage = passage.hide(
+        at for at in words if not spells(alphabet.source, passage.text[slice(*at)])
     )
+    formulas = _FORMULA.finditer(alphabet.classes(passage.text))
+    return passage.hide(match.span() for match in formulas if match[0] != "O")
 
 
 def _lift_symbols(passage: Passage, alphabet: Alphabet) -> Passage:
@@ -80,24 +79,21 @@ def _lift_symbols(passage: Passage, alphabet: Alphabet) -> Passage:
     edits: list[Edit] = []
     tags = []
     for match in _SYMBOLS.finditer(classes):
-        for start, end in passage.between_tags(*match.span()):
-            before, after = classes[max(start - 2, 0) : start], classes[end : end + 2]
-            around = passage.text[max(start - 1, 0) : end + 1]
-            is_visible = classes[start:end].strip("Z")
-            spaced_out = around[0] == around[-1] == " " and after[1:] not in ("", ".", " ")
-            if is_visible and spaced_out and before[0] in "a1uO":
-                edits.append((start, end, OBJECT))
-                continue
-            follows_word = before[-1:] not in ("", " ") or after[:1] in ("", ".")
-            joins_words = is_visible and before[-1:] in ("a", "1") and after[:1] in ("a", "1")
-            # It takes one of the spaces beside it along, so that none is doubled or left over.
-            if start and passage.text[start - 1] == " " and after[:1] in ("", " ", "."):
-                is_free = not edits or edits[-1][1] < start
-                if is_free and passage.ends[start - 1] == passage.starts[start]:
-                    start, follows_word = start - 1, True
-            edits.append((start, end, " " if joins_words else ""))
-            role = Role.SPACE if joins_words else Role.TRAILER if follows_word else Role.LEADER
-            tags.append(Tag(*passage.source_range(start, end), role))
+        start, end = match.span("symbols")
+        before, after = classes[match.start() - 1 : match.start()], classes[end : end + 1]
+        is_visible = bool(match["symbols"].strip("Z"))
+        if match["spaces"] and is_visible and before.isalnum() and _WORD_AHEAD.match(classes, end):
+            edits += [(*part, OBJECT) for part in passage.between_tags(start, end)]
+            continue
+        if match["spaces"] and not after.isalnum():
+            start, role = match.start(), Role.TRAILER  # with its spaces, so that none is left over
+        elif match["spaces"] or before in ("", "\n"):
+            role = Role.LEADER
+        else:
+            role = Role.SPACE if is_visible and before in "a1" and after.isalnum() else Role.TRAILER
+        for part in passage.between_tags(start, end):
+            edits.append((*part, " " if role is Role.SPACE else ""))
+            tags.append(Tag(*passage.source_range(*part), role))
     return passage.replace(edits, tags)
 
 
@@ -106,8 +102,9 @@ def _plain_spaces(passage: Passage) -> Passage:
     edits: list[Edit] = []
     tags = []
     for match in _UNUSUAL_SPACE.finditer(passage.text):
-        inside = passage.tags_between(*passage.source_range(*match.span()))
-        closed = [passage.position(tag.start) for tag in inside if tag.role is Role.CLOSE]
+        first, last = passage.source_range(*match.span())
+        closing = (tag for tag in passage.tags_between(first, last) if 0 <= tag.partner < first)
+        closed = [passage.position(tag.start) for tag in closing]
         kept = max([match.start(), *closed])
         for start, end in passage.between_tags(*match.span()):
             role = Role.TRAILER if start < kept else Role.SPACE if start == kept else Role.LEADER

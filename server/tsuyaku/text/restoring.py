@@ -5,10 +5,12 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from tsuyaku.text.alignment import WordAlignment, place_spaces, place_tags
-from tsuyaku.text.glossary import count_term
 from tsuyaku.text.languages import JOINING, UNIT
 from tsuyaku.text.masking import Masked
 from tsuyaku.text.passage import Passage, Range
+
+_WORD = re.compile(f"(?:{JOINING.pattern})+")
+_STRAY_SPACE = re.compile(r" [.,](?!\S)")
 
 
 class Piece(NamedTuple):
@@ -28,7 +30,7 @@ def unchanged(sentence: Passage, start: int, end: int) -> list[Piece]:
 
 def complete(masked: Masked, target: str) -> str:
     """Adds whatever is required and still missing, in front of the final punctuation."""
-    missing = [each.text for each in masked.required if not count_term(each.text, target)]
+    missing = [each.text for each in masked.required if not each.count_in(target)]
     if not missing:
         return target or masked.passage.text
     body = target.rstrip(" .!?。！？")
@@ -47,25 +49,18 @@ def match_opening_case(masked: Masked, target: str) -> str:
 def restore(masked: Masked, target: str, alignment: WordAlignment | None) -> list[Piece]:
     """`target` is complete. `alignment` is needed to place tags, and to say what aligns."""
     sentence = masked.passage
-
-    def new_text(text: str) -> str:
-        return sentence.escape(text.upper() if masked.capitals else text)
-
-    if not (alignment or masked.required or masked.respelt):
-        return [Piece(new_text(target))]
     swaps = _find_swaps(masked, target)
 
     def pieces(start: int, end: int, aligned: Range | None = None) -> list[Piece]:
+        shouted = masked.is_all_capitals or (
+            aligned and any(first <= aligned[0] < last for first, last in masked.capitals)
+        )
         contents: list[str | Range] = []
-        for index in range(start, end):
-            if index in swaps:
-                swap = swaps[index]
-                contents += (
-                    new_text(target[start:index]),
-                    sentence.escape(swap) if isinstance(swap, str) else swap,
-                )
-                start = index + 1
-        contents.append(new_text(target[start:end]))
+        for index in [*(index for index in swaps if start <= index < end), end]:
+            text, swap = target[start:index], swaps.get(index, "") if index < end else ""
+            contents.append(sentence.escape(text.upper() if shouted else text))
+            contents.append(sentence.escape(swap) if isinstance(swap, str) else swap)
+            start = index + 1
         return [Piece(content, aligned) for content in contents if content]
 
     if alignment is None:
@@ -86,29 +81,30 @@ def restore(masked: Masked, target: str, alignment: WordAlignment | None) -> lis
 
 
 def _find_swaps(masked: Masked, target: str) -> dict[int, str | Range]:
-    """What replaces characters of the target, by their offsets."""
+    """What replaces single characters of the target, by their offsets, in order."""
     swaps: dict[int, str | Range] = {}
-    stand_ins = {each.text: each for each in masked.required if each.restored is not None}
+    stand_ins = {each.text.lower(): each for each in masked.required if each.restored is not None}
     # If the model has moved positional placeholders after all, they are filled in their order.
     ordered = (each for each in masked.required if each.ordered)
     seen = set()
-    for match in re.finditer(f"(?:{JOINING.pattern})+", target) if stand_ins else ():
-        start, word = match.start(), match[0]
-        if word not in stand_ins and not any(each.isalpha() for each in target[:start][-1:]):
-            word = word.lower()  # a stand-in in small letters may have begun the sentence
+    for match in _WORD.finditer(target) if stand_ins else ():
+        start, word = match.start(), match[0].lower()
         if word in stand_ins:
             swaps |= dict.fromkeys(range(*match.span()), "")
             if word not in seen:
-                swaps[start] = (
-                    next(ordered) if stand_ins[word].ordered else stand_ins[word]
-                ).restored or ""
+                required = next(ordered) if stand_ins[word].ordered else stand_ins[word]
+                swaps[start] = required.restored or ""
             elif target[start - 1] == " ":
                 swaps[start - 1] = ""
             seen.add(word)
+            if _STRAY_SPACE.match(target, match.end()) and not _STRAY_SPACE.search(
+                masked.passage.text
+            ):
+                swaps[match.end()] = ""
     for form, original in masked.respelt:
         start = target.find(form)
         while start in swaps:
             start = target.find(form, start + 1)
         if start >= 0:
             swaps |= dict.fromkeys(range(start, start + len(form)), "") | {start: original}
-    return swaps
+    return dict(sorted(swaps.items()))

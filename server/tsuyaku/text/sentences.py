@@ -7,8 +7,7 @@ from itertools import pairwise
 import sentencex
 
 from tsuyaku.text.languages import UNSPACED, UNSPACED_LETTER, uses_spaces
-from tsuyaku.text.passage import Range
-from tsuyaku.text.protection import LINE_BREAKS
+from tsuyaku.text.passage import LINE_BREAKS, Range
 
 _LINE = re.compile(f"[^{LINE_BREAKS}]+")
 _CELL_BORDER = re.compile(r"(?<!\S)\|(?!\S)")
@@ -17,11 +16,13 @@ _MAY_END_SENTENCE = re.compile(r"[^\w\s,'’\"“”()\-–—$%&/].*?\w")
 _WITHOUT_BRACKETS = str.maketrans(dict.fromkeys('"“”„«»()[]', " "))
 _WITHOUT_DIGITS = str.maketrans(dict.fromkeys("0123456789０１２３４５６７８９", "n"))
 _CLOSERS = "\"”“’'»«)]"
+# Those that sentencex lacks, and those that end a sentence only in front of other words.
 _ABBREVIATION = re.compile(
-    r"\b(?:(?:approx|ca|vol|ch|chap|sec|para|pp|est|max|min|excl|tel|ext|ref)\. (?=[\d$€£])"
-    r"|(?:e\.g|i\.e|cf|vs|viz|resp|approx|incl)\. )",
-    re.IGNORECASE,
+    r"\b(?:(?:Ms|Mx|Ft|Wm|Atty|(?i:e\.g|i\.e|cf|vs|viz|resp|approx|incl|excl))\. "
+    r"|(?i:ca|vol|ch|chap|eq|para|pp|est|max|min|tel|ext|ref)\. (?=[\d$€£]|[IVX]{2})"
+    r"|[ap]\.m\. (?=\w+day\b|[A-Z]{1,2}T\b|UTC|Eastern|Central|Pacific|local))"
 )
+_ASIDE = re.compile(r"[-–—] ?[a-z]")
 _QUOTING_PARTICLE = re.compile(
     "(?<=[」』）)])(?:と|って|の|を|が|に|で(?!も)|など|は(?!い))|(?<=[？！?!])(?:と[聞言思尋叫い]|って)"
 )
@@ -83,7 +84,9 @@ def _is_boundary(line: str, offset: int) -> bool:
         return not (before[-1] + following).isascii() and before[-1] != "."
     if following.islower() and before.rstrip().endswith((*_CLOSERS, "..")):
         return False
-    abbreviations = _ABBREVIATION.finditer(line, max(offset - 10, 0), offset + 1)
+    if _ASIDE.match(line, offset):
+        return False
+    abbreviations = _ABBREVIATION.finditer(line, max(offset - 10, 0), offset + 12)
     return all(match.end() != offset for match in abbreviations)
 
 
@@ -93,10 +96,10 @@ def _trim(text: str, start: int, end: int, split: bool) -> Range:
     sentence = text[start:end].rstrip()
     if sentence.endswith(("-", "*", "|", "=", "#", ">")):
         sentence = sentence[: len(sentence.rstrip(_RULE))]
-    # A quote that closes in another sentence makes a model add one, or copy its input.
+    # Models copy a sentence in quotes as if it were a title, and mend a quote that has no partner.
     if split and sentence:
         closer = _BRACKETS.get(sentence[0])
-        if closer and closer not in sentence[1:]:
+        if closer and closer not in sentence[1:-1]:
             start, sentence = start + 1, sentence[1:]
         for opener, closer in _BRACKETS.items():
             if sentence.endswith(closer) and opener not in sentence[:-1]:

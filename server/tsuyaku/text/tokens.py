@@ -20,7 +20,10 @@ def names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_VOID_ELEMENTS = names("area base br col embed hr img input link meta param source track wbr")
+_VOID_ELEMENTS = {
+    "html": names("area base br col embed hr img input link meta param source track wbr"),
+    "text": names("br hr img"),
+}
 _PAIRED_EMPTY = ("bx", "ex")  # XLIFF's empty tags that begin and end a range
 
 _ATTRIBUTES = r"""(?:=\s*+"[^"]*+"|=\s*+'[^']*+'|[^<>])*+"""
@@ -30,7 +33,7 @@ _SCRIPT = rf"<(?P<script>(?i:script|style))(?=[\s>]){_ATTRIBUTES}(?<!/)>.*?"
 _INSTRUCTION = r"<\?.*?(?:\?>|(?P<unended_instruction>\Z))"
 _PATTERNS = {
     "html": (
-        rf"{_DECLARATION}|{_INSTRUCTION}|<!\[[^<>]*+>"
+        rf"{_DECLARATION}|{_INSTRUCTION}|<!\[[^<>]*+>|<\d+:[\d:.]+>"  # WebVTT has times
         rf"|{_SCRIPT}(?:</(?i:(?P=script))\s*>|(?P<unended_script>\Z))"
         rf"|{_TAG.format(name='[A-Za-z]')}"
     ),
@@ -92,7 +95,7 @@ def _scan(source: str, format: str) -> Iterator[Token]:
             raise malformed(source, start, f"{match[0][:9]!r} is never closed")
         if group == "name":
             name = match["name"] if format == "xml" else match["name"].lower()
-            void = format != "xml" and name in _VOID_ELEMENTS
+            void = name in _VOID_ELEMENTS.get(format, ())
             if name in _PAIRED_EMPTY and match[0].endswith("/>"):
                 yield Token(start, end, Kind.OPEN if name == "bx" else Kind.CLOSE, "bx")
             elif match["slash"]:

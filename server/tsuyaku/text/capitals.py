@@ -1,0 +1,45 @@
+"""Text in capitals, which models copy instead of translating."""
+
+import re
+from collections.abc import Sequence
+
+from tsuyaku.text.passage import Range
+from tsuyaku_export.vocabulary import Vocabulary
+
+_WORD = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)?")
+_CAPITAL = "[A-ZÀ-ÖØ-ÞĀ-ſΑ-ΩЀ-Я]"
+_RUN = re.compile(rf"\b{_CAPITAL}{{2,}}+(?:(?:['’-]|,? ){_CAPITAL}++\b)*+(?!\w)")
+
+
+def find_capitals(text: str, vocabulary: Vocabulary) -> list[Range]:
+    """The whole text, or the runs of capitals in it that are more than acronyms."""
+    if text.isupper() and all(each.isupper() for each in text if each.isalpha()):
+        return [(0, len(text))]
+
+    def is_ordinary(word: str) -> bool:
+        lengths = [len(vocabulary.encode(form)) for form in (word.lower(), word)]
+        return len(word) > 2 and word.isupper() and lengths[0] == 1 < lengths[1]
+
+    return [
+        run.span() for run in _RUN.finditer(text) if any(map(is_ordinary, _WORD.findall(run[0])))
+    ]
+
+
+def in_usual_case(text: str, ranges: Sequence[Range], vocabulary: Vocabulary) -> str:
+    """Writes each word of the ranges in the case that takes the fewest tokens. No offset moves."""
+    if sum(map(str.isalpha, text)) < 3:  # US or IT, as likely as not
+        return text
+    opening = next(index for index, each in enumerate(text) if each.isalpha())
+
+    def recase(match: re.Match[str]) -> str:
+        word = match[0]
+        if not any(start <= match.start() < end for start, end in ranges):
+            return word
+        forms = [word.lower(), word.capitalize(), word][match.start() == opening :]
+        # A long word stays in capitals only if they win clearly, as they do for an acronym.
+        return min(
+            (form for form in forms if len(form) == len(word)),
+            key=lambda form: len(vocabulary.encode(form)) + (form == word and len(word) > 3),
+        )
+
+    return _WORD.sub(recase, text)
