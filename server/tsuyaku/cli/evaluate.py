@@ -20,7 +20,7 @@ from tsuyaku.messages import TranslationOptions
 from tsuyaku.text.decoding import read_lines
 from tsuyaku.text.files.extract import Extract
 from tsuyaku.text.glossary_files import read_glossary
-from tsuyaku.text.languages import UNSPACED_LETTER
+from tsuyaku.text.languages import bleu_tokenizer
 
 
 def evaluate(
@@ -66,7 +66,7 @@ def evaluate(
     )
     try:
         metrics = [
-            BLEU(lowercase=lowercase, force=True, tokenize=tokenize or _tokeniser(expected[0])),
+            BLEU(lowercase=lowercase, force=True, tokenize=tokenize or bleu_tokenizer(expected[0])),
             CHRF(lowercase=lowercase),
         ]
     except (KeyError, RuntimeError, ImportError) as error:
@@ -137,9 +137,3 @@ def _read_test_set(source: Path, references: list[Path], encoding: str | None) -
     if not any(columns[0]):
         raise InvalidRequestError(f"{source} is empty")
     return columns
-
-
-def _tokeniser(references: list[str]) -> str:
-    """The default divides at spaces, which would make a whole Japanese sentence one word."""
-    sample = "".join(references[:200])
-    return "char" if 2 * len(UNSPACED_LETTER.findall(sample)) > len(sample) else "13a"

@@ -104,18 +104,17 @@ def translate(
         destination = stack.enter_context(shared.open_output(output))
         if output and input and not as_json and _has_byte_order_mark(input):
             destination.write(codecs.BOM_UTF8)
-        backend = stack.enter_context(
-            shared.open_backend(
-                model,
-                server,
-                device=device,
-                precision=precision,
-                threads=threads,
-                api_key=api_key,
-                tls=tls,
-                tls_files=(tls_ca, tls_certificate, tls_key),
-            )
+        backend = shared.open_backend(
+            model,
+            server,
+            device=device,
+            precision=precision,
+            threads=threads,
+            api_key=api_key,
+            tls=tls,
+            tls_files=(tls_ca, tls_certificate, tls_key),
         )
+        stack.callback(backend.close)
         backend.submit([], options).result()  # a wrong option is told before any input is awaited
         shows_progress = (
             not texts and (output or not sys.stdout.isatty()) and (input or not sys.stdin.isatty())

@@ -56,7 +56,16 @@ def read_text(path: Path, encoding: str | None = None) -> str:
         return "".join(decode_stream(stream, path, encoding))
 
 
-def read_lines(path: Path, encoding: str | None = None) -> list[str]:
+def stream_lines(stream: IO[bytes], name: object, encoding: str | None = None) -> Iterator[str]:
     """The lines without their ends. Only a line feed ends a line, so parallel files stay paired."""
-    text = read_text(path, encoding)
-    return [line.removesuffix("\r") for line in text.removesuffix("\n").split("\n")] if text else []
+    unfinished = ""
+    for text in decode_stream(stream, name, encoding):
+        *lines, unfinished = (unfinished + text).split("\n")
+        yield from (line.rstrip("\r") for line in lines)
+    # A file with no line feed at all may be one whose lines end in carriage returns.
+    yield from unfinished.removesuffix("\r").split("\r") if unfinished else ()
+
+
+def read_lines(path: Path, encoding: str | None = None) -> list[str]:
+    with path.open("rb") as stream:
+        return list(stream_lines(stream, path, encoding))

@@ -58,3 +58,9 @@ def choose_pair(pairs: Sequence[Pair], source: str | None, target: str | None) -
         f"{word} {code!r:.40}" for word, code in (("from", source), ("to", target)) if code
     )
     raise NotFoundError(f"cannot translate {asked}; the language pairs are {choices}")
+
+
+def bleu_tokenizer(references: Sequence[str]) -> str:
+    """sacreBLEU's default divides at spaces, which would make a Japanese sentence one word."""
+    sample = "".join(references[:200])
+    return "char" if 2 * len(UNSPACED_LETTER.findall(sample)) > len(sample) else "13a"
