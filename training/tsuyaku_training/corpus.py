@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from pathlib import Path
 
+from tsuyaku.text.decoding import stream_lines
 from tsuyaku_training.errors import CorpusError
 
 Pair = tuple[str, str]
@@ -15,9 +16,8 @@ Pair = tuple[str, str]
 def read_corpus_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with opener(path, "rt", encoding="utf-8-sig", newline="\n") as lines:
-            for line in lines:
-                yield line.rstrip("\r\n")
+        with opener(path, "rb") as stream:
+            yield from stream_lines(stream, path, encoding)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise CorpusError(f"{path} is not a whole gzip file: {error}") from error
 

@@ -8,13 +8,12 @@ from sacrebleu.metrics.bleu import BLEU
 
 from tsuyaku.engine.jobs import Job, SearchOptions
 from tsuyaku.models import model_from_checkpoint
+from tsuyaku.text.languages import bleu_tokenizer
 from tsuyaku_export.checkpoint import MAX_SOURCE_TOKENS, Checkpoint
 from tsuyaku_training.corpus import Pair
 from tsuyaku_training.errors import CorpusError
 from tsuyaku_training.preparation import PairEncoder
 from tsuyaku_training.recipe import Recipe
-
-UNSPACED_TOKENIZERS = {"zh": "zh", "ja": "char", "ko": "char", "th": "char"}
 
 
 @dataclass(frozen=True)
@@ -34,8 +33,7 @@ class Validator:
                 references.append(target_text)
         if not self.pairs:
             raise CorpusError(f"every validation pair is longer than {MAX_SOURCE_TOKENS} tokens")
-        usual = UNSPACED_TOKENIZERS.get(encoder.languages.target[:2], "13a")
-        tokenizer = recipe.validation.bleu_tokenizer or usual
+        tokenizer = recipe.validation.bleu_tokenizer or bleu_tokenizer(references)
         self.bleu = BLEU(tokenize=tokenizer, force=True, references=[references])
 
     def score(self, checkpoint: Checkpoint, device: str) -> Scores:
