@@ -15,12 +15,14 @@ COPY pyproject.toml README.md ./
 
 
 FROM builder AS cpu-packages
-# The plain wheel has the same module as onnxruntime-gpu, in a sixth of the space.
+# The plain wheel has the same module as onnxruntime-gpu, without the CUDA provider's bulk.
 RUN uv pip compile --quiet --extra tracing pyproject.toml -o requirements.txt \
     && sed -i 's/^onnxruntime-gpu==/onnxruntime==/' requirements.txt \
     && uv pip install --no-deps -r requirements.txt
 COPY . .
-RUN uv pip install --no-deps .
+# The wheels' own test suites and model tools take space, and the server never imports them.
+RUN uv pip install --no-deps . && cd /opt/tsuyaku/lib/python*/site-packages \
+    && rm -rf numpy/tests numpy/*/tests onnx/backend/test onnxruntime/transformers
 
 
 FROM builder AS cuda-packages

@@ -29,7 +29,7 @@ make_base() {
 }
 
 bytes_in() {
-    du --summarize --bytes "$(buildah mount "$1")" | cut -f1
+    du --summarize --bytes "$1" | cut -f1
 }
 
 buildah inspect --type image $base >/dev/null 2>&1 || make_base
@@ -41,13 +41,13 @@ container=$(buildah from --pull-never "$image")
 base_container=$(buildah from --pull-never $base)
 trap 'buildah rm "$container" "$base_container" >/dev/null' EXIT
 
-added=$(($(bytes_in "$container") - $(bytes_in "$base_container")))
-echo "$image adds $((added / 1000000)) MB to its base"
-packages=$(buildah run "$container" ls /opt/tsuyaku/lib/python3.11/site-packages)
+root=$(buildah mount "$container")
+added=$(($(bytes_in "$root") - $(bytes_in "$root/models") - $(bytes_in "$(buildah mount "$base_container")")))
+echo "$image adds $((added / 1000000)) MB to its base, besides any baked-in model"
+packages=$(ls "$root"/opt/tsuyaku/lib/python*/site-packages)
 runtime=$(grep -E '^(onnxruntime|torch).*dist-info' <<<"$packages" | cut -d- -f1)
 if [ "$target" = cpu ]; then
-    models=$(du --summarize --bytes "$(buildah mount "$container")/models" | cut -f1)
-    [ $((added - models)) -le $most_added_bytes ] || { echo "the image is too large" >&2; exit 1; }
+    [ $added -le $most_added_bytes ] || { echo "the image is too large" >&2; exit 1; }
     expected=onnxruntime
 else
     expected=onnxruntime_gpu
@@ -64,8 +64,9 @@ chmod 755 "$root/tmp" "$root/var/tmp"
 buildah run --env TSUYAKU_DEVICE=cpu "$1" tsuyaku serve </dev/null &
 trap 'kill $! && wait' EXIT
 for _ in $(seq 60); do
-    buildah run "$1" python /opt/healthcheck.py </dev/null && break
-    sleep 1
+    buildah run "$1" python /opt/healthcheck.py </dev/null 2>/dev/null && break
+    kill -0 $!  # fails if the server has exited
+    sleep 3
 done
 buildah run "$1" python /opt/healthcheck.py </dev/null
 [ "$(buildah run "$1" id -u </dev/null)" != 0 ]
