@@ -16,6 +16,7 @@ from tsuyaku.text.checks import (
     LOW_CONFIDENCE,
     changed_numbers,
     has_loop,
+    invented_numbers,
     is_untranslated,
     most_repeats,
 )
@@ -34,6 +35,7 @@ class _Attempt:
     sentence: Sentence
     masked: Masked
     hypotheses: Sequence[Hypothesis] = ()
+    changed_a_number: bool = False  # in the first pass
     warnings: set[TranslationWarning] = field(default_factory=set)
 
 
@@ -69,7 +71,8 @@ class Passes:
             for attempt, hypotheses in zip(retried, found, strict=True):
                 attempt.hypotheses = hypotheses
                 source, target = attempt.masked.passage.text, self._direction.decode(hypotheses[0])
-                if changed_numbers(source, target):
+                remains = attempt.changed_a_number and invented_numbers(source, target)
+                if remains or changed_numbers(source, target):
                     attempt.warnings.add(TranslationWarning.NUMBER_CHANGED)
             result.set_result([self._translation(*each) for each in self._documents])
 
@@ -99,6 +102,7 @@ class Passes:
         )
         if len(insistent.tokens) <= self._direction.max_tokens:
             attempt.masked = insistent
+        attempt.changed_a_number = bool(numbers)
         if looped:
             attempt.warnings.add(TranslationWarning.LOOP_STOPPED)
         max_repeats = max(2, most_repeats(source)) if looped else None

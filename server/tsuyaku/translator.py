@@ -1,5 +1,6 @@
 """The in-process API: real text goes in, and its translation comes out."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from pathlib import Path
@@ -22,6 +23,8 @@ from tsuyaku_export.checkpoint import MAX_BEAM_SIZE
 
 # Models see few longer sentences in training, and leave parts of them out.
 LONG_SENTENCE_TOKENS = 128
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 T = TypeVar("T")
 
@@ -104,6 +107,8 @@ class Translator:
             raise InvalidRequestError(
                 f"there are {len(sources)} sources but {len(targets)} targets"
             )
+        if any(map(_SURROGATE.search, [*sources, *targets])):
+            raise InvalidRequestError("a text holds a lone surrogate, and so is not valid Unicode")
         search = self._search_options(TranslationOptions(length_penalty=length_penalty))
         model = direction.model
         pairs = [
@@ -134,8 +139,8 @@ class Translator:
         self.close()
 
     def _direction(self, source: str | None, target: str | None) -> Direction:
-        if (source, target) in self._directions:
-            return self._directions[source, target]  # type: ignore[index]
+        if source and target and (source, target) in self._directions:
+            return self._directions[source, target]
         return self._directions[choose_pair(self.info.language_pairs, source, target)]
 
     def _search_options(self, options: TranslationOptions) -> SearchOptions:

@@ -169,7 +169,11 @@ class ConstraintGuide:
         if tokens[-len(phrase.tokens) :] == phrase.tokens:
             return True
         rest = phrase.tokens[1:]
-        if not rest or phrase.tokens[0] in self._edges.joins_next or tokens[-len(rest) :] != rest:
+        if (
+            not rest
+            or phrase.tokens[0] not in self._edges.separators
+            or tokens[-len(rest) :] != rest
+        ):
             return False
         return len(tokens) == len(rest) or tokens[-len(rest) - 1] not in self._edges.joins_next
 

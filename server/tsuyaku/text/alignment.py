@@ -9,7 +9,7 @@ A translation of n units has 2n + 2 slots for tags: slot 2i is right behind unit
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +28,10 @@ _SAME_SPELLING = 1.0  # the attention that is added between equal words, such as
 
 def token_ends(vocabulary: Vocabulary, tokens: Sequence[int]) -> list[int]:
     """Where in the decoded text each token ends."""
+    ends = list(accumulate((len(vocabulary.pieces[token]) for token in tokens), initial=-1))[1:]
+    if ends and ends[-1] == len(vocabulary.decode(tokens)):  # less the first word's mark
+        return ends
+    # Some pieces stand for bytes, or for nothing.
     return [len(vocabulary.decode(tokens[: index + 1])) for index in range(len(tokens))]
 
 

@@ -12,7 +12,10 @@ _REPEATED = re.compile(r"(.+?)\1+", re.DOTALL)
 _ENDLESS = re.compile(r"(.{1,40}?)\1{3}.{0,40}$")
 # A number with its thousands, unless their separator goes on to mark decimals too.
 _DIGITS = re.compile(r"\d{1,3}(?:([.,' ])\d{3})++(?!\d|(?=[.,])\1\d)|\d+")
-_WHOLE_NUMBER = re.compile(r"(?<![A-Za-z\d])(?:[$€£]|[A-Z]{1,4}|v)?\d++(?:[.,:]\d++)*+(?![A-Za-z])")
+_WHOLE_NUMBER = re.compile(
+    r"[$€£]?(?:\b[A-Za-z]{1,4})?\d++(?:[.,:]\d++)*+(?:(?:'?s|st|nd|rd|th)\b)?"
+)
+_DECADE = re.compile(r"\b\d{3}0'?s\b")  # may become 80er or achtziger
 _CURRENCIES = {
     "$": re.compile(r"\$|d[oó]ll?a|USD|ドル|美元|долл", re.IGNORECASE),
     "€": re.compile(r"€|eur|ユーロ|欧元|евро", re.IGNORECASE),
@@ -44,7 +47,11 @@ def is_untranslated(source: str, target: str) -> bool:
 
 
 def _values(text: str) -> set[str]:
-    return {re.sub(r"\D", "", each[0]).lstrip("0") for each in _DIGITS.finditer(text)}
+    return {re.sub(r"\D", "", each[0]).lstrip("0") for each in _DIGITS.finditer(text)} - {""}
+
+
+def invented_numbers(source: str, target: str) -> set[str]:
+    return _values(target) - _values(source)
 
 
 def changed_numbers(source: str, target: str) -> list[Range]:
@@ -54,8 +61,8 @@ def changed_numbers(source: str, target: str) -> list[Range]:
     """
     if not _DIGITS.search(source) or _SCALED.search(source) or _SCALED.search(target):
         return []
-    wanted, found = _values(source), _values(target)
-    missing, invented = wanted - found - {""}, found - wanted - {""}
+    missing = _values(_DECADE.sub("", source)) - _values(target)
+    invented = invented_numbers(source, target)
     if missing and _TWELVE_HOUR.search(source + target):
         hours = {each for each in missing if len(each) <= 2}
         shifted = {hour: str((int(hour) + 12) % 24) for hour in hours}

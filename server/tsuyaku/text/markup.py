@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from functools import partial
 
+from tsuyaku.text.languages import JOINING
 from tsuyaku.text.passage import INDEX, OBJECT, SOFT_SPACE, Passage, Role, Tag
 from tsuyaku.text.tokens import Kind, Token, names, read_tokens
 
@@ -20,6 +21,7 @@ _BLOCKS = names(
 _TEXT_BLOCKS = names("blockquote div h1 h2 h3 h4 h5 h6 li ol p pre table td th tr ul")
 _XML_INLINE = names("g x bx ph pc mrk sc ec sm bpt ept it a b i u em strong span sub sup")
 _UNTOUCHED = names("code kbd samp var tt pre math svg rt rp script style bpt ept it ph xliff:g")
+_DECORATIONS = names("svg rt rp bpt ept it")  # untouched, and no word of the sentence
 _PICTURES = names("img input x ph")  # each is a word where spaces surround it
 _TEXT_ATTRIBUTES = ("alt", "title", "placeholder", "aria-label", "aria-description", "label")
 _TEXT_META = ("description", "keywords", "title")
@@ -115,6 +117,8 @@ class _Reader:
             following, done = self._skip_element(index, stop, end)
             if self._is_block(index):
                 self._begin_passage()
+            elif token.name in _DECORATIONS:
+                self._add_point(token.start, done)
             else:
                 self.draft.add(INDEX if token.name in ("sub", "sup") else OBJECT, token.start, done)
             return following, done
@@ -150,8 +154,11 @@ class _Reader:
         elif self.format == "text" or (token.name in _PICTURES and before == after == " "):
             self.draft.add(OBJECT, token.start, token.end)
         else:
-            role = Role.TRAILER if before.strip() and not after.isalnum() else Role.LEADER
-            self.draft.tags.append(Tag(token.start, token.end, role))
+            self._add_point(token.start, token.end)
+
+    def _add_point(self, start: int, end: int) -> None:
+        trails = self.source[start - 1 : start].strip() and not JOINING.match(self.source, end)
+        self.draft.tags.append(Tag(start, end, Role.TRAILER if trails else Role.LEADER))
 
     def _read_data(self, token: Token) -> None:
         data = _Draft(self.source, lambda text: text.replace("]]>", "]] >"), decode=False)
@@ -162,13 +169,13 @@ class _Reader:
     def _read_attributes(self, token: Token, attributes: dict[str, re.Match[str]]) -> None:
         if not attributes:
             return
-        names = list(_TEXT_ATTRIBUTES)
+        wanted = list(_TEXT_ATTRIBUTES)
         about = _value(attributes, "name") or _value(attributes, "property")
         if token.name == "meta" and about.rpartition(":")[2] in _TEXT_META:
-            names.append("content")
+            wanted.append("content")
         if token.name == "input" and _value(attributes, "type") in ("submit", "button", "reset"):
-            names.append("value")
-        for match in (attributes[name] for name in names if name in attributes):
+            wanted.append("value")
+        for match in (attributes[name] for name in wanted if name in attributes):
             start, end = match.span(match.lastindex or 0)
             escape = _ESCAPES_BY_QUOTE.get(self.source[start - 1], _escape_unquoted)
             self.drafts.append(_Draft(self.source, escape, decode=True))
@@ -186,7 +193,7 @@ class _Reader:
         return token.name in _BLOCKS
 
     def _is_untouched(self, token: Token, attributes: dict[str, re.Match[str]]) -> bool:
-        if _value(attributes, "translate") == "no":
+        if _value(attributes, "translate") == "no" or _value(attributes, "translatable") == "false":
             return True
         if "notranslate" in _value(attributes, "class").split():
             return True

@@ -93,32 +93,33 @@ def mask(
         return Masked(sentence, alphabet.source.encode(sentence.text), capitals=capitals)
 
     stand_ins = _StandIns(" ".join([sentence.text, *(target for *_, target in terms)]), alphabet)
-    edits: dict[int, Edit] = {}
+    edits: list[Edit] = []
     required = []
     for source_start, source_end, target in terms:
-        start, end = sentence.position(source_start), sentence.position(source_end)
         at = (source_start, source_end)
         if alphabet.writes(target):
             required.append(Required(target, at))
             shown = target if insist and spells(alphabet.source, target) else None
         else:
             shown = stand_ins.take(counts=False)
-            required.append(Required(shown, at, target))
+            required.append(Required(shown, at, restored=target))
         if shown:
-            edits |= {index: (index, index + 1, "") for index in range(start + 1, end)}
-            edits[start] = (start, start + 1, shown)
+            first, *others = sentence.between_tags(*map(sentence.position, at))
+            edits += [(*first, shown), *((*part, "") for part in others)]
+    in_terms = {index for start, end, _ in edits for index in range(start, end)}
     for index in (index for index, each in enumerate(text) if each == OBJECT):
-        if index not in edits:
-            at = sentence.source_range(index, index + 1)
-            original = source[at[0] : at[1]]
-            stand_in = stand_ins.take(counts=is_count(original))
-            required.append(Required(stand_in, at, at, is_positional(original)))
-            edits[index] = (index, index + 1, _set_apart(stand_in, text, index))
-    forms = [edit for edit in alphabet.plain_forms(text) if edit[0] not in edits]
+        at = sentence.source_range(index, index + 1)
+        original = source[at[0] : at[1]]
+        if index in in_terms:
+            continue
+        stand_in = stand_ins.take(counts=is_count(original))
+        required.append(Required(stand_in, at, restored=at, ordered=is_positional(original)))
+        edits.append((index, index + 1, _set_apart(stand_in, text, index)))
+    forms = [edit for edit in alphabet.plain_forms(text) if edit[0] not in in_terms]
     respelt = [(form, sentence.source_range(start, end)) for start, end, form in forms]
-    shown_sentence = sentence.replace(sorted([*edits.values(), *forms]))
-    tokens = alphabet.source.encode(shown_sentence.text)
-    return Masked(shown_sentence, tokens, required, respelt if alphabet.spaced else (), capitals)
+    sentence = sentence.replace(sorted([*edits, *forms]))
+    tokens = alphabet.source.encode(sentence.text)
+    return Masked(sentence, tokens, required, respelt if alphabet.spaced else (), capitals)
 
 
 def _hide_numbers(sentence: Passage, numbers: Sequence[Range], terms: Sequence[Edit]) -> Passage:

@@ -36,7 +36,8 @@ _KINDS = (
     # paths, options, file and host names, identifiers
     rf"(?<![^\s(\"'“=])(?:[A-Za-z]:\\|\\\\|(?:~|\.{{0,2}})/(?=[A-Za-z_.])){_ADDRESS}",
     r"(?:\\[nrt])+|(?<![^\s(\"'“\[,])--[a-z][a-z0-9-]*+(?:=[\w./-]*\w)?",
-    rf"(?<![./-]){_WORD_START}(?:[A-Za-z0-9_-]{{1,64}}+/){{0,8}}[A-Za-z0-9_-]{{2,64}}+"
+    rf"(?<![./-]){_WORD_START}(?:[A-Za-z0-9_-]{{1,64}}+/){{0,8}}"
+    r"(?:[A-Za-z0-9_-]{2,64}+|[A-Za-z](?=\.(?:com?|org|net|io)\b))"
     rf"(?:\.[A-Za-z0-9_-]{{1,64}}(?=\.[a-z]))*\.[a-z][a-z0-9_]++(?:\(\)|(?::\d+)?/{_ADDRESS}|:\d+)?",
     rf"{_WORD_START}(?:(?=_*+[A-Za-z0-9]++_++[A-Za-z0-9]|__\w){_NAME}(?:\(\))?|{_NAME}\(\))",
     # patterns of dates, and codes such as hashes

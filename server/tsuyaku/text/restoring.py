@@ -50,16 +50,19 @@ def restore(masked: Masked, target: str, alignment: WordAlignment | None) -> lis
     """`target` is complete. `alignment` is needed to place tags, and to say what aligns."""
     sentence = masked.passage
     swaps = _find_swaps(masked, target)
+    all_capitals = masked.is_all_capitals
 
     def pieces(start: int, end: int, aligned: Range | None = None) -> list[Piece]:
-        shouted = masked.is_all_capitals or (
+        shouted = all_capitals or (
             aligned and any(first <= aligned[0] < last for first, last in masked.capitals)
         )
         contents: list[str | Range] = []
-        for index in [*(index for index in swaps if start <= index < end), end]:
-            text, swap = target[start:index], swaps.get(index, "") if index < end else ""
+        for index in [*filter(swaps.__contains__, range(start, end)), end]:
+            text = target[start:index]
             contents.append(sentence.escape(text.upper() if shouted else text))
-            contents.append(sentence.escape(swap) if isinstance(swap, str) else swap)
+            if index < end:
+                swap = swaps[index]
+                contents.append(sentence.escape(swap) if isinstance(swap, str) else swap)
             start = index + 1
         return [Piece(content, aligned) for content in contents if content]
 
@@ -81,7 +84,7 @@ def restore(masked: Masked, target: str, alignment: WordAlignment | None) -> lis
 
 
 def _find_swaps(masked: Masked, target: str) -> dict[int, str | Range]:
-    """What replaces single characters of the target, by their offsets, in order."""
+    """What replaces single characters of the target, by their offsets."""
     swaps: dict[int, str | Range] = {}
     stand_ins = {each.text.lower(): each for each in masked.required if each.restored is not None}
     # If the model has moved positional placeholders after all, they are filled in their order.
@@ -107,4 +110,4 @@ def _find_swaps(masked: Masked, target: str) -> dict[int, str | Range]:
             start = target.find(form, start + 1)
         if start >= 0:
             swaps |= dict.fromkeys(range(start, start + len(form)), "") | {start: original}
-    return dict(sorted(swaps.items()))
+    return swaps

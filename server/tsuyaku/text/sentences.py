@@ -11,7 +11,8 @@ from tsuyaku.text.passage import LINE_BREAKS, Range
 
 _LINE = re.compile(f"[^{LINE_BREAKS}]+")
 _CELL_BORDER = re.compile(r"(?<!\S)\|(?!\S)")
-_MAY_END_SENTENCE = re.compile(r"[^\w\s,'’\"“”()\-–—$%&/].*?\w")
+_MAY_END_SENTENCE = re.compile(r"[^\w\s,'’\"“”()\-–—$%&/]\W{0,30}+\w")
+_WINDOW = 2000  # characters that sentencex gets at a time: on Japanese, its time is quadratic
 # sentencex never splits inside quotes or brackets, where models drop sentences as anywhere else.
 _WITHOUT_BRACKETS = str.maketrans(dict.fromkeys('"“”„«»()[]', " "))
 _WITHOUT_DIGITS = str.maketrans(dict.fromkeys("0123456789０１２３４５６７８９", "n"))
@@ -58,13 +59,25 @@ def _boundaries(line: str, language: str, spaced: bool) -> list[int]:
         return borders
     plain = line.translate(_WITHOUT_BRACKETS if spaced else _WITHOUT_DIGITS)
     offsets = set(borders)
-    for found in sentencex.get_sentence_boundaries(language.lower()[:2], plain)[1:]:
-        offset = found["start_index"]
+    for offset in _candidates(plain, language.lower()[:2]):
         if spaced:
             offset = _after_closers(line, offset)
         if _is_boundary(line, offset):
             offsets.add(offset)
     return sorted(offsets)
+
+
+def _candidates(line: str, language: str) -> Iterator[int]:
+    start = 0
+    while start < len(line):
+        found = sentencex.get_sentence_boundaries(language, line[start : start + _WINDOW])
+        offsets = [start + each["start_index"] for each in found[1:]]
+        if start + _WINDOW >= len(line):
+            yield from offsets
+            return
+        # What follows the last boundary is cut short, so the next window judges that one again.
+        yield from offsets[:-1] or offsets
+        start = (offsets[:-1] or offsets or [start + _WINDOW - 100])[-1]
 
 
 def _after_closers(line: str, offset: int) -> int:

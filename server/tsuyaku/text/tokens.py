@@ -28,7 +28,7 @@ _PAIRED_EMPTY = ("bx", "ex")  # XLIFF's empty tags that begin and end a range
 
 _ATTRIBUTES = r"""(?:=\s*+"[^"]*+"|=\s*+'[^']*+'|[^<>])*+"""
 _TAG = rf"<(?P<slash>/)?(?P<name>{{name}}[\w:-]*+)(?![@+]|//){_ATTRIBUTES}>"
-_DECLARATION = r"<!--.*?(?:-->|(?P<unended>\Z))|<![A-Za-z][^<>\[]*+(?:\[[^\]]*+\]\s*)?>"
+_DECLARATION = r"<!--.*?(?:-->|(?P<unended>\Z))|<![A-Za-z][^<>\[]*+(?:\[[^\[\]]*+\]\s*)?>"
 _SCRIPT = rf"<(?P<script>(?i:script|style))(?=[\s>]){_ATTRIBUTES}(?<!/)>.*?"
 _INSTRUCTION = r"<\?.*?(?:\?>|(?P<unended_instruction>\Z))"
 _PATTERNS = {
@@ -52,6 +52,7 @@ _PATTERNS = {
         "|" + _TAG.format(name=r"(?:[A-Za-z]|\d+(?=/?>))")
     ),
 }
+_SELF_CLOSING = re.compile(r"""(?:^[^=]*|["'\s])/>\Z""")  # but not <a href=/docs/>
 _ATTRIBUTE = re.compile(r"""([^\s=/<>"']++)(?:\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s>]+)))?""")
 
 
@@ -101,7 +102,7 @@ def _scan(source: str, format: str) -> Iterator[Token]:
             elif match["slash"]:
                 yield Token(start, end, Kind.CLOSE, name)
             else:
-                empty = void or match[0].endswith("/>")
+                empty = void or _SELF_CLOSING.search(match[0])
                 yield Token(start, end, Kind.EMPTY if empty else Kind.OPEN, name)
         elif group in ("link", "address"):
             yield Token(start, end, Kind.OPEN if group == "link" else Kind.CLOSE, "[")

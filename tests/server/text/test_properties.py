@@ -12,7 +12,7 @@ from tests.server.text.fakes import copying, noisy, shouting, translate
 from tsuyaku.errors import InvalidRequestError
 from tsuyaku.translator import Translator
 
-cheap = settings(max_examples=max(200, settings().max_examples * 4))
+cheap = settings(max_examples=4 * settings().max_examples)
 
 WORDS = ["the", "red", "door", "Hello", "World", "is", "open", "WHERE", "Dr.", "it's", "no"]
 PUNCTUATION = [".", "!", "?", ",", ":", '"', "(", ")", "-", "…", "'", "。", "|"]

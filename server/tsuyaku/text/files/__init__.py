@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 from tsuyaku.errors import InvalidRequestError
-from tsuyaku.text.files.catalogue import extract_json
 from tsuyaku.text.files.extract import Extract
-from tsuyaku.text.files.gettext import extract_po
-from tsuyaku.text.files.subtitles import extract_srt, extract_vtt
 
 MAX_FILE_CHARACTERS = 64 << 20  # of a file that is read whole, or of one line of a text file
 
@@ -30,14 +29,19 @@ def _extract_markdown(source: str) -> Extract:
     return Extract([source.removeprefix(front_matter)], lambda texts: front_matter + texts[0])
 
 
+def _extract_with(module: str, function: str, source: str) -> Extract:
+    """Imported on first use, since most runs translate plain text and must start quickly."""
+    return getattr(import_module(f"{__name__}.{module}"), function)(source)
+
+
 _WHOLE_FILES: dict[str, Callable[[str], Extract]] = {
-    "html": lambda source: _extract_markup(source, "html"),
-    "xml": lambda source: _extract_markup(source, "xml"),
+    "html": partial(_extract_markup, format="html"),
+    "xml": partial(_extract_markup, format="xml"),
     "markdown": _extract_markdown,
-    "srt": extract_srt,
-    "vtt": extract_vtt,
-    "po": extract_po,
-    "json": extract_json,
+    "srt": partial(_extract_with, "subtitles", "extract_srt"),
+    "vtt": partial(_extract_with, "subtitles", "extract_vtt"),
+    "po": partial(_extract_with, "gettext", "extract_po"),
+    "json": partial(_extract_with, "catalogue", "extract_json"),
 }
 FILE_FORMATS = ("text", *_WHOLE_FILES)
 _ALIASES = {"htm": "html", "xhtml": "html", "md": "markdown", "webvtt": "vtt", "pot": "po"}

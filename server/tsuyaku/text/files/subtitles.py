@@ -9,15 +9,15 @@ from tsuyaku.text.passage import malformed
 
 _TIME = r"(?:\d+:)?\d{1,2}:\d{1,2}(?:[.,:]\d{1,3})?"
 _TIMING = re.compile(rf"\s*{_TIME}\s*-->\s*{_TIME}(?:\s.*)?")
-_MEANT_AS_TIMING = re.compile(rf"\s*(?:{_TIME}\s*(?:-+ ?>|-+\s*\d+:)|\S*\d\S*\s*-->)")
+_MEANT_AS_TIMING = re.compile(rf"\s*(?:{_TIME}\s*(?:-+ ?>|-+\s*\d+:)|\S{{0,20}}\d\S{{0,20}}\s*-->)")
 _VTT_BLOCK = re.compile(r"(?:WEBVTT|NOTE|STYLE|REGION)(?:\s|$)")
 _TAG = re.compile(r"<[^<>]*>|\{\\[^{}]*\}")
 _NEW_VOICE = re.compile(r"\s*(?:[-–—♪\[(]|>>|&gt;&gt;|[A-Z][A-Z ]+:)")
 _SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMrs)(?<!\bDr)[.!?…。！？♪\])]['\"”」]?\s*$")
 _SETTINGS = re.compile(r"(?:\s|\{\\[^{}]*\}|<v[ .][^<>]*>)*")  # position and speaker
-_BREAK = re.compile(
-    rf"(?:<[^<>]*>|\{{[^{{}}]*\}})|( +|(?<=[、。])|(?<=[{UNSPACED}])(?=[\u4e00-\u9fff]))"
-)
+# A visible character or a tag, and behind it any place where a line may end.
+_STEP = re.compile(rf"(?:{_TAG.pattern}|(?P<visible>.))(?P<gap> +|(?<=[、。]))?")
+_MAX_WRAPPED_LINES = 4
 
 Lines = list[re.Match[str]]
 
@@ -61,6 +61,7 @@ def _read_cues(source: str, is_vtt: bool) -> list[Lines]:
     for line, following in zip(lines, [*lines[1:], None], strict=False):
         text = line[1].strip()
         is_number = text.isdecimal()
+        may_name_cue = is_number or (after_blank and (is_vtt or not cues))
         if _TIMING.fullmatch(text):
             cues.append([])
             skipping = False
@@ -70,12 +71,8 @@ def _read_cues(source: str, is_vtt: bool) -> list[Lines]:
             skipping = True
         elif not text or skipping:
             skipping = skipping and bool(text)
-        elif (
-            following
-            and ((after_blank and (is_vtt or is_number or not cues)) or is_number)
-            and _MEANT_AS_TIMING.match(following[1])
-        ):
-            pass  # the cue's identifier
+        elif may_name_cue and following and _MEANT_AS_TIMING.match(following[1]):
+            continue
         elif not cues or (after_blank and (is_number or is_vtt)):
             place = following if following and is_number else line
             raise malformed(
@@ -91,7 +88,8 @@ def _group_wrapped(cue: Lines) -> Iterator[Lines]:
     run: Lines = []
     for line in cue:
         if run and (
-            line.start() != run[-1].end()
+            len(run) == _MAX_WRAPPED_LINES
+            or line.start() != run[-1].end()
             or line[1].lstrip().startswith("<v")
             or _NEW_VOICE.match(_TAG.sub("", line[1]))
             or _SENTENCE_END.search(_TAG.sub("", run[-1][1]))
@@ -112,17 +110,14 @@ def _unwrap(text: str) -> str:
 
 def _wrap(text: str, lines: int) -> list[str]:
     """Into so many lines of about one length, or fewer if there are too few words."""
-    wrapped = []
-    for left in range(lines, 1, -1):
-        ideal = len(_TAG.sub("", text)) / left
-        breaks = [
-            match
-            for match in _BREAK.finditer(text)
-            if match[1] is not None and match.start() > 0 and match.end() < len(text)
-        ]
-        if not breaks:
-            break
-        best = min(breaks, key=lambda match: abs(len(_TAG.sub("", text[: match.start()])) - ideal))
-        wrapped.append(text[: best.start()])
-        text = text[best.end() :]
-    return [*wrapped, text]
+    if lines == 1:
+        return [text]
+    gaps, width = [], 0  # for each gap, the width of the text before it, and its range
+    for step in _STEP.finditer(text):
+        width += bool(step["visible"])
+        if step["gap"] is not None and step.end() < len(text):
+            gaps.append((width, *step.span("gap")))
+    if not gaps:
+        return [text]
+    _, start, end = min(gaps, key=lambda gap: abs(gap[0] - width / lines))
+    return [text[:start], *_wrap(text[end:], lines - 1)]

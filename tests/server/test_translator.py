@@ -1,0 +1,103 @@
+from concurrent.futures import Future
+
+import pytest
+
+from tests.server.text.fakes import copying
+from tests.support.models import sentences
+from tsuyaku import Translator
+from tsuyaku.errors import EngineError, InvalidRequestError, NotFoundError
+from tsuyaku.messages import TranslationOptions
+
+PAIRS = (("en", "de"), ("en", "pt"), ("en", "pt-BR"))
+
+
+@pytest.fixture(scope="module")
+def translator(tiny_model):
+    with Translator(tiny_model, threads=1) as translator:
+        yield translator
+
+
+def test_a_result_does_not_depend_on_the_other_texts(translator):
+    texts = [*sentences(33, longest=2), "", "The <b>door</b> is {name}. The dog!"]
+    options = {"glossary": {"dog": "Hund"}, "alignments": True}
+    together = translator.translate(texts, **options)
+    assert together[-4:] == [translator.translate([text], **options)[0] for text in texts[-4:]]
+
+
+def test_the_search_enforces_a_glossary_on_any_model(translator):
+    [result] = translator.translate(["The dog is open."], glossary={"dog": "Katze"}, alternatives=2)
+    assert all("Katze" in each.text for each in (result, *result.alternatives))
+
+
+def test_alternatives_are_distinct_and_sorted(translator):
+    [result] = translator.translate(["The dog. The cat."], alternatives=5, exact_beam=True)
+    ranked = [result, *result.alternatives]
+    assert len({each.text for each in ranked}) == 6
+    assert [each.score for each in ranked] == sorted((each.score for each in ranked), reverse=True)
+
+
+def test_progress_counts_sentences(translator):
+    counts = []
+    translator.submit(["One. Two.", "", "Good"], TranslationOptions(), counts.append).result()
+    assert sum(counts) == 3
+
+
+def test_scores_count_the_end_token_and_apply_the_penalty(translator):
+    [plain], [penalised] = (
+        translator.score(["the dog"], ["der"], length_penalty=a) for a in (0, 1)
+    )
+    assert plain.score == pytest.approx(plain.log_probability) and plain.tokens == 2
+    assert penalised.score == pytest.approx(plain.log_probability / (7 / 6))
+
+
+@pytest.mark.parametrize(
+    ("texts", "options", "message"),
+    [
+        ("the door", {}, "list of strings"),
+        ([b"the door"], {}, "list of strings"),
+        ([""], {"format": "pdf"}, "text, html, xml"),
+        ([""], {"beam_size": 0}, "beam_size must be"),
+        ([""], {"beam_size": 2, "alternatives": 2}, "alternatives must be"),
+    ],
+)
+def test_bad_requests_are_refused(translator, texts, options, message):
+    with pytest.raises(InvalidRequestError, match=message):
+        translator.translate(texts, **options)
+
+
+@pytest.mark.parametrize(("sources", "targets"), [(["a"], []), (["a"], ["\ud800"])])
+def test_bad_pairs_are_not_scored(translator, sources, targets):
+    with pytest.raises(InvalidRequestError):
+        translator.score(sources, targets)
+
+
+@pytest.mark.parametrize(("source", "target"), [("EN", "de-AT"), ("en_US", "pt"), (None, "PT-br")])
+def test_language_codes_as_people_type_them(source, target):
+    assert copying(pairs=PAIRS).translate(["hi"], source_language=source, target_language=target)
+
+
+def test_a_wrong_or_missing_language_lists_the_pairs():
+    with pytest.raises(NotFoundError, match=r"to 'fr'; .* en to de, en to pt"):
+        copying(pairs=PAIRS).translate(["hi"], target_language="fr")
+    with pytest.raises(InvalidRequestError, match="name the source and target"):
+        copying(pairs=PAIRS).translate(["hi"], source_language="en")
+
+
+@pytest.mark.parametrize("second_pass", [False, True])
+def test_cancelling_and_failing_pass_between_caller_and_engine(second_pass):
+    translator, pending = copying(), []
+    answer = translator.engine.submit
+
+    def submit(jobs, progress=None):
+        if second_pass and not jobs[0].guide:
+            return answer(jobs)
+        pending.append(Future())
+        return pending[-1]
+
+    translator.engine.submit = submit
+    options = TranslationOptions(glossary={"dog": "Hund"})
+    cancelled, failed = (translator.submit(["the dog"], options) for _ in range(2))
+    cancelled.cancel()
+    pending[1].set_exception(EngineError("broken"))
+    assert pending[0].cancelled()
+    assert isinstance(failed.exception(), EngineError)
