@@ -23,8 +23,10 @@ def read_sources(path: Path, count: int, model: Model) -> list[list[int]]:
 
 
 @app.command("transformers")
-def with_transformers(source: Path, model: str = "google-t5/t5-small", lines: int = 300) -> None:
-    """fp32 against `generate`, greedy and with the exact beam 4."""
+def with_transformers(
+    source: Path, model: str = "google-t5/t5-small", lines: int = 300, beams: int = 4
+) -> None:
+    """fp32 against `generate`, with the exact beam."""
     import torch
     from transformers import AutoModelForSeq2SeqLM
 
@@ -32,27 +34,26 @@ def with_transformers(source: Path, model: str = "google-t5/t5-small", lines: in
     with open_model(model, device="cpu", precision="fp32") as ours:
         sources = sorted(read_sources(source, lines, ours), key=len)
         end, unknown = ours.config.tokens.target_end, ours.target_vocabulary.unknown_id
-        for beams in (1, 4):
-            jobs = [Job(ids, SearchOptions(beams, 0.6, exact=True)) for ids in sources]
-            found = [best.tokens for [best] in ours.engine.submit(jobs).result()]
-            settings = {"length_penalty": 0.6, "early_stopping": False} if beams > 1 else {}
-            expected = []
-            for start in range(0, len(jobs), BATCH_SENTENCES):
-                batch = jobs[start : start + BATCH_SENTENCES]
-                rows = [torch.tensor(job.source) for job in batch]
-                padded = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=-1)
-                outputs = reference.generate(
-                    padded.clamp(min=0),
-                    attention_mask=padded >= 0,
-                    num_beams=beams,
-                    max_new_tokens=batch[-1].length_limit,
-                    **settings,
-                )
-                expected += [ids[1 : [*ids, end].index(end, 1)] for ids in outputs.tolist()]
-            print(
-                f"beam {beams}: {sum(map(list.__eq__, found, expected))} of {len(jobs)} the same; "
-                f"{sum(unknown in ids for ids in expected)} of theirs hold the unknown token"
+        jobs = [Job(ids, SearchOptions(beams, 0.6, exact=True)) for ids in sources]
+        found = [best.tokens for [best] in ours.engine.submit(jobs).result()]
+        settings = {"length_penalty": 0.6, "early_stopping": False} if beams > 1 else {}
+        expected = []
+        for start in range(0, len(jobs), BATCH_SENTENCES):
+            batch = jobs[start : start + BATCH_SENTENCES]
+            rows = [torch.tensor(job.source) for job in batch]
+            padded = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=-1)
+            outputs = reference.generate(
+                padded.clamp(min=0),
+                attention_mask=padded >= 0,
+                num_beams=beams,
+                max_new_tokens=batch[-1].length_limit,
+                **settings,
             )
+            expected += [ids[1 : [*ids, end].index(end, 1)] for ids in outputs.tolist()]
+        print(
+            f"beam {beams}: {sum(map(list.__eq__, found, expected))} of {len(jobs)} the same; "
+            f"{sum(unknown in ids for ids in expected)} of theirs hold the unknown token"
+        )
 
 
 @app.command("batches")

@@ -12,6 +12,9 @@ from tsuyaku.engine.search_state import SearchState, Sentence
 from tsuyaku.engine.selection import Ranking, pick, promising, rank, survivors
 from tsuyaku_export.checkpoint import SpecialTokens
 
+# A last word, a full stop and the end token often cost almost nothing, and earn a longer length.
+GRACE_TOKENS = 3
+
 
 class BeamSearch:
     def __init__(
@@ -56,9 +59,8 @@ class BeamSearch:
         for index in np.flatnonzero(allowed & ending & in_beam).tolist():
             self._finish(*divmod(index, scores.shape[1]), ranking, scores.item(index))
 
-        # A search goes on while a hypothesis, scored at its present length, could still place.
         going_on = allowed & ~ending
-        hopeful = (going_on & (scores > state.scores_to_beat[:, None])).any(axis=1)
+        hopeful = (going_on & self._could_place(ranking)).any(axis=1)
         self._advance(ranking, going_on)
         guidance.advance(hopeful)
         return self._remove(~hopeful)
@@ -89,6 +91,13 @@ class BeamSearch:
         totals = state.totals[:, :, None] + candidates.log_probabilities
         totals[forbidden] = -np.inf
         return rank(*guidance.prioritise(candidates, totals), state.beam_sizes), guidance
+
+    def _could_place(self, ranking: Ranking) -> Flags:
+        """Whether each candidate would beat the finished ones, if it ended soon and at no cost."""
+        state = self._state
+        lengths = state.lengths + GRACE_TOKENS * (state.beam_sizes > 1)  # greedy ends at once
+        totals_to_beat = state.scores_to_beat * self._penalty(lengths, state.length_penalties)
+        return ranking.totals > totals_to_beat[:, None]
 
     def _penalty(self, lengths: Any, exponents: Any) -> Any:
         return ((5 + lengths) / 6 if self._length_form == "paper" else lengths) ** exponents
