@@ -63,15 +63,16 @@ class Contest(ExitStack):
         converted = Path(self.enter_context(TemporaryDirectory()), "peer")
         convert(checkpoint, converted)
         self.open_peer = partial(Peer, self.bundle, converted, pair, self.cores)
-        open_ours = partial(Ours, self.bundle, pair.source, pair.target)
-        self.ours = self.enter_context(Isolated(open_ours, self.texts))
+        self.open_ours = partial(Ours, self.bundle, pair.source, pair.target)
+        self.ours = self.enter_context(Isolated(self.open_ours, self.texts))
         self.peer = self.enter_context(Isolated(self.open_peer, self.texts))
 
     def bulk(self) -> Iterator[Row]:
-        rivals = {"ours": self._all_at_once(self.ours), "peer": self._all_at_once(self.peer)}
-        runs = in_turn(
-            rivals | {"exact": self._all_at_once(self.ours, exact_beam=True)}, self.rounds
-        )
+        # The exact beam has a process of its own, so that the peak below is the default's.
+        with Isolated(self.open_ours, self.texts) as other:
+            rivals = {name: self._all_at_once(getattr(self, name)) for name in SIDES}
+            rivals["exact"] = self._all_at_once(other, exact_beam=True)
+            runs = in_turn(rivals, self.rounds)
         yield self._rates("Bulk, default search", runs["ours"], runs["peer"])
         yield self._rates("Bulk, exact beam", runs["exact"], runs["peer"])
         peaks = self.ours.peak_megabytes(), self.peer.peak_megabytes()

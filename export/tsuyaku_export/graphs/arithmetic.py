@@ -1,17 +1,18 @@
 """Products with the weights, in floating point or in integers."""
 
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tsuyaku_export.graphs.builder import Graph, Value
+from tsuyaku_export.graphs.builder import Graph, Value, element_type
 from tsuyaku_export.target import Target
 
 FLOAT_TYPES: dict[str, Any] = {"fp16": np.float16, "bf16": ml_dtypes.bfloat16}
 TINY = np.float32(1e-30)  # stands in for a scale of 0
+WHOLE_ROW = 2**20  # a block of quantisation longer than any row
 
 
 class FloatArithmetic:
@@ -38,12 +39,11 @@ class FloatArithmetic:
 
 
 class Quantised(NamedTuple):
-    """Stands for (integers - zero) * peaks / levels."""
+    """Stands for (integers - zero) * scales."""
 
     integers: Value
-    peaks: Value  # the largest magnitude along the last axis, which is kept with size 1
+    scales: Value  # shaped like the integers, with a last axis of 1
     zero: np.integer[Any]
-    levels: int
 
 
 class Int8Arithmetic(FloatArithmetic):
@@ -53,9 +53,12 @@ class Int8Arithmetic(FloatArithmetic):
         super().__init__(graph, target)
         self.signed_levels = 63 if target.seven_bit else 127
         self.quantise = cache(self._quantise)  # several products may share an input
+        self._zero_points: dict[str, Value] = {}
 
-    def _quantise(self, x: Value, *, signed: bool = False, relu: bool = False) -> Quantised:
-        """A product's left side is unsigned and its right side signed."""
+    def _quantise(
+        self, x: Value, axes: Literal["R", "R, H"], *, signed: bool = False, relu: bool = False
+    ) -> Quantised:
+        """`axes` are all but the last. A product's left side is unsigned, and its right signed."""
         graph = self.graph
         zero: np.integer[Any]
         if relu:
@@ -63,11 +66,15 @@ class Int8Arithmetic(FloatArithmetic):
             peaks = graph.Max(graph.ReduceMax(x, [-1]), TINY)
             zero, levels = np.uint8(0), 255
         else:
-            # A row of zeros quantises to arbitrary integers, which its peak of zero cancels.
+            # A row of zeros quantises to arbitrary integers, which its scale of zero cancels.
             peaks = graph.ReduceMax(graph.Abs(x), [-1])
             zero, levels = (np.int8(0), self.signed_levels) if signed else (np.uint8(128), 127)
-        integers = graph.QuantizeLinear(graph.Div(x, peaks), np.float32(1 / levels), zero)
-        return Quantised(integers, peaks, zero, levels)
+        scales = graph.Mul(peaks, np.float32(1 / levels))
+        if zero and axes not in self._zero_points:
+            self._zero_points[axes] = graph.Expand(zero, graph.Shape(scales))
+        zero_points = [self._zero_points[axes]] if zero else []
+        layout = {"axis": -1, "block_size": WHOLE_ROW, "output_dtype": element_type(zero.dtype)}
+        return Quantised(graph.QuantizeLinear(x, scales, *zero_points, **layout), scales, zero)
 
     def look_up(self, table: NDArray[Any], indices: Value, name: str) -> Value:
         graph = self.graph
@@ -83,15 +90,15 @@ class Int8Arithmetic(FloatArithmetic):
             return super().logits(x, weight, bias)
         # The operator scales its bias along with the row, which only 0 and -inf can bear.
         # Where they are all there is, that saves a pass over the largest tensor of a step.
-        left, right, peaks, *rest = self._operands(x, weight, "output")
-        peaks = self.graph.Max(peaks, TINY)  # 0 · -inf is NaN
-        return self.graph.MatMulIntegerToFloat(left, right, peaks, *rest, "", bias)
+        left, right, scales, *rest = self._operands(x, weight, "output")
+        scales = self.graph.Max(scales, TINY)  # 0 · -inf is NaN
+        return self.graph.MatMulIntegerToFloat(left, right, scales, *rest, "", bias)
 
     def _operands(self, x: Value, weight: NDArray[Any], name: str, relu: bool = False) -> list[Any]:
-        left = self.quantise(x, relu=relu)
+        left = self.quantise(x, "R", relu=relu)
         integers, scales = quantise_rows(weight, self.signed_levels)
         right = self.graph.constant(integers.T, name)
-        return [left.integers, right, left.peaks, scales / left.levels, left.zero]
+        return [left.integers, right, left.scales, scales, left.zero]
 
 
 def quantise_rows(

@@ -58,12 +58,9 @@ class PackedAttention:
         graph = self.graph
         entries = {"keys": self._split_heads(keys), "values": self._split_heads(values)}
         if self.int8:
-            # Each scale also carries the levels of the operand that it will meet.
-            for name, other_levels in (("key", 127), ("value", 255)):
-                quantised = self.int8.quantise(entries[f"{name}s"], signed=True)
-                factor = np.float32(1 / (quantised.levels * other_levels))
-                entries[f"{name}s"] = quantised.integers
-                entries[f"{name}_scales"] = graph.Mul(graph.Squeeze(quantised.peaks, [2]), factor)
+            for name in ("key", "value"):
+                integers, scales, _ = self.int8.quantise(entries[f"{name}s"], "R, H", signed=True)
+                entries |= {f"{name}s": integers, f"{name}_scales": graph.Squeeze(scales, [2])}
         return entries
 
     def remember(self, keys: Value, values: Value) -> Memory:
@@ -97,9 +94,9 @@ class PackedAttention:
         graph = self.graph
         if not self.int8:
             return self._collect(graph.MatMul(self._spread(rows), matrices))
-        left = self.int8.quantise(rows, relu=non_negative)
+        left = self.int8.quantise(rows, "R, H", relu=non_negative)
         product = graph.MatMulInteger(self._spread(left.integers), matrices, left.zero)
-        return graph.Mul(graph.cast(self._collect(product), np.float32), left.peaks)
+        return graph.Mul(graph.cast(self._collect(product), np.float32), left.scales)
 
     def _spread(self, rows: Value) -> Value:
         return self.graph.Gather(self.graph.Flatten(rows, axis=2), self._spread_indices)

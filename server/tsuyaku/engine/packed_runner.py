@@ -15,8 +15,8 @@ from tsuyaku_export.checkpoint import MAX_BEAM_SIZE, MAX_SOURCE_TOKENS
 
 # Sentences that start together and drain together need the narrowest caches.
 CPU_LANES = (
-    Lane(slots=48, source_tokens=80, beam_size=6, refill_at=1 / 6),
-    Lane(slots=16, source_tokens=MAX_SOURCE_TOKENS, beam_size=MAX_BEAM_SIZE, refill_at=1 / 4),
+    Lane(64, source_tokens=80, beam_size=6, refill_at=1 / 8, bulk_tokens=1536),
+    Lane(16, MAX_SOURCE_TOKENS, MAX_BEAM_SIZE, refill_at=1 / 4, bulk_tokens=1024),
 )
 ENCODER_TOKENS = 256  # a run's activations then stay in the core's own cache
 RESULTS = ("best_tokens", "best_log_probabilities", "wanted_log_probabilities", "attention")

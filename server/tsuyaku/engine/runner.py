@@ -1,5 +1,6 @@
 """All that the search knows of a model."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -17,6 +18,8 @@ class Lane:
     beam_size: int
     # A large request adds sentences once the batch has drained to this share of its slots.
     refill_at: float
+    # It adds no more than hold this many source tokens, which bounds the memory of the caches.
+    bulk_tokens: int = sys.maxsize
 
     @property
     def target_tokens(self) -> int:

@@ -68,7 +68,7 @@ class Scheduler:
             room = min(lane.slots, fair_share) - len(batch)
             reserve = ceil(lane.slots * RESERVE)
             refill = len(batch) <= lane.slots * lane.refill_at
-            bulk_room = lane.slots - reserve - len(batch) if refill else 0
+            bulk_slots = lane.slots - reserve if refill else 0
 
             held = Counter([ticket.request for ticket in batch])
             taken: list[Ticket] = []
@@ -76,7 +76,8 @@ class Scheduler:
             while len(taken) < room and passed_over < len(queue):
                 request, tickets = next(iter(queue.items()))
                 queue.move_to_end(request)
-                if held[request] >= reserve and len(taken) >= bulk_room:
+                bulk_size = min(bulk_slots, lane.bulk_tokens // len(tickets[-1].job.source))
+                if held[request] >= reserve and len(batch) + len(taken) >= bulk_size:
                     passed_over += 1
                     continue
                 passed_over = 0

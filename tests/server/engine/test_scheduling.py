@@ -12,7 +12,7 @@ from tsuyaku.engine.worker import Batch, work
 from tsuyaku.errors import EngineError
 from tsuyaku_export.checkpoint import SpecialTokens
 
-LANE = Lane(slots=16, source_tokens=32, beam_size=4, refill_at=1 / 4)
+LANE = Lane(slots=16, source_tokens=32, beam_size=4, refill_at=1 / 4, bulk_tokens=150)
 TOKENS = SpecialTokens(source_end=1, target_start=0, target_end=1)
 POISON = 99
 
@@ -139,3 +139,13 @@ def test_a_worker_that_cannot_recover_closes_the_engine_and_hangs_nothing():
     assert bench.scheduler.closed
     futures.append(bench.submit(1, steps=1))
     assert all(isinstance(future.exception(0), EngineError) for future in futures)
+
+
+def test_long_sentences_run_in_smaller_batches():
+    sizes = []
+    for length in (10, 30):
+        bench = Bench()
+        bench.submit(100, steps=5, source=[3] * length)
+        bench.turn()
+        sizes.append(len(bench.runners[0].sources))
+    assert sizes == [14, 5]
