@@ -126,12 +126,14 @@ async def overload(load: Load, mean_length: float) -> None:
 
 
 async def memory(load: Load) -> None:
-    await load.closed_loop(callers=32, requests=2000)  # until the caches are full
+    await load.closed_loop(callers=128, requests=2000)  # until the caches are full
     sizes = [load.resident_megabytes()]
-    for _ in range(10):
-        await load.closed_loop(callers=32, requests=MEMORY_REQUESTS // 10)
+    print(f"after warming up: {sizes[0]:.1f} MB")
+    step = MEMORY_REQUESTS // 10
+    for done in range(step, MEMORY_REQUESTS + 1, step):
+        await load.closed_loop(callers=128, requests=step)
         sizes.append(load.resident_megabytes())
-    print(f"MB after each {MEMORY_REQUESTS // 10} requests:", *(f"{size:.1f}" for size in sizes))
+        print(f"after {done:,} requests: {sizes[-1]:.1f} MB")
     print(f"growth: {max(sizes) / sizes[0] - 1:.1%}")
 
 
