@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
+from typing import Any
 
 from tsuyaku.messages import (
     Alignment,
@@ -15,7 +16,7 @@ from tsuyaku.messages import (
 from tsuyaku.v1 import translation_pb2 as pb
 
 _OPTION_NAMES = frozenset(field.name for field in fields(TranslationOptions))
-_WARNING_NUMBERS = {
+_WARNING_NUMBERS: dict[TranslationWarning, Any] = {
     warning: pb.TranslationWarning.Value(f"TRANSLATION_WARNING_{warning.name}")
     for warning in TranslationWarning
 }
