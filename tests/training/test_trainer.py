@@ -135,6 +135,8 @@ def test_nothing_is_overwritten(recipe_file, undisturbed):
         train(recipe, undisturbed)
     with pytest.raises(RunError, match=r"another recipe: training.seed \(was 1\)"):
         train(recipe_with(recipe_file, *LONG, "training.seed=2"), undisturbed, resume=True)
+    with pytest.raises(RunError, match=r"another recipe: data.train \(was \['train.tsv'\]\)"):
+        train(recipe_with(recipe_file, *LONG, "data.train=other.tsv"), undisturbed, resume=True)
     with FileLock(undisturbed / ".lock"), pytest.raises(RunError, match="another process"):
         train(recipe, undisturbed, resume=True)
     with pytest.raises(RunError, match="not empty and holds no run"):

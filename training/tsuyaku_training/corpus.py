@@ -3,9 +3,10 @@
 import gzip
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import zip_longest
 from pathlib import Path
+from typing import Any
 
 from tsuyaku.text.decoding import stream_lines
 from tsuyaku_training.errors import CorpusError
@@ -14,7 +15,7 @@ Pair = tuple[str, str]
 
 
 def read_corpus_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    opener: Callable[..., Any] = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rb") as stream:
             yield from stream_lines(stream, path, encoding)

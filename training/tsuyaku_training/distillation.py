@@ -14,7 +14,7 @@ from tsuyaku_training.corpus import read_corpus_lines
 from tsuyaku_training.errors import RecipeError, RunError
 from tsuyaku_training.metrics import truncate_lines
 from tsuyaku_training.preparation import choose_languages, sample_pairs
-from tsuyaku_training.recipe import DataSettings, Recipe
+from tsuyaku_training.recipe import Recipe
 from tsuyaku_training.run_folder import Progress, RunFolder
 from tsuyaku_training.trainer import train
 
@@ -40,20 +40,24 @@ def distill(recipe: Recipe, teacher: Teacher, output: Path, resume: bool = False
     pairs = RunFolder(output).teacher_text / "pairs.tsv"
     with Translator(teacher.model, device=recipe.training.device) as translator:
         known = translator.info.language_pairs
-        source, target = known[choose_languages(known, recipe.data)]
-        update = {"train": (pairs,), "source_language": source, "target_language": target}
-        data = recipe.data.model_copy(update=update)
-        write_text = partial(_translate, translator, teacher, data, lines)
-        return train(recipe.model_copy(update={"data": data}), output, resume, write_text)
+    source, target = known[choose_languages(known, recipe.data)]
+    update = {"train": (pairs,), "source_language": source, "target_language": target}
+    recipe = recipe.model_copy(update={"data": recipe.data.model_copy(update=update)})
+    return train(recipe, output, resume, partial(_translate, teacher, recipe, lines))
 
 
-def _translate(translator: Translator, teacher: Teacher, data: DataSettings, lines: int) -> None:
+def _translate(teacher: Teacher, recipe: Recipe, lines: int) -> None:
     """Writes a row for each line, and so goes on after the rows that an earlier process wrote."""
+    data = recipe.data
     [pairs] = data.train
     _check_origin(pairs.with_name("origin.json"), teacher, lines)
     done = truncate_lines(pairs)
     sources = islice(read_corpus_lines(teacher.source_text), done, None)
-    with progress_bar("Translating", lines - done) as advance, pairs.open("ab") as file:
+    with (
+        Translator(teacher.model, device=recipe.training.device) as translator,
+        progress_bar("Translating", lines - done) as advance,
+        pairs.open("ab") as file,
+    ):
         while chunk := [" ".join(line.split()) for line in islice(sources, CHUNK_LINES)]:
             translations = translator.translate(
                 chunk,

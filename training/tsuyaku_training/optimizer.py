@@ -1,5 +1,7 @@
 """The paper's Adam and schedule (§5.3), and Muon, which needs far fewer steps."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -35,7 +37,10 @@ class Optimizer:
             else:
                 matrices.append(weight)
         decay = settings.weight_decay
-        groups = [{"params": matrices}, {"params": vectors, "weight_decay": 0}]
+        groups: list[dict[str, Any]] = [
+            {"params": matrices},
+            {"params": vectors, "weight_decay": 0},
+        ]
         self.parts: dict[str, torch.optim.Optimizer] = {
             "adam": torch.optim.AdamW(
                 groups, betas=settings.betas, eps=settings.epsilon, weight_decay=decay, fused=True

@@ -20,14 +20,16 @@ class DataSettings(Settings):
     source_language: str = ""
     target_language: str = ""
     encoding: str | None = None
-    max_length: int = Field(MAX_SOURCE_TOKENS, ge=2, le=MAX_SOURCE_TOKENS)  # tokens of one side
-    max_length_ratio: float = Field(3.0, ge=1)
+    max_length: int = Field(
+        default=MAX_SOURCE_TOKENS, ge=2, le=MAX_SOURCE_TOKENS
+    )  # tokens of one side
+    max_length_ratio: float = Field(default=3.0, ge=1)
 
 
 class VocabularySettings(Settings):
-    size: int = Field(37_000, ge=300, le=1_000_000)  # at most; both languages share it
+    size: int = Field(default=37_000, ge=300, le=1_000_000)  # at most; both languages share it
     algorithm: Literal["bpe", "unigram"] = "bpe"
-    character_coverage: float = Field(0.9999, ge=0.98, le=1)  # the rest is spelled in bytes
+    character_coverage: float = Field(default=0.9999, ge=0.98, le=1)  # the rest is spelled in bytes
     sample_pairs: PositiveInt = 250_000  # how many it is learned from
 
 
@@ -41,12 +43,12 @@ class AugmentationSettings(Settings):
     terms: dict[Annotated[str, Field(min_length=1)], str] = Field(default_factory=dict)
     number_words: dict[str, NonNegativeInt] = Field(default_factory=dict)  # of the target language
     # In a pattern, # stands for a digit, @ for a capital letter, ~ for a word and ^ for a name.
-    patterns: tuple[str, ...] = Field(("^", "{#}", "{~}", "%s"), min_length=1)
+    patterns: tuple[str, ...] = Field(default=("^", "{#}", "{~}", "%s"), min_length=1)
 
 
 class ArchitectureSettings(Architecture):
-    source_vocabulary_size: PositiveInt = Field(1, exclude=True)
-    target_vocabulary_size: PositiveInt = Field(1, exclude=True)
+    source_vocabulary_size: PositiveInt = Field(default=1, exclude=True)
+    target_vocabulary_size: PositiveInt = Field(default=1, exclude=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -67,7 +69,9 @@ class OptimizerSettings(Settings):
     learning_rate: Positive | None = None  # the peak; the paper's is (model_size · warmup)^-0.5
     schedule: Literal["inverse_sqrt", "linear"] = "inverse_sqrt"
     warmup_steps: PositiveInt = 4000
-    decay_fraction: float = Field(1.0, gt=0, le=1)  # "linear" falls to 0 over this part of the run
+    decay_fraction: float = Field(
+        default=1.0, gt=0, le=1
+    )  # "linear" falls to 0 over this part of the run
     betas: tuple[Rate, Rate] = (0.9, 0.98)
     epsilon: Positive = 1e-9
     weight_decay: Rate = 0
@@ -83,7 +87,7 @@ class TrainingSettings(Settings):
     dropout: Rate = 0.1
     attention_dropout: Rate = 0
     hidden_dropout: Rate = 0
-    seed: int = Field(1, ge=0, lt=2**32)
+    seed: int = Field(default=1, ge=0, lt=2**32)
     device: Literal["auto", "cpu", "cuda"] = "auto"
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     compile: bool | Literal["auto"] = "auto"
@@ -108,7 +112,7 @@ class Recipe(Settings):
     optimizer: OptimizerSettings = Field(default_factory=OptimizerSettings)
     training: TrainingSettings = Field(default_factory=TrainingSettings)
     validation: ValidationSettings = Field(default_factory=ValidationSettings)
-    search: SearchDefaults = Field(default_factory=SearchDefaults)
+    search: SearchDefaults = Field(default_factory=SearchDefaults.model_construct)
 
     @model_validator(mode="after")
     def _check_fine_tuning(self) -> Self:

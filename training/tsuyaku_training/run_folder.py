@@ -28,9 +28,11 @@ from tsuyaku_training.recipe import Recipe
 RECIPE_FILE = "recipe.json"
 # What a resumed run may do differently.
 ADJUSTABLE = {
-    "data": {"train", "validation"},  # they were read once, and may have moved since
-    "training": {"steps", "minutes", "device", "precision", "compile", "micro_batch_tokens"},
-    "validation": {"every", "patience"},
+    *(f"training.{key}" for key in ("steps", "minutes", "device", "precision", "compile")),
+    *(f"optimizer.{key}" for key in ("learning_rate", "warmup_steps", "decay_fraction")),
+    "training.micro_batch_tokens",
+    "validation.every",
+    "validation.patience",
 }
 
 
@@ -83,18 +85,18 @@ class RunFolder:
                 shutil.rmtree(draft)
             yield
 
+    def changes(self, recipe: Recipe) -> dict[str, str]:
+        """Each key that had another value when the run was started, with a few words on that."""
+        before = _flatten(read_json(self.prepared / RECIPE_FILE))
+        return {
+            key: f"{key} (was {before[key]!r})"
+            for key, now in _flatten(recipe.model_dump(mode="json")).items()
+            if now != before.get(key, now)
+        }
+
     def _check_recipe(self, recipe: Recipe) -> None:
-        before = read_json(self.prepared / RECIPE_FILE)
-        changed = []
-        for name, now in recipe.model_dump(mode="json").items():
-            if not isinstance(now, dict):
-                changed += [name] * (now != before[name])
-                continue
-            for key in sorted(now.keys() - ADJUSTABLE.get(name, set())):
-                if now[key] != before[name].get(key, now[key]):
-                    changed.append(f"{name}.{key} (was {before[name][key]!r})")
-        if changed:
-            raise RunError(f"{self.path} was started with another recipe: {', '.join(changed)}")
+        if refused := [text for key, text in self.changes(recipe).items() if key not in ADJUSTABLE]:
+            raise RunError(f"{self.path} was started with another recipe: {', '.join(refused)}")
 
     def save_state(self, progress: Progress, **groups: Mapping[str, Tensor]) -> None:
         tensors = {f"{name}/{k}": v for name, group in groups.items() for k, v in group.items()}
@@ -125,6 +127,16 @@ class RunFolder:
                 for name, weight in safetensors.numpy.load_file(path).items():
                     totals[name] = totals.get(name, 0) + weight
         return {name: total / len(steps) for name, total in totals.items()}
+
+
+def _flatten(recipe: dict[str, Any]) -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in recipe.items():
+        is_section = isinstance(value, dict)
+        flat |= {f"{name}.{k}": v for k, v in value.items()} if is_section else {name: value}
+    for key in ("data.train", "data.validation"):  # they were read once, and may have moved since
+        flat[key] = [Path(file).name for file in flat[key]]
+    return flat
 
 
 def _write_atomically(

@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import torch
+from torch._dynamo.exc import BackendCompilerFailed
 
 from tsuyaku_export.atomic import atomic_folder
 from tsuyaku_export.checkpoint import load_checkpoint
@@ -42,6 +43,8 @@ def train(
                 write_text()
             if not run.prepared.exists():
                 _prepare(recipe, run)
+            elif changes := run.changes(recipe):
+                console.print(f"Changed since the run began: {', '.join(changes.values())}")
         team.leaders(None)  # the others wait here
 
         start = load_checkpoint(run.prepared)
@@ -86,7 +89,7 @@ def _loop(learner: Learner, progress: Progress, supervisor: Supervisor | None) -
     """Returns whether it was interrupted."""
     team = learner.team
     stream = learner.batcher.rows(Position(*progress.position))
-    with _deferred_interrupts() as interrupt:
+    with _deferred_interrupts() as interrupt, _explained_failures():
         while True:
             rows = learner.take_rows(stream)
             own_loss = learner.accumulate_gradients(rows, progress.step + 1)
@@ -115,6 +118,17 @@ def _check_divergence(loss: float, norm: float, learner: Learner, progress: Prog
             f"{norm:.3g}), and nothing has been saved since it was last sound: lower "
             "optimizer.learning_rate or raise optimizer.warmup_steps"
         )
+
+
+@contextmanager
+def _explained_failures() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise RunError("the GPU is out of memory: lower training.micro_batch_tokens") from error
+    except BackendCompilerFailed as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise RunError(f"compiling failed ({reason}): set training.compile=false") from error
 
 
 @contextmanager
