@@ -46,7 +46,7 @@ class Direction:
             search = replace(search, attention=True)
         return Job(self.source_ids(masked.tokens), search)
 
-    def guided_job(self, masked: Masked, search: SearchOptions, max_repeats: int | None) -> Job:
+    def guided_job(self, masked: Masked, search: SearchOptions, max_repeats: int) -> Job:
         job = self.free_job(masked, search)
         ends = token_ends(self.model.source_vocabulary, masked.tokens)
         phrases: list[Phrase] = []

@@ -105,7 +105,8 @@ class Passes:
         attempt.changed_a_number = bool(numbers)
         if looped:
             attempt.warnings.add(TranslationWarning.LOOP_STOPPED)
-        max_repeats = max(2, most_repeats(source)) if looped else None
+        # Forcing a phrase can set off a loop of its own, so every guided search has some limit.
+        max_repeats = max(2, most_repeats(source)) + (0 if looped else 3)
         return self._direction.guided_job(attempt.masked, self._search, max_repeats)
 
     def _translation(self, document: Document, attempts: list[_Attempt]) -> Translation:

@@ -3,7 +3,7 @@ from concurrent.futures import Future
 import pytest
 
 from tests.server.text.fakes import copying
-from tests.support.models import sentences
+from tests.support.models import sentences, tiny_vocabulary
 from tsuyaku import Translator
 from tsuyaku.errors import EngineError, InvalidRequestError, NotFoundError
 from tsuyaku.messages import TranslationOptions
@@ -44,10 +44,13 @@ def test_progress_counts_sentences(translator):
 
 def test_scores_count_the_end_token_and_apply_the_penalty(translator):
     [plain], [penalised] = (
-        translator.score(["the dog"], ["der"], length_penalty=a) for a in (0, 1)
+        translator.score(["the dog"], ["dog"], length_penalty=a) for a in (0, 1)
     )
-    assert plain.score == pytest.approx(plain.log_probability) and plain.tokens == 2
-    assert penalised.score == pytest.approx(plain.log_probability / (7 / 6))
+    assert (
+        plain.score == pytest.approx(plain.log_probability)
+        and plain.tokens == len(tiny_vocabulary().encode("dog")) + 1
+    )
+    assert penalised.score == pytest.approx(plain.log_probability / ((5 + plain.tokens) / 6))
 
 
 @pytest.mark.parametrize(

@@ -76,7 +76,7 @@ def evaluate(
     options = TranslationOptions(
         source_language=source_language,
         target_language=target_language,
-        glossary=read_glossary(glossary) if glossary else {},
+        glossary=read_glossary(glossary, source_language, target_language) if glossary else {},
         split_sentences=not no_split,
         beam_size=beam_size,
         exact_beam=exact_beam,

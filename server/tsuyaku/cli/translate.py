@@ -82,7 +82,7 @@ def translate(
     options = TranslationOptions(
         source_language=source_language,
         target_language=target_language,
-        glossary=read_glossary(glossary) if glossary else {},
+        glossary=read_glossary(glossary, source_language, target_language) if glossary else {},
         split_sentences=not no_split,
         beam_size=beam_size,
         exact_beam=exact_beam,
@@ -142,6 +142,8 @@ def translate(
 
 
 def _from_arguments(texts: Sequence[str], format: str) -> Iterator[Extract]:
+    # In an ASCII locale, Python hands over the bytes of other characters as surrogates.
+    texts = [text.encode(errors="surrogateescape").decode(errors="replace") for text in texts]
     if format in ("text", "html", "xml"):
         yield Extract(
             texts, lambda translations: "".join(f"{each}\n" for each in translations), format

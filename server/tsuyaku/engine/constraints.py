@@ -7,7 +7,7 @@ only where the model looks at the words that it translates.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -80,38 +80,24 @@ class ConstraintGuide:
         return wanted
 
     def rank(self, tokens: Integers, totals: Floats, attention: Floats, steps_left: int) -> Floats:
-        candidates = []  # (total, bank, row, column)
+        candidates = []
         for row, beam in enumerate(self._beams):
-            offered = [
-                (total, column, token)
-                for column, (token, total) in enumerate(
-                    zip(tokens[row].tolist(), totals[row].tolist(), strict=True)
-                )
-                if total > -np.inf
-            ]
-            bank = sum(len(self._phrases[index].tokens) for index in beam.written)
-            needed = sum(len(phrase.tokens) for phrase in self._phrases) - bank
-            # A beam that wants to end, or has no step to spare, must write what is left now.
-            urgent = bool(needed and offered) and (
-                needed >= steps_left or max(offered)[2] == self._end_token
+            columns = np.flatnonzero(totals[row] > -np.inf)
+            offered = dict(
+                zip(tokens[row, columns].tolist(), totals[row, columns].tolist(), strict=True)
             )
-            beam.moves = self._moves(beam, attention[row], urgent, {token for *_, token in offered})
-            forbidden = self._forbidden(beam) | ({self._end_token} if needed else set())
-            for total, column, token in offered:
-                if token in beam.moves:
-                    candidates.append((total, bank + beam.moves[token][1], row, column))
-                elif not (
-                    (urgent and beam.moves)
-                    or token in forbidden
-                    or (beam.needs_word_end and token in self._edges.joins_previous)
-                ):
-                    candidates.append((total, bank, row, column))
-
+            banks = self._banks(beam, offered, attention[row], steps_left)
+            candidates += [
+                (total, banks[token], row, column)
+                for (token, total), column in zip(offered.items(), columns.tolist(), strict=True)
+                if token in banks
+            ]
         priorities = np.full(totals.shape, -np.inf, np.float32)
         best: dict[int, float] = {}
         taken: Counter[int] = Counter()
         for total, bank, row, column in sorted(candidates, reverse=True):
             if total >= best.setdefault(bank, total) - self._margin:
+                # The best of every bank come before any second best, and higher banks first.
                 priorities[row, column] = bank / (bank + 1) - taken[bank]
                 taken[bank] += 1
         return priorities
@@ -122,6 +108,23 @@ class ConstraintGuide:
             for parent, token in zip(parents, tokens, strict=True)
         ]
 
+    def _banks(
+        self, beam: _Beam, offered: dict[int, float], attention: Floats, steps_left: int
+    ) -> dict[int, int]:
+        """For each token that is allowed, how many tokens of phrases the beam would then hold."""
+        bank = sum(len(self._phrases[index].tokens) for index in beam.written)
+        needed = sum(len(phrase.tokens) for phrase in self._phrases) - bank
+        wants_to_end = max(offered, key=offered.__getitem__, default=None) == self._end_token
+        urgent = needed > 0 and (wants_to_end or needed >= steps_left)
+        beam.moves = self._moves(beam, attention, urgent, offered)
+        banks = {token: bank + length for token, (_, length) in beam.moves.items()}
+        if urgent and banks:
+            return banks
+        allowed = offered.keys() - self._forbidden(beam) - ({self._end_token} if needed else set())
+        if beam.needs_word_end:
+            allowed = {token for token in allowed if token not in self._edges.joins_previous}
+        return dict.fromkeys(allowed, bank) | banks
+
     def _available(self, beam: _Beam) -> list[int]:
         return [
             index
@@ -130,7 +133,7 @@ class ConstraintGuide:
         ]
 
     def _moves(
-        self, beam: _Beam, attention: Floats, urgent: bool, offered: set[int]
+        self, beam: _Beam, attention: Floats, urgent: bool, offered: Container[int]
     ) -> dict[int, tuple[int, int]]:
         if beam.begun:
             index, length = beam.begun

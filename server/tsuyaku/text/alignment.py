@@ -209,17 +209,16 @@ def _best_slots(element: _Element, gains: Matrix, alignment: WordAlignment) -> R
 
 
 def _single_slot(element: _Element, parent: _Element, room: Range, alignment: WordAlignment) -> int:
+    """For an element that holds no word: beside the translation of its neighbour."""
     low, high = room
     tag = element.opening
-    if tag is None or (
-        element.first <= parent.first and (element.closing or tag.role is not Role.OPEN)
-    ):
+    if tag is None:
         return low
-    if (
-        element.first >= parent.last
-        or low // 2 >= high // 2
-        or (tag.role is Role.OPEN and not element.closing)
-    ):
+    if tag.role is Role.OPEN and not element.closing:
+        return high
+    if element.first <= parent.first:
+        return low
+    if element.first >= parent.last or low // 2 >= high // 2:
         return high
     trails = tag.role is Role.TRAILER
     column = alignment.weights[low // 2 : high // 2, element.first - trails]

@@ -14,18 +14,21 @@ _SOURCE_HEADING = re.compile(
 _TARGET_HEADING = re.compile(
     r"(?:target|tgt|trg|to)(?:[ _-]?(?:term|text|word|lang\w*))?|translation"
 )
-_LANGUAGE_HEADING = re.compile(
-    r"(?:en|de|fr|ja|zh|es|it|pt|nl|ro|ru|ko|pl)(?:[-_][a-z]{2,4})?|english|german|deutsch|french"
-    r"|japanese|chinese|spanish|italian|portuguese|dutch|romanian|russian|korean|polish"
-)
+_LANGUAGE_NAMES = {
+    **{"english": "en", "german": "de", "deutsch": "de", "french": "fr", "japanese": "ja"},
+    **{"chinese": "zh", "spanish": "es", "italian": "it", "portuguese": "pt", "dutch": "nl"},
+    **{"romanian": "ro", "russian": "ru", "korean": "ko", "polish": "pl"},
+}
 
 
-def read_glossary(path: Path) -> dict[str, str]:
-    """Reads source and target terms from CSV or TSV. A term with no target is not translated."""
+def read_glossary(
+    path: Path, source_language: str | None = None, target_language: str | None = None
+) -> dict[str, str]:
+    """A term with no target is not translated. The languages choose among headed columns."""
     rows = _read_rows(path)
     columns = (0, 1)
     for index, (_, cells) in enumerate(rows[:5]):
-        if headed := _columns_by_heading([cell.lower() for cell in cells]):
+        if headed := _columns_by_heading(cells, source_language, target_language):
             rows, columns = rows[index + 1 :], headed
             break
     entries: dict[str, str] = {}
@@ -42,8 +45,8 @@ def read_glossary(path: Path) -> dict[str, str]:
 
 def _read_rows(path: Path) -> list[tuple[int, list[str]]]:
     """The rows that hold anything, each with its line number."""
-    lines = io.StringIO(read_text(path), newline=None).readlines()
-    lines = ["\n" if line.startswith(("# ", "sep=")) else line for line in lines]
+    lines = io.StringIO(read_text(path).replace("\0", ""), newline=None).readlines()
+    lines = ["\n" if line.startswith(("# ", "sep=", "```")) else line for line in lines]
     unquoted = [re.sub('"[^"]*"', "", line) for line in lines[:200]]
     delimiter = max("\t;,|", key=lambda each: sum(each in line for line in unquoted))
     if path.suffix.lower() == ".tsv" and any("\t" in line for line in unquoted):
@@ -58,13 +61,23 @@ def _read_rows(path: Path) -> list[tuple[int, list[str]]]:
     return [(line, cells[margin:]) for line, cells in rows]
 
 
-def _columns_by_heading(cells: list[str]) -> tuple[int, int] | None:
-    sources, targets, languages = (
-        [index for index, cell in enumerate(cells) if heading.fullmatch(cell)]
-        for heading in (_SOURCE_HEADING, _TARGET_HEADING, _LANGUAGE_HEADING)
+def _columns_by_heading(
+    cells: list[str], source: str | None, target: str | None
+) -> tuple[int, int] | None:
+    sources, targets = (
+        [index for index, cell in enumerate(cells) if heading.fullmatch(cell.lower())]
+        for heading in (_SOURCE_HEADING, _TARGET_HEADING)
     )
     if sources and targets:
         return sources[0], targets[0]
-    if len(languages) >= 2 and cells[languages[0]][:2] != cells[languages[1]][:2]:
-        return languages[0], languages[1]
-    return None
+    columns = {code: index for index, cell in enumerate(cells) if (code := _language(cell))}
+    if len(columns) < 2:
+        return None
+    first, second = (columns.pop(_language(asked or ""), None) for asked in (source, target))
+    others = iter(columns.values())
+    return next(others) if first is None else first, next(others) if second is None else second
+
+
+def _language(heading: str) -> str:
+    code = _LANGUAGE_NAMES.get(heading.lower()) or re.sub(r"[-_]\w{2,4}$", "", heading.lower())
+    return code if code in _LANGUAGE_NAMES.values() else ""

@@ -2,6 +2,7 @@
 
 import html
 import re
+from array import array
 from collections.abc import Callable
 from functools import partial
 
@@ -57,14 +58,13 @@ class _Draft:
     def __init__(self, source: str, escape: Callable[[str], str], decode: bool) -> None:
         self.source, self.escape, self.decode = source, escape, decode
         self.parts: list[str] = []
-        self.starts: list[int] = []
-        self.ends: list[int] = []
+        self.starts, self.ends = array("q"), array("q")
         self.tags: list[Tag] = []
 
     def add(self, text: str, start: int, end: int) -> None:
         self.parts.append(text)
-        self.starts += [start] * len(text)
-        self.ends += [end] * len(text)
+        self.starts.extend([start] * len(text))
+        self.ends.extend([end] * len(text))
 
     def add_source(self, start: int, end: int) -> None:
         for match in _REFERENCE.finditer(self.source, start, end) if self.decode else ():
@@ -77,8 +77,8 @@ class _Draft:
     def _add_verbatim(self, start: int, end: int) -> None:
         if start < end:
             self.parts.append(self.source[start:end])
-            self.starts += range(start, end)
-            self.ends += range(start + 1, end + 1)
+            self.starts.extend(range(start, end))
+            self.ends.extend(range(start + 1, end + 1))
 
     def finish(self) -> Passage:
         text = "".join(self.parts)

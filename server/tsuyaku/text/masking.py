@@ -97,14 +97,15 @@ def mask(
     required = []
     for source_start, source_end, target in terms:
         at = (source_start, source_end)
-        if alphabet.writes(target):
+        start, end = map(sentence.position, at)
+        if alphabet.writes(target) and OBJECT not in text[start:end]:
             required.append(Required(target, at))
             shown = target if insist and spells(alphabet.source, target) else None
         else:
             shown = stand_ins.take(counts=False)
             required.append(Required(shown, at, restored=target))
         if shown:
-            first, *others = sentence.between_tags(*map(sentence.position, at))
+            first, *others = sentence.between_tags(start, end)
             edits += [(*first, shown), *((*part, "") for part in others)]
     in_terms = {index for start, end, _ in edits for index in range(start, end)}
     for index in (index for index, each in enumerate(text) if each == OBJECT):

@@ -6,6 +6,7 @@ A translation is its source with some ranges replaced, so nothing outside them c
     text     Turn on ￼ & go.                 tags   <b> and </b>
 """
 
+from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -83,20 +84,19 @@ class Passage:
         if not edits:
             return self
         parts: list[str] = []
-        starts: list[int] = []
-        ends: list[int] = []
+        starts, ends = array("q"), array("q")
         covered: set[Tag] = set()
         done = 0
         for start, end, text in edits:
             source_start, source_end = self.source_range(start, end)
             parts += self.text[done:start], text
-            starts += [*self.starts[done:start], *[source_start] * len(text)]
-            ends += [*self.ends[done:start], *[source_end] * len(text)]
+            starts.extend([*self.starts[done:start], *[source_start] * len(text)])
+            ends.extend([*self.ends[done:start], *[source_end] * len(text)])
             if end - start > 1:
                 covered.update(self.tags_between(source_start, source_end))
             done = end
-        starts += self.starts[done:]
-        ends += self.ends[done:]
+        starts.extend(self.starts[done:])
+        ends.extend(self.ends[done:])
         tags = sorted([*(tag for tag in self.tags if tag not in covered), *new_tags], key=_start)
         return Passage("".join(parts) + self.text[done:], starts, ends, tags, self.escape)
 

@@ -70,6 +70,10 @@ def test_a_term_that_the_model_cannot_spell_goes_by_stand_in():
     )
 
 
+def test_a_term_that_is_protected_too_appears_once():
+    assert translate(copying(), "use Node.js", glossary={"Node.js": "NodeJS"}) == "use NodeJS"
+
+
 def test_a_term_alone_is_its_target_and_one_in_an_address_is_no_term():
     glossary = {"drawer": "Fach"}
     assert (
@@ -97,6 +101,11 @@ def test_a_bad_glossary_is_refused(glossary):
 def test_glossary_files_as_people_save_them(tmp_path, content, encoding):
     (path := tmp_path / "terms.csv").write_bytes(content.encode(encoding))
     assert read_glossary(path) == {"door": "Tür", "red, car": "Auto", "Acme": "Acme"}
+
+
+def test_the_languages_choose_the_columns(tmp_path):
+    (path := tmp_path / "terms.csv").write_text("German,fr,en-US\nHund,chien,dog\n")
+    assert read_glossary(path, "EN", "de") == {"dog": "Hund"}
 
 
 @pytest.mark.parametrize("content", ["a,b\na,c\n", "a,b\n,c\n", 'a,b\n"c,d\n'])

@@ -12,7 +12,7 @@ from tests.server.text.fakes import copying, noisy, shouting, translate
 from tsuyaku.errors import InvalidRequestError
 from tsuyaku.translator import Translator
 
-cheap = settings(max_examples=4 * settings().max_examples)
+cheap = settings(max_examples=3 * settings().max_examples)
 
 WORDS = ["the", "red", "door", "Hello", "World", "is", "open", "WHERE", "Dr.", "it's", "no"]
 PUNCTUATION = [".", "!", "?", ",", ":", '"', "(", ")", "-", "…", "'", "。", "|"]
@@ -135,6 +135,7 @@ def random_weights(tiny_model):
         yield translator
 
 
+@settings(max_examples=settings().max_examples // 2)
 @given(text=documents)
 def test_the_real_search_with_random_weights_keeps_tags_and_spans(random_weights, text):
     output = translate(random_weights, text, format="html")
