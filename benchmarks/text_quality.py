@@ -8,6 +8,8 @@ python -m benchmarks.text_quality markup SOURCE REFERENCE
 import html
 import re
 from collections import Counter
+from concurrent.futures import Future
+from dataclasses import replace
 from pathlib import Path
 from statistics import mean
 from time import perf_counter
@@ -17,7 +19,7 @@ from xml.etree import ElementTree
 import typer
 from sacrebleu import corpus_bleu
 
-from tsuyaku.engine.jobs import Job, SearchOptions
+from tsuyaku.engine.jobs import Hypothesis, Job, SearchOptions
 from tsuyaku.messages import TranslationOptions
 from tsuyaku.models import Model, open_model
 from tsuyaku.text.decoding import read_lines
@@ -29,6 +31,34 @@ TAG = re.compile(r"<[^<>]+>")
 TERM = re.compile(r'<g id="(\d+)">([^<]*)</g>')
 
 app = typer.Typer(add_completion=False)
+
+
+class Replay:
+    """An engine that searches each job once. A search's result depends on nothing but its job."""
+
+    def __init__(self, model: Model) -> None:
+        self.engine = model.engine
+        self.found: dict[Any, list[Hypothesis]] = {}
+        self.seconds = 0.0
+
+    def submit(self, jobs: list[Job], progress: None = None) -> Future[list[list[Hypothesis]]]:
+        keys = [(tuple(job.source), job.options.attention, job.guide is None) for job in jobs]
+        # A result with attention serves a job that asks for none.
+        traced = [(source, True, is_free) for source, _, is_free in keys]
+        keys = [
+            other if other in self.found else key for key, other in zip(keys, traced, strict=True)
+        ]
+        if new := {key: job for key, job in zip(keys, jobs, strict=True) if key not in self.found}:
+            started = perf_counter()
+            self.found |= zip(new, self.engine.submit([*new.values()]).result(), strict=True)
+            self.seconds += perf_counter() - started
+        future: Future[list[list[Hypothesis]]] = Future()
+        future.set_result([self.found[key] for key in keys])
+        return future
+
+
+def replaying(model: Model) -> Model:
+    return replace(model, engine=Replay(model))
 
 
 def bleu(texts: list[str], references: list[str]) -> str:
@@ -60,9 +90,10 @@ def sentences(source: Path, reference: Path, model: str = MODEL, limit: int | No
     """BLEU with the text layer and without."""
     sources, references = read_lines(source)[:limit], read_lines(reference)[:limit]
     with open_model(model) as opened:
-        results = Translator(opened).translate(sources, **LANGUAGES)
+        replayed = replaying(opened)
+        results = Translator(replayed).translate(sources, **LANGUAGES)
         print("with the layer   ", bleu([each.text for each in results], references))
-        print("the engine alone ", bleu(translate_bare(opened, sources), references))
+        print("the engine alone ", bleu(translate_bare(replayed, sources), references))
     print("warnings", dict(Counter(str(name) for each in results for name in each.warnings)))
 
 
@@ -125,7 +156,8 @@ def placed_terms(output: str, reference: str) -> list[bool]:
 def markup(source: Path, reference: Path, model: str = MODEL, limit: int | None = None) -> None:
     """Both files hold inline XML, in which <g> tags with one id mark the same words."""
     sources, references = read_lines(source)[:limit], read_lines(reference)[:limit]
-    with Translator(model) as translator:
+    with open_model(model) as opened:
+        translator = Translator(replaying(opened))
         outputs = translate(translator, sources, format="xml")
         plain = translate(translator, [strip_tags(each) for each in sources])
     stripped = [strip_tags(each) for each in references]

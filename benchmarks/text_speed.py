@@ -10,47 +10,19 @@ import json
 import subprocess
 import sys
 from collections.abc import Callable
-from concurrent.futures import Future
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from time import perf_counter
-from typing import Any
 
 import typer
 
-from benchmarks.text_quality import LANGUAGES, MODEL
-from tsuyaku.engine.jobs import Hypothesis, Job
-from tsuyaku.models import Model, open_model
+from benchmarks.text_quality import LANGUAGES, MODEL, replaying
+from tsuyaku.models import open_model
 from tsuyaku.text.decoding import read_lines
 from tsuyaku.text.files import extract
 from tsuyaku.translator import Translator
 
 app = typer.Typer(add_completion=False)
-
-
-class Replay:
-    """An engine that searches each job once, so that a second run times the text layer alone."""
-
-    def __init__(self, model: Model) -> None:
-        self.engine = model.engine
-        self.found: dict[Any, list[Hypothesis]] = {}
-        self.seconds = 0.0
-
-    def submit(self, jobs: list[Job], progress: None = None) -> Future[list[list[Hypothesis]]]:
-        keys = [(tuple(job.source), job.options.attention, job.guide is None) for job in jobs]
-        if new := {key: job for key, job in zip(keys, jobs, strict=True) if key not in self.found}:
-            started = perf_counter()
-            self.found |= zip(new, self.engine.submit([*new.values()]).result(), strict=True)
-            self.seconds += perf_counter() - started
-        future: Future[list[list[Hypothesis]]] = Future()
-        future.set_result([self.found[key] for key in keys])
-        return future
-
-
-def replaying(model: Model) -> tuple[Translator, Replay]:
-    replay = Replay(model)
-    return Translator(replace(model, engine=replay)), replay
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -64,7 +36,8 @@ def share(sentences: Path, model: str = MODEL, limit: int = 500) -> None:
     """The text layer's time on plain sentences, against the engine's."""
     lines = read_lines(sentences)[:limit]
     with open_model(model) as opened:
-        translator, replay = replaying(opened)
+        translator = Translator(replaying(opened))
+        replay = translator.engine
         translator.translate(lines, **LANGUAGES)
         layer = seconds(lambda: translator.translate(lines, **LANGUAGES))
     print(f"engine {replay.seconds:.2f} s, text layer {layer:.3f} s")
@@ -121,7 +94,7 @@ def scaling(sentences: Path, model: str = MODEL) -> None:
     terms = {f"term {number}": f"Begriff {number}" for number in range(10_000)}
     terms |= {line.split()[4]: "Begriff" for line in lines}
     with open_model(model) as opened:
-        translator, _ = replaying(opened)
+        translator = Translator(replaying(opened))
         for name, build in DOCUMENTS.items():
             run = partial(
                 translate_file,

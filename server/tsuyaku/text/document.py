@@ -8,7 +8,7 @@ from tsuyaku.messages import Alignment
 from tsuyaku.text.alphabet import Alphabet
 from tsuyaku.text.glossary import Glossary
 from tsuyaku.text.icu import split_choices
-from tsuyaku.text.languages import uses_spaces
+from tsuyaku.text.languages import IDEOGRAPHIC_SPACE, uses_spaces
 from tsuyaku.text.markup import read_passages
 from tsuyaku.text.masking import Masked, mask
 from tsuyaku.text.passage import Edit, Passage, Range, Role, Tag
@@ -100,17 +100,16 @@ class Document:
         return Sentence(source_start, source_end, part, terms, masked)
 
     def _adjust_spacing(self, passage: Passage, end: int, start: int, following: Sentence) -> None:
-        between = passage.text[end:start]
-        if uses_spaces(self._reading.target_language):
-            if not self._reading.alphabet.spaced and not any(map(str.isspace, between)):
-                self._spacing.append((following.start, following.start, " "))
-        elif between == " " and self._reading.alphabet.spaced:
-            space = passage.source_range(end, start)
-            if (
-                self.source[space[0] : space[1]] == " "
-                and self.sentences[-1].end <= space[0] < following.start
-            ):
-                self._spacing.append((*space, ""))
+        between, spaced = passage.text[end:start], self._reading.alphabet.spaced
+        if spaced == uses_spaces(self._reading.target_language):
+            return
+        if between == " ":
+            first, last = passage.source_range(end, start)
+            is_outside = self.sentences[-1].end <= first < following.start
+            if is_outside and self.source[first:last] in (" ", IDEOGRAPHIC_SPACE):
+                self._spacing.append((first, last, "" if spaced else " "))
+        elif not spaced and not any(map(str.isspace, between)):
+            self._spacing.append((following.start, following.start, " "))
 
     def assemble(self, translations: Sequence[Sequence[Piece]]) -> "Assembly":
         """`translations` has the pieces of each sentence."""

@@ -9,6 +9,7 @@ Pair = tuple[str, str]
 
 _UNSPACED_LANGUAGES = {"ja", "jpn", "zh", "zho", "cmn", "yue", "th", "tha", "lo", "km", "my"}
 
+IDEOGRAPHIC_SPACE = "\u3000"
 # Thai, Lao, Burmese, Khmer, kana and Han, for use inside a character class.
 UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff"

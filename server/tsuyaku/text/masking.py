@@ -1,5 +1,6 @@
 """A sentence as the model is given it, and what must be found again in its translation."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -114,7 +115,9 @@ def mask(
         if index in in_terms:
             continue
         stand_in = stand_ins.take(counts=is_count(original))
-        required.append(Required(stand_in, at, restored=at, ordered=is_positional(original)))
+        is_wide_number = at in numbers and not alphabet.spaced
+        restored = unicodedata.normalize("NFKC", original) if is_wide_number else at
+        required.append(Required(stand_in, at, restored, ordered=is_positional(original)))
         edits.append((index, index + 1, _set_apart(stand_in, text, index)))
     forms = [edit for edit in alphabet.plain_forms(text) if edit[0] not in in_terms]
     respelt = [(form, sentence.source_range(start, end)) for start, end, form in forms]

@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from tsuyaku.text.alphabet import Alphabet, spells
-from tsuyaku.text.languages import UNSPACED
+from tsuyaku.text.languages import IDEOGRAPHIC_SPACE, UNSPACED
 from tsuyaku.text.passage import LINE_BREAKS, OBJECT, Edit, Passage, Role, Tag
 from tsuyaku.text.placeholders import find_placeholders
 
@@ -45,7 +45,7 @@ def protect(passage: Passage, alphabet: Alphabet) -> Passage:
         passage = passage.hide(match.span() for match in _NEIGHBOURS.finditer(passage.text))
     elif "  " not in passage.text:
         return passage
-    return _plain_spaces(passage)
+    return _plain_spaces(passage, usual=" " if alphabet.spaced else IDEOGRAPHIC_SPACE)
 
 
 def _lift_access_keys(passage: Passage) -> Passage:
@@ -97,7 +97,7 @@ def _lift_symbols(passage: Passage, alphabet: Alphabet) -> Passage:
     return passage.replace(edits, tags)
 
 
-def _plain_spaces(passage: Passage) -> Passage:
+def _plain_spaces(passage: Passage, usual: str) -> Passage:
     """One plain space for each run. Of a run that tags divide, it is the part outside them."""
     edits: list[Edit] = []
     tags = []
@@ -108,7 +108,7 @@ def _plain_spaces(passage: Passage) -> Passage:
         kept = max([match.start(), *closed])
         for start, end in passage.between_tags(*match.span()):
             role = Role.TRAILER if start < kept else Role.SPACE if start == kept else Role.LEADER
-            if role is not Role.SPACE or passage.text[start:end] != " ":
-                edits.append((start, end, " " if role is Role.SPACE else ""))
+            edits.append((start, end, " " if role is Role.SPACE else ""))
+            if role is not Role.SPACE or passage.text[start:end] not in (" ", usual):
                 tags.append(Tag(*passage.source_range(start, end), role))
     return passage.replace(edits, tags)

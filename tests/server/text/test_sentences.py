@@ -60,6 +60,12 @@ def test_japanese_sentences_are_joined_by_spaces_in_english():
     assert output == "It rains. I asked. Yes!"
 
 
+def test_wide_spaces_and_digits_do_not_reach_english():
+    script = {"雨です。": "It rains.", "犬は 25です。": "It is 24.", "犬は 27です。": "It is 27."}
+    output = translate(scripted(script, pairs=JA_EN), "雨です。\u3000犬は\u3000２５です。")
+    assert output == "It rains. It is 25."
+
+
 def test_english_sentences_are_joined_by_nothing_in_japanese():
     translator = scripted({"It rains.": "雨です。", "Yes!": "はい!"}, pairs=EN_JA)
     assert translate(translator, "It rains. Yes!\nYes!") == "雨です。はい!\nはい!"
