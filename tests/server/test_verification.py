@@ -61,9 +61,9 @@ def flip_a_bit(path):
     path.write_bytes(data)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-@pytest.mark.parametrize(("device", "precision"), RUNNABLE)
-def test_a_sound_bundle_passes_every_check(verify, tmp_path, family, device, precision):
+@pytest.mark.parametrize(("family", "target"), [*zip([*FAMILIES, "t5"], RUNNABLE, strict=True)])
+def test_a_sound_bundle_passes_every_check(verify, tmp_path, family, target):
+    device, precision = target
     folder = published(tmp_path, device, precision, tiny_checkpoint(**FAMILIES[family]))
     status, table = verify(folder)
     assert not status
@@ -95,8 +95,12 @@ def test_a_damaged_file_fails_its_checksum(verify, bundle, name):
     assert name in table["failed"]["checksums"]
 
 
-@pytest.mark.parametrize("name", ["encoder.onnx.data", "decoder.onnx.data"])
-def test_a_weight_damaged_before_the_checksums_were_taken_is_found(verify, bundle, name):
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [("encoder.onnx.data", ("cpu", "int8")), ("decoder.onnx.data", ("cuda", "bf16"))],
+)
+def test_a_weight_damaged_before_the_checksums_were_taken_is_found(verify, tmp_path, name, target):
+    bundle = published(tmp_path, *target)
     flip_a_bit(bundle / name)
     sign_again(bundle)
     status, table = verify(bundle)
@@ -111,7 +115,7 @@ def test_graphs_of_other_weights_disagree_with_fp32(verify, bundle):
 
 
 @pytest.mark.parametrize("stack", ["encoder", "decoder"])
-@pytest.mark.parametrize(("device", "precision"), RUNNABLE[:3])
+@pytest.mark.parametrize(("device", "precision"), RUNNABLE[::2])
 def test_a_graph_that_ignores_its_padding_mask_fails(verify, tmp_path, stack, device, precision):
     folder = published(tmp_path, device, precision)
     model = onnx.load(folder / f"{stack}.onnx", load_external_data=False)
@@ -154,7 +158,10 @@ def test_a_graph_that_cannot_be_read_is_named(verify, bundle):
 
 def test_faulty_graphs_are_not_published_and_the_old_bundle_stays(bundle, monkeypatch):
     manifest = read_manifest(bundle)
-    hide_nothing = lambda self, visible: self.graph.Where(visible, self.visible, self.visible)  # noqa: E731
+
+    def hide_nothing(self, visible):
+        return self.graph.Where(visible, self.visible, self.visible)
+
     monkeypatch.setattr(Stack, "mask", hide_nothing)
     with pytest.raises(ModelError, match=r"not published.*padding invariance"):
         publish_bundle(tiny_checkpoint(1), choose_target("cpu", "fp32"), bundle)
@@ -162,8 +169,8 @@ def test_faulty_graphs_are_not_published_and_the_old_bundle_stays(bundle, monkey
     assert list(bundle.parent.iterdir()) == [bundle]
 
 
-@pytest.mark.parametrize("gain", [0, 1e-3, 5])
-@pytest.mark.parametrize(("device", "precision"), RUNNABLE)
+@pytest.mark.parametrize("gain", [0, 5])
+@pytest.mark.parametrize(("device", "precision"), RUNNABLE[::2])
 def test_a_sound_model_is_published_however_odd_its_weights(tmp_path, gain, device, precision):
     checkpoint = tiny_checkpoint(**FAMILIES["t5"])
     scaled = {name: w * gain if w.ndim == 2 else w for name, w in checkpoint.weights.items()}

@@ -47,11 +47,9 @@ def position_table(implementation, stack, length, size, positions="sinusoidal"):
     return look_through(implementation, glass_model(size, positions=positions), stack, [0] * length)
 
 
-def attention_weights(implementation, stack, queries, keys, weights=None, **options):
-    """The self-attention weights [L, L] for queries and keys [L, L], a row for each position.
-
-    Token i is the ith unit vector, and so is its value. Its output is then its row of weights,
-    once the sublayer's input is taken off again.
+def attention_model(stack, queries, keys, weights=None, **options):
+    """Gives token i the ith row of queries and of keys [L, L], and the ith unit vector as its
+    embedding and its value. Its output is then that vector plus its self-attention weights.
     """
     size = len(queries)
     projections = {"query": queries.T, "key": keys.T, "value": np.eye(size), "output": np.eye(size)}
@@ -60,5 +58,10 @@ def attention_weights(implementation, stack, queries, keys, weights=None, **opti
         for name, matrix in projections.items()
     }
     weights["source_embedding.weight"] = np.eye(max(size, END) + 1, size)
-    checkpoint = glass_model(size, weights, **options)
+    return glass_model(size, weights, **options)
+
+
+def attention_weights(implementation, stack, queries, keys, weights=None, **options):
+    """[L, L], for the sentence that has each token once."""
+    checkpoint, size = attention_model(stack, queries, keys, weights, **options), len(queries)
     return look_through(implementation, checkpoint, stack, [*range(size)]) - np.eye(size)

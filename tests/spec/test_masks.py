@@ -2,35 +2,50 @@
 
 import numpy as np
 import torch
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tests.spec import oracle
 from tests.spec.implementations import PyTorch, in_fp32, in_fp32_and_int8
-from tests.spec.probes import attention_weights
+from tests.spec.probes import attention_model, attention_weights
 from tests.spec.strategies import batches, costly, models, seeds, sentences
-from tests.spec.tolerances import assert_all_close, assert_close
+from tests.spec.tolerances import ONE_LAYER, assert_all_close, assert_close
 from tests.support.models import START
-from tsuyaku_training.model import causal_mask
+from tsuyaku_training.model import AttentionWeights, causal_mask
 
 
-@given(length=st.integers(1, 40))
-def test_m1_the_causal_mask_is_minus_infinity_above_the_diagonal(length):
+@given(length=st.integers(1, 40), seed=seeds)
+def test_m1_the_causal_mask_gives_exact_zeros_above_the_diagonal(length, seed):
     assert_close(causal_mask(length), oracle.causal_mask(length), 0)
+    queries, keys = torch.randn(2, length, 4, generator=torch.Generator().manual_seed(seed))
+    weights = AttentionWeights(scale=1)(queries, keys, causal_mask(length))
+    assert torch.equal(weights == 0, causal_mask(length).isinf())
 
 
 @in_fp32
 @costly
 @given(size=st.integers(2, 20), seed=seeds, lure=st.integers(0, 1000))
-def test_m1_weights_are_exactly_zero_above_the_diagonal_and_only_there(
-    implementation, size, seed, lure
-):
+def test_m1_the_future_gets_no_weight_however_high_its_scores(implementation, size, seed, lure):
     future = np.triu(np.ones((size, size), bool), 1)
     # With unit keys the queries are the scores, and those of the future are as high as we like.
     scores = np.random.default_rng(seed).uniform(-1, 1, (size, size)) + lure * future
     weights = attention_weights(implementation, "decoder", scores, np.eye(size), scale_scores=False)
-    assert (weights[future] == 0).all()
-    assert (weights[~future] > 0.1 / size).all()  # e⁻² / size, at the least
+    assert_close(weights, oracle.softmax(scores + oracle.causal_mask(size)), ONE_LAYER)
+
+
+@in_fp32
+@costly
+@given(length=st.integers(1, 15), padding=st.integers(1, 15), lure=st.integers(0, 1000))
+@example(length=3, padding=2, lure=1000)
+def test_m1_weights_of_padding_are_exactly_zero(implementation, length, padding, lure):
+    tokens = [*range(length + padding)]
+    sentence, filler = tokens[:length], tokens[length:]
+    scores = np.zeros((len(tokens), len(tokens)))
+    scores[:, filler] = lure
+    checkpoint = attention_model("encoder", scores, np.eye(len(tokens)), scale_scores=False)
+    # Packed rows are padded with other sentences' rows, so the filler is a sentence too.
+    outputs, _ = implementation(checkpoint).encode([sentence, filler], filler)
+    assert not outputs[:, filler].any()
 
 
 @in_fp32_and_int8

@@ -33,11 +33,12 @@ class Chance:
     seed: int
     size: int
     haste: float  # added to the logits of the end and unknown tokens
+    spread: float  # of the logits: the larger, the surer the language is of its next token
 
     def after(self, source, target):
         generator = np.random.default_rng([self.seed, len(source), *source, *target])
         logits = np.full(MAX_CANDIDATES, -np.inf)
-        logits[: self.size] = generator.normal(0, 1.5, self.size)
+        logits[: self.size] = generator.normal(0, self.spread, self.size)
         logits[[END, UNKNOWN]] += self.haste
         logits[list(TOKENS.banned)] = -np.inf
         return np.float32(log_softmax(logits))
@@ -72,9 +73,8 @@ class ChanceRunner:
 def set_up(data, implementation, size=VOCABULARY_SIZE, beam_size=6):
     """A runner, and the reference that gives its log-probabilities for any prefix."""
     if implementation is Chance:
-        language = data.draw(
-            st.builds(Chance, seeds, st.just(size), st.sampled_from([0, 3, -1, -9]))
-        )
+        hastes, spreads = st.sampled_from([0, 3, -1, -20]), st.sampled_from([4, 1.5])
+        language = data.draw(st.builds(Chance, seeds, st.just(size), hastes, spreads))
         return ChanceRunner(language), language
     model = data.draw(models(target_vocabulary_size=size, tie_embeddings=False, decoder_layers=1))
     runner = implementation(model.checkpoint).runner(Lane(4, 4, beam_size, refill_at=1))
@@ -199,14 +199,14 @@ def beam_search_to_the_limit(language, job):
     return [tokens for _, tokens in sorted(finished, key=lambda each: -each[0])]
 
 
-@settings(max_examples=2 * settings().max_examples)
-@given(data=st.data(), source=sources, beam_size=st.integers(1, 6))
+@given(data=st.data(), source=sources, beam_size=st.sampled_from([4, 1, 2, 3, 6]))
 def test_s4_stopping_early_changes_nothing_without_a_length_penalty(data, source, beam_size):
     runner, language = set_up(data, Chance)
-    wanted = data.draw(st.integers(1, beam_size))
-    job = Job(source, SearchOptions(beam_size, length_penalty=0, exact=True, hypotheses=wanted))
-    [(hypotheses, _)] = search(runner, [job])
-    assert list(map(written, hypotheses)) == beam_search_to_the_limit(language, job)[:wanted]
+    counts = range(1, beam_size + 1)  # the fewer are asked for, the sooner it may stop
+    batch = [Job(source, SearchOptions(beam_size, 0, exact=True, hypotheses=n)) for n in counts]
+    expected = beam_search_to_the_limit(language, batch[0])
+    for count, (hypotheses, _) in zip(counts, search(runner, batch), strict=True):
+        assert list(map(written, hypotheses)) == expected[:count]
 
 
 @searchers

@@ -55,7 +55,8 @@ def test_attention_has_a_labelled_panel_for_each_head(draw, tiny_model, kind):
     assert weights.shape == (len(first.get_yticklabels()), len(first.get_xticklabels()))
     np.testing.assert_allclose(weights.sum(axis=1), 1, rtol=1e-5)
     assert np.triu(weights, 1).any() == (kind != "decoder")
-    assert (first.get_xticklabels()[-2].get_text() == "door") == (kind != "decoder")
+    columns = "".join(label.get_text() for label in first.get_xticklabels())
+    assert columns.startswith("<s>") if kind == "decoder" else columns.endswith("door</s>")
 
 
 def test_shapes_are_recorded_for_both_stacks(draw, tiny_model):

@@ -48,7 +48,7 @@ def draw(figure: Figure, runs: Mapping[str, Records]) -> None:
                     label = f"{name} {label}".strip() if len(runs) > 1 else label
                     steps, values = zip(*points, strict=True)
                     axes.plot(steps, values, style, color=f"C{colour}", markersize=4, label=label)
-        axes.set(title=title, ylim=0)
+        axes.set(title=title, ylim=(0, 1.05 * axes.get_ylim()[1]))
         if axes.get_legend_handles_labels()[1]:
             axes.legend()
     for axes in grid[-1]:

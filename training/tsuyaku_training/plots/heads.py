@@ -18,7 +18,7 @@ from tsuyaku_training.model import Transformer, recorded_attention
 
 MAX_TOKENS = 64  # of a side; more could not be read
 TOKEN_INCHES = 0.16
-TITLE_CHARACTERS_AN_INCH = 8
+TITLE_CHARACTERS_AN_INCH = 9
 
 # The stack and the sublayer of each kind, and what its picture shows.
 KINDS = {
