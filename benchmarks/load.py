@@ -118,6 +118,9 @@ async def overload(load: Load, mean_length: float) -> None:
     peak = Rates(*map(statistics.mean, zip(before, after, strict=True)))
     print(f"throughput kept: {during.per_second / peak.per_second:.0%}")
     print(f"kept per CPU second of the server: {during.per_cpu_second / peak.per_cpu_second:.0%}")
+    if len(load.refusal_seconds) < 2:
+        print("nothing was refused: the calls themselves, not the model, are the bottleneck")
+        return
     percentiles = statistics.quantiles(load.refusal_seconds, n=100)
     print(
         f"{len(load.refusal_seconds)} refused: median {1000 * percentiles[49]:.0f} ms, "
