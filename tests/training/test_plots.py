@@ -84,7 +84,7 @@ def test_training_draws_a_live_runs_log(draw, tmp_path):
 
 @pytest.mark.parametrize(
     ("log", "message"),
-    [("", "no measurements"), ('{"loss": 1}\n', "no measurements"), ("a\nb\n", "line 1")],
+    [("", "no measurements"), ('{"loss": 1}\n', "no measurements"), ("a\n", "line 1")],
 )
 def test_a_file_that_is_no_log_is_refused(draw, tmp_path, log, message):
     (tmp_path / "log").write_text(log)

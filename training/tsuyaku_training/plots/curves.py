@@ -6,7 +6,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from pydantic import TypeAdapter, ValidationError
 
-from tsuyaku.text.decoding import read_lines
+from tsuyaku.text.decoding import read_text
 from tsuyaku_training.errors import RunError
 
 Records = list[dict[str, float]]
@@ -26,7 +26,7 @@ PANELS = {
 def read_metrics(run: Path) -> Records:
     path = run / "metrics.jsonl" if run.is_dir() else run
     parse = TypeAdapter(dict[str, float]).validate_json
-    lines, records = read_lines(path), []
+    lines, records = read_text(path).split("\n"), []
     for number, line in enumerate(lines, 1):
         try:
             records += [parse(line)] if line.strip() else []
