@@ -20,7 +20,7 @@ class Piece(NamedTuple):
 
 def unchanged(sentence: Passage, start: int, end: int) -> list[Piece]:
     """The source itself, word by word, for a sentence that the model has left as it was."""
-    pieces = []
+    pieces: list[Piece] = []
     for word in (sentence.source_range(*match.span()) for match in UNIT.finditer(sentence.text)):
         if word[0] >= start:
             pieces += Piece((start, word[0])), Piece(word, word)

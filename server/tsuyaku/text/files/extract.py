@@ -19,7 +19,8 @@ class Extract:
 
 
 def splice(source: str, edits: Iterable[Edit]) -> str:
-    parts, done = [], 0
+    parts: list[str] = []
+    done = 0
     for start, end, text in sorted(edits):
         parts += source[done:start], text
         done = end
