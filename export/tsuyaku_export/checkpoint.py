@@ -51,7 +51,7 @@ class SpecialTokens(Settings):
 
 
 class SearchDefaults(Settings):
-    beam_size: int = Field(4, ge=1, le=MAX_BEAM_SIZE)
+    beam_size: int = Field(default=4, ge=1, le=MAX_BEAM_SIZE)
     length_penalty: float = 0.6
     # log P is divided by ((5 + length) / 6)^α for "paper", and by length^α for "power".
     length_form: Literal["paper", "power"] = "paper"

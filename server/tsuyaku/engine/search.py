@@ -57,7 +57,8 @@ class BeamSearch:
         in_beam = np.arange(allowed.shape[1]) < state.beam_sizes[:, None]
         scores = ranking.totals / self._penalty(state.lengths, state.length_penalties)[:, None]
         for index in np.flatnonzero(allowed & ending & in_beam).tolist():
-            self._finish(*divmod(index, scores.shape[1]), ranking, scores.item(index))
+            sentence, place = divmod(index, scores.shape[1])
+            self._finish(sentence, place, ranking, scores.item(index))
 
         going_on = allowed & ~ending
         hopeful = (going_on & self._could_place(ranking)).any(axis=1)
