@@ -139,7 +139,8 @@ def joeynmt(python: Path, folder: Path, reports: int) -> list[float]:
         | {"src": {"lang": "en", **side}, "trg": {"lang": "de", **side}},
         "testing": {"eval_metrics": ["bleu"]},
         "training": {"optimizer": "adam", "label_smoothing": 0.1, "logging_freq": STEPS_A_REPORT}
-        | {"batch_type": "token", "batch_size": BATCH_TOKENS, "normalization": "tokens"},
+        | {"batch_type": "token", "batch_size": BATCH_TOKENS, "normalization": "tokens"}
+        | {"scheduling": "warmupinversesquareroot"},
         "model": {
             "tied_embeddings": True,
             "tied_softmax": True,

@@ -35,6 +35,20 @@ def test_a_tsv_is_read_however_it_was_saved(tmp_path, name, content):
     assert list(read_pairs([tmp_path / name])) == PAIRS
 
 
+@pytest.mark.parametrize(
+    ("line", "pair"),
+    [
+        ('"Go."\t"Geh."', ("Go.", "Geh.")),
+        ('「はい」\t"""Yes,"" I said."', ("「はい」", '"Yes," I said.')),
+        ('「はい」\t"Yes."', ("「はい」", '"Yes."')),
+        ('"Go\t"Geh', ('"Go', '"Geh')),
+    ],
+)
+def test_a_spreadsheets_quotation_marks_go_and_the_texts_own_stay(tmp_path, line, pair):
+    (tmp_path / "a.tsv").write_text(line, "utf-8")
+    assert list(read_pairs([tmp_path / "a.tsv"])) == [pair]
+
+
 def test_only_line_feeds_end_the_lines_of_aligned_files(tmp_path):
     (tmp_path / "en").write_text("a\u2028b\tc\n\nd\n\n\n", "utf-8")
     (tmp_path / "de").write_text("e\nf\ng")

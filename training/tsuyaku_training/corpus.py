@@ -1,6 +1,7 @@
 """Parallel text, read as a stream: two aligned files or one TSV, plain or gzipped."""
 
 import gzip
+import re
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -12,6 +13,8 @@ from tsuyaku.text.decoding import stream_lines
 from tsuyaku_training.errors import CorpusError
 
 Pair = tuple[str, str]
+
+QUOTED_CELL = re.compile(r'"(?:[^"]|"")*+"')
 
 
 def read_corpus_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
@@ -38,9 +41,24 @@ def read_pairs(
             yield cells[0], cells[1]
 
 
+def _split_cells(line: str) -> list[str]:
+    """Corpora quote nothing, so csv would misread them. A spreadsheet's quoting shows in a
+    doubled quotation mark, or in marks round every cell."""
+    cells = line.split("\t")
+    if '"' not in line:
+        return cells
+    all_quoted = all(map(QUOTED_CELL.fullmatch, cells))
+    return [
+        cell[1:-1].replace('""', '"')
+        if all_quoted or ('""' in cell and QUOTED_CELL.fullmatch(cell))
+        else cell
+        for cell in cells
+    ]
+
+
 def _read_rows(files: Sequence[Path], encoding: str | None) -> Iterator[Sequence[str]]:
     if len(files) == 1:
-        yield from (line.split("\t") for line in read_corpus_lines(files[0], encoding))
+        yield from map(_split_cells, read_corpus_lines(files[0], encoding))
         return
     rows = zip_longest(*(read_corpus_lines(path, encoding) for path in files))
     for paired, (source, target) in enumerate(rows):
