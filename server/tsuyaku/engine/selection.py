@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from tsuyaku.engine.jobs import Flags, Floats, Integers
 
 # The adaptive beam drops a candidate whose log-probability is this far behind the best.
-PRUNING_MARGIN = 1.0
+PRUNING_MARGIN = 1.2
 
 
 class Ranking(NamedTuple):

@@ -56,7 +56,7 @@ def test_the_adaptive_beam_drops_the_distant_and_the_alike():
     ranking = Ranking(
         parents=np.array([[0, 1, 2, 1, 0]]),
         tokens=np.array([[5, 5, 5, 6, 8]]),
-        totals=np.array([[-2.0, -2.1, -2.2, -2.9, -3.1]]),
+        totals=np.array([[-2.0, -2.1, -2.2, -2.9, -3.3]]),
         allowed=np.ones((1, 5), bool),
     )
     assert promising(ranking, np.array([[7, 7, 9]])).tolist() == [[True, False, True, True, False]]
