@@ -20,14 +20,16 @@ class Lane:
     refill_at: float
     # It adds no more than hold this many source tokens, which bounds the memory of the caches.
     bulk_tokens: int = sys.maxsize
+    request_sentences: int = sys.maxsize  # the largest request that may use this lane
 
     @property
     def target_tokens(self) -> int:
         return target_limit(self.source_tokens)
 
-    def accepts(self, job: Job) -> bool:
+    def accepts(self, job: Job, request_sentences: int) -> bool:
         return (
-            len(job.source) <= self.source_tokens
+            request_sentences <= self.request_sentences
+            and len(job.source) <= self.source_tokens
             and job.options.beam_size <= self.beam_size
             and job.length_limit <= self.target_tokens
         )

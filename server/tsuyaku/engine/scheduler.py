@@ -52,7 +52,7 @@ class Scheduler:
             if self.closed:
                 request.fail("the engine is closed")
             for ticket in tickets:
-                lane = next(lane for lane in self._lanes if lane.accepts(ticket.job))
+                lane = next(lane for lane in self._lanes if lane.accepts(ticket.job, len(tickets)))
                 self._queues[lane].setdefault(request, []).append(ticket)
                 self._waiting[lane] += 1
             self._changed.notify_all()

@@ -1,6 +1,7 @@
 """The loop of one thread: schedule, step, deliver."""
 
 from collections.abc import Mapping
+from time import perf_counter
 
 from tsuyaku.engine.requests import Ticket
 from tsuyaku.engine.runner import Lane
@@ -34,6 +35,16 @@ class Batch:
             self.fail("the model failed", error, joining)
             self._search.reset()
         return True
+
+    def run_for(self, seconds: float) -> float | None:
+        """Takes a turn, and more until the time is up. Returns what the first took, if any."""
+        start = perf_counter()
+        if not self.turn():
+            return None
+        first = perf_counter() - start
+        while perf_counter() - start + first < seconds and self.turn():
+            pass
+        return first
 
     def fail(
         self, reason: str, cause: Exception | None = None, joining: list[Ticket] | None = None
@@ -69,9 +80,13 @@ class Batch:
 def work(scheduler: Scheduler, searches: Mapping[Lane, BeamSearch]) -> None:
     """Runs until the scheduler closes. If the worker itself breaks, it closes the scheduler."""
     batches = [Batch(scheduler, lane, search) for lane, search in searches.items()]
+    slowest_turn = 0.0
     try:
         while not scheduler.closed:
-            if not sum(batch.turn() for batch in batches):
+            # Lanes get equal time, not equal steps, so that a heavy one slows a light one little.
+            turns = [batch.run_for(slowest_turn) for batch in batches]
+            slowest_turn = max(turn or 0.0 for turn in turns)
+            if all(turn is None for turn in turns):
                 scheduler.wait_for_work()
     finally:
         scheduler.close()

@@ -1,5 +1,7 @@
 """Drives batches by hand, so that each test counts steps and not seconds."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -149,3 +151,22 @@ def test_long_sentences_run_in_smaller_batches():
         bench.turn()
         sizes.append(len(bench.runners[0].sources))
     assert sizes == [14, 5]
+
+
+def test_a_small_request_in_its_own_lane_gets_as_much_time_as_a_large_one(monkeypatch):
+    lanes = [replace(LANE, request_sentences=1), LANE]
+    scheduler, clock = Scheduler(lanes, workers=1), []
+
+    class SlowRunner(EndlessRunner):
+        def step(self, beams):
+            clock.append(len(self.sources))  # a second for each sentence
+            return super().step(beams)
+
+    monkeypatch.setattr("tsuyaku.engine.worker.perf_counter", lambda: sum(clock))
+    small, large = (Request([Job([3], max_length=40)] * count) for count in (1, 100))
+    small.future.add_done_callback(lambda _: scheduler.close())
+    scheduler.add(large)
+    scheduler.add(small)
+    work(scheduler, {lane: BeamSearch(SlowRunner(), TOKENS, 2, "paper") for lane in lanes})
+    assert clock.count(1) == 40
+    assert clock.count(14) <= 5
