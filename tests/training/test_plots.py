@@ -117,4 +117,4 @@ def test_without_the_extras_it_says_what_to_install(command, extra):
     arguments = [sys.executable, "-c", program, "plot", command]
     result = subprocess.run(arguments, capture_output=True, text=True)
     assert result.returncode == 1
-    assert result.stderr == f"error: this plot needs matplotlib: pip install 'tsuyaku[{extra}]'\n"
+    assert result.stderr == f"error: this plot needs matplotlib: pip install '.[{extra}]'\n"

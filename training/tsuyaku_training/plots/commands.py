@@ -112,4 +112,4 @@ def _require(*, torch: bool) -> None:
     modules = ["matplotlib", "matplotlib_fontja", *(["torch"] if torch else [])]
     if missing := [module for module in modules if not find_spec(module)]:
         extra = "train" if torch else "plot"
-        raise TsuyakuError(f"this plot needs {missing[0]}: pip install 'tsuyaku[{extra}]'")
+        raise TsuyakuError(f"this plot needs {missing[0]}: pip install '.[{extra}]'")
