@@ -78,4 +78,4 @@ def test_without_torch_the_command_says_what_to_install(tmp_path):
     code = "import sys; sys.modules['torch'] = None; from tsuyaku.cli.main import main; main()"
     command = [sys.executable, "-c", code, "train", "tiny", "--output", tmp_path]
     error = subprocess.run(command, capture_output=True, text=True).stderr
-    assert error == "error: training needs PyTorch: pip install 'tsuyaku[train]'\n"
+    assert error == "error: training needs PyTorch: pip install '.[train]'\n"

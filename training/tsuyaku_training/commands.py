@@ -85,7 +85,7 @@ def distill(
 
 def _load(source: str, assignments: list[str] | None, model: str | None, **data: Any) -> "Recipe":
     if not all(map(find_spec, ("torch", "tensorboardX"))):
-        raise TsuyakuError("training needs PyTorch: pip install 'tsuyaku[train]'")
+        raise TsuyakuError("training needs PyTorch: pip install '.[train]'")
     from tsuyaku_training.recipe_files import load_recipe, parse_override
 
     options: dict[str, Any] = {"data": {key: value for key, value in data.items() if value}}

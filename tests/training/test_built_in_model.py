@@ -1,0 +1,24 @@
+import pytest
+
+from tsuyaku import Translator
+from tsuyaku.models import BUILT_IN_MODEL
+
+
+@pytest.fixture(scope="module")
+def translate():
+    with Translator(device="cpu") as translator:
+        yield lambda text: translator.translate([text])[0].text
+
+
+def test_it_fits_in_the_package():
+    assert sum(path.stat().st_size for path in BUILT_IN_MODEL.iterdir()) <= 15_000_000
+
+
+@pytest.mark.parametrize("text", ["犬が好きです", "犬が好きです。"])
+def test_it_translates_with_or_without_final_punctuation(translate, text):
+    assert translate(text) == "I like dogs."
+
+
+def test_it_copies_names_numbers_and_placeholders(translate):
+    translation = translate("{name}はBerlinで348個のりんごを買った。")
+    assert all(part in translation for part in ("{name}", "Berlin", "348"))
