@@ -10,7 +10,7 @@ Tensor shapes, here and everywhere in the project:
 
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 
 
 class Settings(BaseModel):
@@ -33,7 +33,7 @@ class Architecture(Settings):
 
     pre_norm: bool = False  # also ends each stack with a norm
     norm: Literal["layer", "rms"] = "layer"  # only "layer" has a bias
-    norm_epsilon: PositiveFloat = 1e-5
+    norm_epsilon: float = Field(default=1e-5, gt=0, allow_inf_nan=False)
     biases: bool = True  # of the linear maps in the layers
     activation: Literal["relu", "gelu", "gelu_tanh", "swish"] = "relu"
     gated: bool = False  # the hidden layer is activation(gate(x)) * expand(x)
