@@ -15,7 +15,8 @@ BATCH_SENTENCES = 32
 class Peer:
     def __init__(self, bundle: Path, converted: Path, pair: LanguagePair, cores: int) -> None:
         # Its converters import these where they are installed, which would count as its memory.
-        sys.modules.update(dict.fromkeys(["torch", "transformers"]))
+        for name in ("torch", "transformers"):
+            sys.modules.setdefault(name, None)
         import ctranslate2
 
         self._config, self._pair = read_config(bundle), pair
@@ -31,10 +32,8 @@ class Peer:
             sentencex.segment(self._pair.source, text) if split_sentences else [text]
             for text in texts
         ]
-        prefix, end = self._pair.prefix, self._config.tokens.source_end
-        sources = [(*prefix, *self._source.encode(part), end) for text in parts for part in text]
         results = self._translator.translate_batch(
-            [list(map(str, source)) for source in sources],
+            [self._source_tokens(part) for text in parts for part in text],
             max_batch_size=BATCH_SENTENCES,
             beam_size=beam_size,
             length_penalty=self._config.search.length_penalty,
@@ -45,3 +44,15 @@ class Peer:
         targets = ([i for i in map(int, result.hypotheses[0]) if i < size] for result in results)
         sentences = map(self._target.decode, targets)
         return [" ".join(islice(sentences, len(text))) for text in parts]
+
+    def score(self, sources: Sequence[str], targets: Sequence[str]) -> list[float]:
+        results = self._translator.score_batch(
+            list(map(self._source_tokens, sources)),
+            [list(map(str, self._target.encode(target))) for target in targets],
+            max_batch_size=BATCH_SENTENCES,
+        )
+        return [sum(result.log_probs) for result in results]
+
+    def _source_tokens(self, text: str) -> list[str]:
+        ids = (*self._pair.prefix, *self._source.encode(text), self._config.tokens.source_end)
+        return list(map(str, ids))

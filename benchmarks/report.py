@@ -42,6 +42,10 @@ def rate(runs: Sequence[Run]) -> float:
     return median(len(run.texts) / run.seconds for run in runs)
 
 
+def milliseconds(runs: Sequence[Run]) -> float:
+    return 1000 * median(run.seconds for run in runs)
+
+
 def plot(rows: Sequence[Row], title: str, path: Path) -> None:
     from matplotlib.figure import Figure
 

@@ -35,6 +35,11 @@ class Case(StrEnum):
     interfaces = "interfaces"
 
 
+def read_pairs(source: Path, reference: Path) -> list[tuple[str, str]]:
+    sides = (path.read_text("utf-8").removesuffix("\n").split("\n") for path in (source, reference))
+    return list(zip(*sides, strict=True))
+
+
 def spread(items: Sequence[T], count: int) -> list[T]:
     """At most that many, evenly spaced."""
     count = min(count, len(items))
@@ -179,8 +184,7 @@ def main(
     plot: Annotated[Path | None, typer.Option(help="Draw the ratios in this file.")] = None,
 ) -> None:
     """Time tsuyaku and CTranslate2 in turn, and print medians, ratios and BLEU."""
-    sides = (path.read_text("utf-8").removesuffix("\n").split("\n") for path in (source, reference))
-    pairs = [pair for pair in zip(*sides, strict=True) if len(pair[0].split()) <= max_words]
+    pairs = [pair for pair in read_pairs(source, reference) if len(pair[0].split()) <= max_words]
     with Contest(model, to, spread(pairs, lines), rounds, split) as contest:
         title = f"{model}, {len(contest.texts)} lines of {source.name}, {contest.cores} cores"
         print(title, report.HEADING, sep="\n")

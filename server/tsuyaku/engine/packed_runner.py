@@ -15,10 +15,10 @@ from tsuyaku_export.checkpoint import MAX_BEAM_SIZE, MAX_SOURCE_TOKENS
 
 CPU_LANES = (
     # Small requests run apart from large ones, whose steps take ten times as long.
-    Lane(40, source_tokens=96, beam_size=6, refill_at=1, request_sentences=4),
+    Lane(40, source_tokens=96, beam_size=6, refill_at=1, request_sentences=16),
     # Sentences that start together and drain together need the narrowest caches.
-    Lane(64, source_tokens=80, beam_size=6, refill_at=1 / 8, bulk_tokens=1536),
-    Lane(16, MAX_SOURCE_TOKENS, MAX_BEAM_SIZE, refill_at=1 / 4, bulk_tokens=1024),
+    Lane(96, source_tokens=96, beam_size=6, refill_at=0, bulk_tokens=2304),
+    Lane(16, MAX_SOURCE_TOKENS, MAX_BEAM_SIZE, refill_at=0, bulk_tokens=1536),
 )
 ENCODER_TOKENS = 256  # a run's activations then stay in the core's own cache
 RESULTS = ("best_tokens", "best_log_probabilities", "wanted_log_probabilities", "attention")

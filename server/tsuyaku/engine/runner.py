@@ -16,9 +16,9 @@ class Lane:
     slots: int
     source_tokens: int
     beam_size: int
-    # A large request adds sentences once the batch has drained to this share of its slots.
+    # Large requests add sentences once theirs have drained to this share of the slots.
     refill_at: float
-    # It adds no more than hold this many source tokens, which bounds the memory of the caches.
+    # They add no more than hold this many source tokens, which bounds the memory of the caches.
     bulk_tokens: int = sys.maxsize
     request_sentences: int = sys.maxsize  # the largest request that may use this lane
 

@@ -3,6 +3,7 @@
 from collections import Counter, OrderedDict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from math import ceil
 from threading import Condition
 from time import monotonic
@@ -10,7 +11,7 @@ from time import monotonic
 from tsuyaku.engine.requests import Request, Ticket
 from tsuyaku.engine.runner import Lane
 
-# The share of a batch that a large request leaves free, and that any request may take at once.
+# The share of a batch that large requests leave free. A request that fits in it joins at once.
 RESERVE = 1 / 8
 
 
@@ -29,8 +30,8 @@ class EngineStatistics:
 
 
 class Scheduler:
-    """Requests take turns. Each is sorted by length, so that sentences that join together are
-    alike and leave together, with little padding."""
+    """Requests take turns to fill a batch. Each is sorted by length, so that sentences that join
+    together are alike and leave together, with little padding."""
 
     def __init__(self, lanes: Sequence[Lane], workers: int) -> None:
         self.closed = False
@@ -67,25 +68,22 @@ class Scheduler:
             fair_share = ceil((self._waiting[lane] + self._running[lane]) / self._workers)
             room = min(lane.slots, fair_share) - len(batch)
             reserve = ceil(lane.slots * RESERVE)
-            refill = len(batch) <= lane.slots * lane.refill_at
-            bulk_slots = lane.slots - reserve if refill else 0
+            bulk = sum(len(ticket.request.jobs) > reserve for ticket in batch)
+            bulk_slots = lane.slots - reserve if bulk <= lane.slots * lane.refill_at else 0
 
-            held = Counter([ticket.request for ticket in batch])
             taken: list[Ticket] = []
-            passed_over = 0
-            while len(taken) < room and passed_over < len(queue):
-                request, tickets = next(iter(queue.items()))
-                queue.move_to_end(request)
-                bulk_size = min(bulk_slots, lane.bulk_tokens // len(tickets[-1].job.source))
-                if held[request] >= reserve and len(batch) + len(taken) >= bulk_size:
-                    passed_over += 1
-                    continue
-                passed_over = 0
-                held[request] += 1
-                taken.append(tickets.pop())
-                self._totals.queue_seconds += monotonic() - request.submitted_at
-                if not tickets:
-                    del queue[request]
+            for request, tickets in list(islice(queue.items(), lane.slots)):
+                count = min(len(tickets), room - len(taken))
+                if len(request.jobs) > reserve:
+                    bulk_slots = min(bulk_slots, lane.bulk_tokens // len(tickets[-1].job.source))
+                    count = min(count, bulk_slots - bulk)
+                    bulk += max(count, 0)
+                if count > 0:
+                    taken += [tickets.pop() for _ in range(count)]
+                    self._totals.queue_seconds += count * (monotonic() - request.submitted_at)
+                    queue.move_to_end(request)
+                    if not tickets:
+                        del queue[request]
             self._waiting[lane] -= len(taken)
             self._running[lane] += len(taken)
             return taken
