@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,7 +10,9 @@ from tsuyaku.engine import cuda
 from tsuyaku.engine.cpu import int8_products_saturate, usable_cores
 from tsuyaku.engine.engine import Engine
 from tsuyaku.engine.packed_runner import CPU_LANES, PackedRunner
+from tsuyaku.engine.runner import Lane, Runner
 from tsuyaku.engine.runtime import Graphs, open_sessions
+from tsuyaku.engine.spare_core import SpareCore, gains_from_spare_core
 from tsuyaku.errors import DeviceError
 from tsuyaku_export.checkpoint import ModelConfig
 from tsuyaku_export.target import PRECISIONS, Device, Target
@@ -60,14 +63,14 @@ def start_engine(
         gpus = placement.gpus * cuda.WORKERS_PER_GPU
         factories = [partial(cuda.gpu_runners, graphs, number) for number in gpus]
         return Engine(config, unknown_token, lanes, factories)
-    sessions = open_sessions(graphs)
-    return Engine(
-        config,
-        unknown_token,
-        CPU_LANES,
-        [lambda lanes: {lane: PackedRunner(sessions) for lane in lanes}]
-        * (threads or usable_cores()),
-    )
+    sessions, workers = open_sessions(graphs), threads or usable_cores()
+    lends = min(workers, usable_cores()) > 1 and gains_from_spare_core(config.architecture)
+    spare_core = SpareCore(graphs["decoder"]) if lends else None
+
+    def runners(lanes: Sequence[Lane]) -> dict[Lane, Runner]:
+        return {lane: PackedRunner(sessions, spare_core) for lane in lanes}
+
+    return Engine(config, unknown_token, CPU_LANES, [runners] * workers)
 
 
 def _choose_gpus(device: str, precision: str | None) -> tuple[int, ...]:

@@ -56,19 +56,22 @@ class Int8Arithmetic(FloatArithmetic):
         self._zero_points: dict[str, Value] = {}
 
     def _quantise(
-        self, x: Value, axes: Literal["R", "R, H"], *, signed: bool = False, relu: bool = False
+        self, x: Value, axes: str, kind: Literal["left", "right", "relu", "non-negative"]
     ) -> Quantised:
-        """`axes` are all but the last. A product's left side is unsigned, and its right signed."""
+        """`axes` are all but the last. Only a product's right side is stored with a sign."""
         graph = self.graph
         zero: np.integer[Any]
-        if relu:
-            # Saturation at zero is the ReLU, and leaves all eight bits to the positive half.
-            peaks = graph.Max(graph.ReduceMax(x, [-1]), TINY)
-            zero, levels = np.uint8(0), 255
-        else:
-            # A row of zeros quantises to arbitrary integers, which its scale of zero cancels.
+        # A row of zeros quantises to arbitrary integers, which its scale of zero cancels.
+        if kind in ("left", "right"):
             peaks = graph.ReduceMax(graph.Abs(x), [-1])
-            zero, levels = (np.int8(0), self.signed_levels) if signed else (np.uint8(128), 127)
+            zero, levels = (
+                (np.uint8(128), 127) if kind == "left" else (np.int8(0), self.signed_levels)
+            )
+        else:
+            # Saturation at zero is the ReLU, and leaves all eight bits to the positive half.
+            peaks = graph.ReduceMax(x, [-1])
+            peaks = graph.Max(peaks, TINY) if kind == "relu" else peaks
+            zero, levels = np.uint8(0), 255
         scales = graph.Mul(peaks, np.float32(1 / levels))
         if zero and axes not in self._zero_points:
             self._zero_points[axes] = graph.Expand(zero, graph.Shape(scales))
@@ -95,7 +98,7 @@ class Int8Arithmetic(FloatArithmetic):
         return self.graph.MatMulIntegerToFloat(left, right, scales, *rest, "", bias)
 
     def _operands(self, x: Value, weight: NDArray[Any], name: str, relu: bool = False) -> list[Any]:
-        left = self.quantise(x, "R", relu=relu)
+        left = self.quantise(x, "R", "relu" if relu else "left")
         integers, scales = quantise_rows(weight, self.signed_levels)
         right = self.graph.constant(integers.T, name)
         return [left.integers, right, left.scales, scales, left.zero]

@@ -15,15 +15,17 @@ def build_encoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
     graph = stack.graph
     tokens = graph.input("tokens", np.int64, ["R"])
     attention = PackedAttention(stack, places="S")
-    positions = attention.row_places
-    key_positions = graph.Range(0, graph.Squeeze(attention.width), 1)
-    bias = _source_mask(stack, attention, key_positions)
-    bias = _add_relative_bias(stack, bias, key_positions, positions)
+    places = graph.Range(0, graph.Squeeze(attention.width), 1)
+    bias = _source_mask(stack, places)
+    if stack.architecture.positions == "relative":
+        relative = stack.relative_bias(places, graph.Unsqueeze(places, [1]))  # [S, S, H]
+        bias = graph.Add(bias, graph.Transpose(relative, perm=[2, 0, 1]))
+    bias = attention.for_every_query(bias)
 
     def self_attention(_: int, queries: Value, keys: Value, values: Value) -> Value:
         return attention.attend(queries, attention.remember(keys, values), bias)[0]
 
-    encoded = stack.run(tokens, positions, self_attention)
+    encoded = stack.run(tokens, attention.row_places, self_attention)
     graph.output("encoded", encoded, np.float32, ["R", stack.architecture.model_size])
     for layer in range(stack.architecture.decoder_layers):
         memory = attention.remember(*stack.source_keys_and_values(encoded, layer))
@@ -36,22 +38,21 @@ def build_decoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
     stack = Stack(checkpoint, target, "decoder")
     graph = stack.graph
     tokens = graph.input("tokens", np.int64, ["R"])
-    positions = graph.input("positions", np.int64, ["R"])
-    key_positions = graph.input("key_positions", np.int64, ["R", "C"])
-    write_indices = graph.input("write_indices", np.int64, ["R", stack.architecture.heads, 3])
+    positions = graph.input("positions", np.int64, ["B"])
     attention = PackedAttention(stack, places="K")
+    vector_indices, scale_indices = _write_indices(graph, attention)
 
-    bias = graph.Unsqueeze(stack.mask(graph.GreaterOrEqual(key_positions, 0)), [1])
-    bias = _add_relative_bias(stack, bias, key_positions, positions)
+    bias = attention.for_every_query(_target_bias(stack, positions))
     source_width = graph.Squeeze(graph.Shape("source_keys.0", start=3))
     source_ports = attention.ports("S", transposed=True)
-    source_mask = _source_mask(stack, attention, graph.Range(0, source_width, 1))
+    source_mask = attention.for_every_query(_source_mask(stack, graph.Range(0, source_width, 1)))
 
     def self_attention(layer: int, queries: Value, keys: Value, values: Value) -> Value:
         entries, memory = attention.entries(keys, values), {}
         for name, port in attention.ports("C", transposed=False).items():
             past = graph.input(f"target_{name}.{layer}", *port)
-            memory[name] = graph.ScatterND(past, write_indices, entries[name])
+            indices = scale_indices if "scales" in name else vector_indices
+            memory[name] = graph.ScatterND(past, indices, entries[name])
             graph.output(f"new_{past}", memory[name], *port)
         return attention.attend(queries, attention.transpose_keys(memory), bias)[0]
 
@@ -63,10 +64,11 @@ def build_decoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
         mixed, weights = attention.attend(queries, memory, source_mask)
         if layer == stack.alignment_layer:
             mean = graph.ReduceMean(weights, [1], keepdims=0)
-            graph.output("attention", mean, np.float32, ["R", "S"])
+            graph.output("attention", mean, np.float32, ["B", "K", "S"])
         return mixed
 
-    decoded = stack.run(tokens, positions, self_attention, cross_attention)
+    row_positions = graph.Gather(positions, attention.row_sentences)
+    decoded = stack.run(tokens, row_positions, self_attention, cross_attention)
     log_probabilities = stack.log_probabilities(decoded)
     count = graph.input("candidate_count", np.int64, [1])
     if stack.architecture.target_vocabulary_size > VOCABULARY_BLOCK * MAX_CANDIDATES:
@@ -81,19 +83,35 @@ def build_decoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
     return graph.finish()
 
 
-def _source_mask(stack: Stack, attention: PackedAttention, key_positions: Value) -> Value:
-    """[R, 1, S]: hides what lies past the end of each row's source."""
+def _source_mask(stack: Stack, key_positions: Value) -> Value:
+    """[B, 1, 1, S]: hides what lies past the end of each source."""
     graph = stack.graph
-    lengths = graph.Gather(graph.input("source_lengths", np.int64, ["B"]), attention.row_sentences)
-    return stack.mask(graph.Less(key_positions, graph.Unsqueeze(lengths, [1, 2])))
+    lengths = graph.input("source_lengths", np.int64, ["B"])
+    return stack.mask(graph.Less(key_positions, graph.Unsqueeze(lengths, [1, 2, 3])))
 
 
-def _add_relative_bias(stack: Stack, mask: Value, key_positions: Value, positions: Value) -> Value:
+def _target_bias(stack: Stack, positions: Value) -> Value:
+    """[B, 1 or H, K, C]: a beam sees the columns of its ancestors."""
+    graph = stack.graph
+    key_positions = graph.input("key_positions", np.int64, ["B", "K", "C"])
+    mask = graph.Unsqueeze(stack.mask(graph.GreaterOrEqual(key_positions, 0)), [1])
     if stack.architecture.positions != "relative":
         return mask
-    graph = stack.graph
-    bias = stack.relative_bias(key_positions, graph.Unsqueeze(positions, [1]))  # [R, C, H]
-    return graph.Add(mask, graph.Transpose(bias, perm=[0, 2, 1]))
+    column_positions = graph.ReduceMax(key_positions, [1])  # the same for all beams that see it
+    relative = stack.relative_bias(column_positions, graph.Unsqueeze(positions, [1, 2]))
+    return graph.Add(mask, graph.Transpose(relative, perm=[0, 3, 1, 2]))
+
+
+def _write_indices(graph: Graph, attention: PackedAttention) -> tuple[Value, Value]:
+    """Where each row and head writes in the vectors [B, H, C, E] and the scales [B, H, 1, C]."""
+    columns = graph.input("row_columns", np.int64, ["R"])
+    sentences, columns = (
+        graph.Unsqueeze(each, [1, 2]) for each in (attention.row_sentences, columns)
+    )
+    heads = np.outer(np.arange(attention.heads), [0, 1, 0, 0])
+    rows = graph.Add(graph.Mul(sentences, [1, 0, 0, 0]), graph.Mul(columns, [0, 0, 0, 1]))
+    indices = graph.Reshape(graph.Add(rows, heads), [-1, 4])
+    return graph.Gather(indices, [0, 1, 3], axis=1), graph.Unsqueeze(indices, [1])
 
 
 def _top_by_blocks(graph: Graph, values: Value, count: Value) -> tuple[Value, Value]:

@@ -55,5 +55,5 @@ class Ancestry:
         self._positions = positions
         return columns
 
-    def key_positions(self, sentences: Integers, places: Integers) -> Integers:
-        return self._positions[sentences, places].astype(np.int64)
+    def key_positions(self) -> Integers:
+        return self._positions.astype(np.int64)

@@ -10,33 +10,35 @@ from tsuyaku.engine.ancestry import Ancestry, whole_columns
 from tsuyaku.engine.cache import Cache
 from tsuyaku.engine.jobs import Flags, Integers
 from tsuyaku.engine.runner import Beams, Candidates, Lane
-from tsuyaku.engine.runtime import Sessions
+from tsuyaku.engine.runtime import Session, Sessions
+from tsuyaku.engine.spare_core import SpareCore
 from tsuyaku_export.checkpoint import MAX_BEAM_SIZE, MAX_SOURCE_TOKENS
 
 CPU_LANES = (
     # Small requests run apart from large ones, whose steps take ten times as long.
     Lane(40, source_tokens=96, beam_size=6, refill_at=1, request_sentences=16),
     # Sentences that start together and drain together need the narrowest caches.
-    Lane(96, source_tokens=96, beam_size=6, refill_at=0, bulk_tokens=2304),
-    Lane(16, MAX_SOURCE_TOKENS, MAX_BEAM_SIZE, refill_at=0, bulk_tokens=1536),
+    Lane(64, source_tokens=96, beam_size=6, refill_at=0, bulk_tokens=2048),
+    Lane(16, MAX_SOURCE_TOKENS, MAX_BEAM_SIZE, refill_at=0, bulk_tokens=1280),
 )
 ENCODER_TOKENS = 256  # a run's activations then stay in the core's own cache
 RESULTS = ("best_tokens", "best_log_probabilities", "wanted_log_probabilities", "attention")
 
 
 class PackedRunner:
-    def __init__(self, sessions: Sessions) -> None:
+    def __init__(self, sessions: Sessions, spare_core: SpareCore | None = None) -> None:
         self._encoder, self._decoder = sessions
+        self._spare_core = spare_core
         self.reset()
 
     def reset(self) -> None:
         ports = self._decoder.get_inputs()
-        self._heads = next(port.shape[1] for port in ports if port.name == "write_indices")
         self._source = Cache(ports, "source_")
         self._target = Cache(ports, "target_")
         self._ancestry = Ancestry()
         self._source_lengths = np.zeros(0, np.int64)
-        self._binding: Any = None  # of the caches, until their shape or place changes
+        self._bindings: dict[Session, Any] = {}  # of the caches, until their shape or place changes
+        self._batch_changed()
 
     def admit(self, sources: Sequence[Sequence[int]]) -> None:
         first = len(self._source_lengths)
@@ -45,7 +47,7 @@ class PackedRunner:
         self._source.resize(len(self._source_lengths), whole_columns(self._source_lengths.max()))
         self._ancestry.admit(len(sources))
         self._target.resize(len(self._source_lengths), self._ancestry.columns)
-        self._binding = None
+        self._batch_changed()
 
         group = max(1, ENCODER_TOKENS // int(lengths.max()))
         for start in range(0, len(sources), group):
@@ -55,23 +57,19 @@ class PackedRunner:
         for part in (self._source, self._target, self._ancestry):
             part.keep(sentences)
         self._source_lengths = self._source_lengths[sentences]
-        self._binding = None
+        self._batch_changed()
 
     def step(self, beams: Beams) -> Candidates:
         sentences, places, grid = _pack(beams.live)
         columns = self._ancestry.advance(beams, sentences, places)
         if self._ancestry.columns != self._target.width:
             self._target.resize(len(grid), self._ancestry.columns)
-            self._binding = None
-        write_indices = np.empty((len(sentences), self._heads, 3), np.int64)
-        write_indices[:, :, 0] = sentences[:, None]
-        write_indices[:, :, 1] = np.arange(self._heads)
-        write_indices[:, :, 2] = columns[:, None]
+            self._bindings.clear()
         inputs = {
             "tokens": beams.tokens[sentences, places],
-            "positions": beams.positions[sentences],
-            "key_positions": self._ancestry.key_positions(sentences, places),
-            "write_indices": write_indices,
+            "positions": beams.positions,
+            "key_positions": self._ancestry.key_positions(),
+            "row_columns": columns,
             "row_sentences": sentences,
             "row_places": places,
             "grid": grid,
@@ -79,17 +77,19 @@ class PackedRunner:
             "candidate_count": np.array([beams.candidate_count]),
             "wanted_tokens": beams.wanted_tokens[sentences, places],
         }
-        binding = self._binding = self._binding or self._bind_caches()
+        decoder = (self._spare_core and self._spare_core.decoder_for(len(places))) or self._decoder
+        binding = self._bindings[decoder] = self._bindings.get(decoder) or self._bind_caches(
+            decoder
+        )
         for name, array in inputs.items():
             binding.bind_cpu_input(name, array)
         for name in RESULTS:
             binding.bind_output(name)  # anew, since their shapes change
-        self._decoder.run_with_iobinding(binding)
+        decoder.run_with_iobinding(binding)
         outputs = binding.get_outputs_as_ortvaluevector()
         tokens, best, wanted, attention = (outputs[index].numpy() for index in range(len(RESULTS)))
-        return Candidates(
-            tokens[grid], best[grid], wanted[grid], attention[grid] if beams.attention else None
-        )
+        attention = attention.copy() if beams.attention else None
+        return Candidates(tokens[grid], best[grid], wanted[grid], attention)
 
     def _encode(self, sources: Sequence[Sequence[int]], first_sentence: int) -> None:
         lengths = self._source_lengths[first_sentence : first_sentence + len(sources)]
@@ -105,8 +105,13 @@ class PackedRunner:
         tensors = self._encoder.run(names, inputs)
         self._source.write(first_sentence, dict(zip(names, tensors, strict=True)))
 
-    def _bind_caches(self) -> Any:
-        binding = self._decoder.io_binding()
+    def _batch_changed(self) -> None:
+        self._bindings.clear()
+        if self._spare_core:
+            self._spare_core.report(self, busy=len(self._source_lengths) > 0)
+
+    def _bind_caches(self, decoder: Session) -> Any:
+        binding = decoder.io_binding()
         for name in RESULTS:
             binding.bind_output(name)  # outputs come back in the order of their first binding
         for name, array in chain(self._source.layers(), self._target.layers()):

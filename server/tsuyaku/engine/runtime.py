@@ -24,10 +24,11 @@ class Sessions(NamedTuple):
     decoder: Session
 
 
-def session_options() -> Any:
+def session_options(threads: int = 1) -> Any:
     options = ort.SessionOptions()
     # Each worker runs its own batch on its own core, which beats sharing a batch among cores.
-    options.intra_op_num_threads = 1
+    options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # between runs
     # The graphs are built as they should run. Fusing would couple a row's rounding to its batch.
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.enable_mem_pattern = False  # shapes change at every step
@@ -35,16 +36,12 @@ def session_options() -> Any:
     return options
 
 
-def cpu_session(graph: Path | bytes) -> Session:
-    return ort.InferenceSession(graph, session_options(), providers=["CPUExecutionProvider"])
+def cpu_session(graph: Path | bytes, threads: int = 1) -> Session:
+    with reading(graph if isinstance(graph, Path) else Path("the graph")):
+        options = session_options(threads)
+        return ort.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
 def open_sessions(graphs: Graphs) -> Sessions:
     """Sessions on the CPU, which any number of workers can share."""
-
-    def load(name: str) -> Session:
-        graph = graphs[name]
-        with reading(graph if isinstance(graph, Path) else Path(name)):
-            return cpu_session(graph)
-
-    return Sessions(load("encoder"), load("decoder"))
+    return Sessions(*(cpu_session(graphs[name]) for name in Sessions._fields))

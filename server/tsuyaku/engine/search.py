@@ -49,7 +49,8 @@ class BeamSearch:
         ranking, guidance = self._rank_candidates()
         allowed = ranking.allowed
         if state.adaptive.any():
-            allowed = allowed & (promising(ranking, state.tokens) | ~state.adaptive[:, None])
+            kept = promising(ranking, state.tokens, state.lengths)
+            allowed = allowed & (kept | ~state.adaptive[:, None])
 
         state.lengths = state.lengths + 1
         at_limit = state.lengths >= state.length_limits

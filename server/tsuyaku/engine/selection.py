@@ -7,8 +7,11 @@ from numpy.typing import NDArray
 
 from tsuyaku.engine.jobs import Flags, Floats, Integers
 
-# The adaptive beam drops a candidate whose log-probability is this far behind the best.
-PRUNING_MARGIN = 1.2
+# How far in log-probability the adaptive beam lets a candidate fall behind the best. A sentence's
+# opening is its least certain part, and the cheapest to search, so it has more room.
+OPENING_TOKENS = 12
+OPENING_MARGIN = 1.2
+LATER_MARGINS = np.array([0, 1.3, 0.9, 0.6], np.float32)  # by rank; the last holds from there on
 
 
 class Ranking(NamedTuple):
@@ -41,15 +44,21 @@ def rank(tokens: Integers, totals: Floats, priorities: Floats, beam_sizes: Integ
     )
 
 
-def promising(ranking: Ranking, previous_tokens: Integers) -> Flags:
-    """[B, 2K]: near the best, and the first to end in its last two tokens.
+def promising(ranking: Ranking, previous_tokens: Integers, lengths: Integers) -> Flags:
+    """[B, 2K]: near the best and, after the opening, the first to end in its last two tokens.
 
     Two hypotheses that end alike mostly go on alike, so the worse one stays behind.
     """
     endings = (pick(previous_tokens, ranking.parents) << 32) | ranking.tokens
     first_alike = (endings[:, :, None] == endings[:, None, :]).argmax(axis=2)
-    near = ranking.totals >= ranking.totals[:, :1] - PRUNING_MARGIN
-    return near & (first_alike == np.arange(endings.shape[1]))
+    distinct = first_alike == np.arange(endings.shape[1])
+    margins = LATER_MARGINS.take(distinct.cumsum(axis=1) - 1, mode="clip")
+    totals, best = ranking.totals, ranking.totals[:, :1]
+    return np.where(
+        (lengths < OPENING_TOKENS)[:, None],
+        totals >= best - OPENING_MARGIN,
+        distinct & (totals >= best - margins),
+    )
 
 
 def survivors(going_on: Flags, beam_sizes: Integers) -> tuple[Integers, Flags]:

@@ -5,13 +5,18 @@ import numpy as np
 import pytest
 
 from benchmarks.seeded import forced_jobs, seeded_marian
-from tests.support.models import FAMILIES, PAD, random_sources, tiny_checkpoint
+from tests.support.models import FAMILIES, PAD, UNKNOWN, random_sources, tiny_checkpoint
 from tsuyaku import devices
 from tsuyaku.engine.cpu import usable_cores
 from tsuyaku.engine.jobs import Job, SearchOptions
-from tsuyaku.engine.selection import Ranking, promising
+from tsuyaku.engine.packed_runner import PackedRunner
+from tsuyaku.engine.runtime import open_sessions
+from tsuyaku.engine.search import BeamSearch
+from tsuyaku.engine.selection import OPENING_TOKENS, Ranking, promising
+from tsuyaku.engine.spare_core import SpareCore
 from tsuyaku.errors import EngineError, InvalidRequestError
 from tsuyaku.models import model_from_checkpoint, open_model
+from tsuyaku_export.graphs import build_graphs
 
 
 @pytest.fixture(scope="module")
@@ -20,14 +25,14 @@ def engine(tiny_model):
         yield model.engine
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_int8_results_are_identical_alone_shuffled_and_under_load(family):
+@pytest.mark.parametrize("shape", [*FAMILIES.values(), {"heads": 1}], ids=[*FAMILIES, "one head"])
+def test_int8_results_are_identical_alone_shuffled_and_under_load(shape):
     generator = random.Random(0)
     jobs = [
         Job(source, SearchOptions(generator.choice([1, 4, 8]), exact=index % 2 == 0), max_length=24)
         for index, source in enumerate(random_sources(24, longest=100))
     ]
-    with model_from_checkpoint(tiny_checkpoint(**FAMILIES[family]), threads=2) as model:
+    with model_from_checkpoint(tiny_checkpoint(**shape), threads=2) as model:
 
         def alone(job):
             return model.engine.submit([job]).result()[0]
@@ -38,6 +43,30 @@ def test_int8_results_are_identical_alone_shuffled_and_under_load(family):
         assert shuffled == [expected[index] for index in order]
         with ThreadPoolExecutor(8) as pool:
             assert list(pool.map(alone, jobs)) == expected
+
+
+def test_a_spare_core_serves_only_a_lone_batch_and_changes_no_result():
+    checkpoint = tiny_checkpoint(model_size=256, feed_forward_size=1024, heads=4)
+    target = devices.choose_target("cpu", "int8")
+    graphs = {k: v.SerializeToString() for k, v in build_graphs(checkpoint, target).items()}
+    sessions, spare_core = open_sessions(graphs), SpareCore(graphs["decoder"])
+    plain, lent, other = (
+        BeamSearch(PackedRunner(sessions, spare), checkpoint.config.tokens, UNKNOWN, "paper")
+        for spare in (None, spare_core, spare_core)
+    )
+    jobs = [Job(source, max_length=20) for source in random_sources(2)]
+    expected, found = plain.admit(jobs), lent.admit(jobs)
+    assert spare_core.decoder_for(rows=8) and not spare_core.decoder_for(rows=80)
+    lent.step()
+    other.admit([Job([5, 6], max_length=1)])
+    assert not spare_core.decoder_for(rows=8)
+    lent.step()
+    other.step()
+    assert spare_core.decoder_for(rows=8)
+    for search in (plain, lent):
+        while search.sentences:
+            search.step()
+    assert [each.finished for each in found] == [each.finished for each in expected]
 
 
 def test_top_k_by_blocks_finds_what_plain_top_k_finds(monkeypatch):
@@ -51,15 +80,19 @@ def test_top_k_by_blocks_finds_what_plain_top_k_finds(monkeypatch):
     assert results[0] == results[1]
 
 
-def test_the_adaptive_beam_drops_the_distant_and_the_alike():
+@pytest.mark.parametrize(
+    ("length", "kept"),
+    [(OPENING_TOKENS - 1, [1, 1, 1, 1, 0]), (OPENING_TOKENS, [1, 0, 1, 0, 0])],
+)
+def test_the_adaptive_beam_drops_the_distant_and_later_the_alike(length, kept):
     # The first two beams both end in 7, so their continuations by 5 are alike.
     ranking = Ranking(
         parents=np.array([[0, 1, 2, 1, 0]]),
         tokens=np.array([[5, 5, 5, 6, 8]]),
-        totals=np.array([[-2.0, -2.1, -2.2, -2.9, -3.3]]),
+        totals=np.array([[-2.0, -2.1, -2.2, -3.0, -3.3]]),
         allowed=np.ones((1, 5), bool),
     )
-    assert promising(ranking, np.array([[7, 7, 9]])).tolist() == [[True, False, True, True, False]]
+    assert promising(ranking, np.array([[7, 7, 9]]), np.array([length])).tolist() == [kept]
 
 
 def test_seven_bit_graphs_stay_near_fp32(monkeypatch):

@@ -45,11 +45,11 @@ class EndlessRunner:
 
 
 class Bench:
-    def __init__(self, workers=1):
-        self.scheduler = Scheduler([LANE], workers)
+    def __init__(self, workers=1, lane=LANE):
+        self.scheduler = Scheduler([lane], workers)
         self.runners = [EndlessRunner() for _ in range(workers)]
         self.searches = [BeamSearch(runner, TOKENS, 2, "paper") for runner in self.runners]
-        self.batches = [Batch(self.scheduler, LANE, search) for search in self.searches]
+        self.batches = [Batch(self.scheduler, lane, search) for search in self.searches]
 
     def submit(self, sentences, steps, source=(3,), guide=None, progress=None):
         request = Request([Job(list(source), SearchOptions(), guide, steps)] * sentences, progress)
@@ -75,14 +75,29 @@ def test_a_short_request_joins_a_long_one_at_the_next_step():
     assert not long.done()
 
 
-def test_large_requests_share_the_batch_evenly():
+def test_large_requests_take_turns_with_whole_batches():
     bench = Bench()
-    done = [[], []]
-    for sentences in done:
-        bench.submit(500, steps=5, progress=sentences.append)
-    for _ in range(50):
+    for token in (3, 4):
+        bench.submit(500, steps=2, source=[token])
+    batches = []
+    for _ in range(4):
         bench.turn()
-    assert len(done[0]) == len(done[1]) >= 50
+        batches.append(bench.runners[0].sources)
+        bench.turn()
+    assert batches == [[[3]] * 14, [[4]] * 14] * 2
+
+
+def test_small_requests_never_keep_a_large_one_from_refilling():
+    bench = Bench(lane=replace(LANE, refill_at=0))
+    bench.submit(1, steps=50)
+    assert bench.turns_until(bench.submit(42, steps=5)) == 15
+
+
+def test_a_large_request_waits_until_its_batch_has_drained():
+    bench = Bench(lane=replace(LANE, refill_at=0))
+    bench.scheduler.add(Request([Job([3], max_length=2)] * 20 + [Job([3, 3], max_length=6)]))
+    sizes = [len(bench.runners[0].sources) for _ in iter(bench.turn, 0)]
+    assert sizes == [14, 1, 1, 1, 1, 0, 7, 0]
 
 
 def test_workers_share_a_small_request():
