@@ -6,8 +6,7 @@ import numpy as np
 
 from tsuyaku.engine import cuda
 from tsuyaku.engine.fixed_runner import Place
-from tsuyaku.engine.guidance import ForcedTarget
-from tsuyaku.engine.jobs import Hypothesis, Job, SearchOptions
+from tsuyaku.engine.jobs import ForcedTarget, Hypothesis, Job, SearchOptions
 from tsuyaku.engine.packed_runner import PackedRunner
 from tsuyaku.engine.runner import Lane, Runner
 from tsuyaku.engine.runtime import Graphs, open_sessions

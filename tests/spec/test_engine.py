@@ -19,8 +19,7 @@ from tests.spec.implementations import Fixed, PackedInt8, on
 from tests.spec.strategies import VOCABULARY_SIZE, sentences
 from tests.spec.tolerances import assert_close
 from tests.support.models import END, FAMILIES, UNKNOWN, tiny_checkpoint
-from tsuyaku.engine.guidance import ForcedTarget
-from tsuyaku.engine.jobs import Job, SearchOptions
+from tsuyaku.engine.jobs import ForcedTarget, Job, SearchOptions
 from tsuyaku.engine.requests import Request
 from tsuyaku.engine.runner import Lane
 from tsuyaku.engine.scheduler import Scheduler

@@ -13,8 +13,7 @@ from tests.spec.oracle import Oracle, log_softmax
 from tests.spec.strategies import VOCABULARY_SIZE, models, seeds, sentences
 from tests.spec.tolerances import WHOLE_MODEL
 from tests.support.models import END, PAD, START, UNKNOWN
-from tsuyaku.engine.guidance import ForcedTarget
-from tsuyaku.engine.jobs import Job, SearchOptions
+from tsuyaku.engine.jobs import ForcedTarget, Job, SearchOptions
 from tsuyaku.engine.runner import Candidates, Lane
 from tsuyaku.engine.search import BeamSearch
 from tsuyaku_export.checkpoint import MAX_BEAM_SIZE, MAX_CANDIDATES, SpecialTokens

@@ -38,11 +38,11 @@ def build_decoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
     stack = Stack(checkpoint, target, "decoder")
     graph = stack.graph
     tokens = graph.input("tokens", np.int64, ["R"])
-    positions = graph.input("positions", np.int64, ["B"])
+    positions = graph.input("positions", np.int64, ["R"])
     attention = PackedAttention(stack, places="K")
     vector_indices, scale_indices = _write_indices(graph, attention)
 
-    bias = attention.for_every_query(_target_bias(stack, positions))
+    bias = attention.for_every_query(_target_bias(stack))
     source_width = graph.Squeeze(graph.Shape("source_keys.0", start=3))
     source_ports = attention.ports("S", transposed=True)
     source_mask = attention.for_every_query(_source_mask(stack, graph.Range(0, source_width, 1)))
@@ -67,8 +67,7 @@ def build_decoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
             graph.output("attention", mean, np.float32, ["B", "K", "S"])
         return mixed
 
-    row_positions = graph.Gather(positions, attention.row_sentences)
-    decoded = stack.run(tokens, row_positions, self_attention, cross_attention)
+    decoded = stack.run(tokens, positions, self_attention, cross_attention)
     log_probabilities = stack.log_probabilities(decoded)
     count = graph.input("candidate_count", np.int64, [1])
     if stack.architecture.target_vocabulary_size > VOCABULARY_BLOCK * MAX_CANDIDATES:
@@ -90,15 +89,16 @@ def _source_mask(stack: Stack, key_positions: Value) -> Value:
     return stack.mask(graph.Less(key_positions, graph.Unsqueeze(lengths, [1, 2, 3])))
 
 
-def _target_bias(stack: Stack, positions: Value) -> Value:
+def _target_bias(stack: Stack) -> Value:
     """[B, 1 or H, K, C]: a beam sees the columns of its ancestors."""
     graph = stack.graph
     key_positions = graph.input("key_positions", np.int64, ["B", "K", "C"])
+    positions = graph.input("line_positions", np.int64, ["B", "1 or K"])
     mask = graph.Unsqueeze(stack.mask(graph.GreaterOrEqual(key_positions, 0)), [1])
     if stack.architecture.positions != "relative":
         return mask
     column_positions = graph.ReduceMax(key_positions, [1])  # the same for all beams that see it
-    relative = stack.relative_bias(column_positions, graph.Unsqueeze(positions, [1, 2]))
+    relative = stack.relative_bias(column_positions, graph.Unsqueeze(positions, [2]))
     return graph.Add(mask, graph.Transpose(relative, perm=[0, 3, 1, 2]))
 
 

@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from threading import Thread, current_thread
 
-from tsuyaku.engine.guidance import ForcedTarget
-from tsuyaku.engine.jobs import Hypothesis, Job, SearchOptions
+from tsuyaku.engine.jobs import ForcedTarget, Hypothesis, Job, SearchOptions
 from tsuyaku.engine.requests import Request
-from tsuyaku.engine.runner import Lane, Runner
+from tsuyaku.engine.runner import Lane, Runner, ScoringRunner
 from tsuyaku.engine.scheduler import EngineStatistics, Scheduler
+from tsuyaku.engine.scoring import Scorer
 from tsuyaku.engine.search import BeamSearch
 from tsuyaku.engine.worker import work
 from tsuyaku.errors import InvalidRequestError
@@ -41,14 +41,14 @@ class Engine:
         # Also runs at exit: ONNX Runtime aborts a process that ends in the middle of a step.
         self._stop = weakref.finalize(self, _stop, scheduler, threads)
 
+        def search(lane: Lane, runner: Runner) -> BeamSearch | Scorer:
+            if lane.scores and isinstance(runner, ScoringRunner):
+                return Scorer(runner, config.tokens.target_start, config.search.length_form)
+            return BeamSearch(runner, config.tokens, unknown_token, config.search.length_form)
+
         def run(factory: RunnerFactory, ready: Future[None]) -> None:
             try:
-                searches = {
-                    lane: BeamSearch(
-                        runner, config.tokens, unknown_token, config.search.length_form
-                    )
-                    for lane, runner in factory(lanes).items()
-                }
+                searches = {lane: search(lane, runner) for lane, runner in factory(lanes).items()}
             except Exception as error:
                 ready.set_exception(error)
             else:

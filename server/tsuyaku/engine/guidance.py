@@ -61,20 +61,3 @@ class Guidance:
                 live = state.live[index]
                 parents, tokens = state.parents[index, live], state.tokens[index, live]
                 guide.advance(parents.tolist(), tokens.tolist())
-
-
-class ForcedTarget:
-    """The guide that allows one target alone, so that the search scores it."""
-
-    def __init__(self, tokens: Sequence[int]) -> None:
-        self._tokens = tokens
-        self._position = 0
-
-    def wanted(self) -> list[list[int]]:
-        return [[self._tokens[self._position]]]
-
-    def rank(self, tokens: Integers, totals: Floats, attention: Floats, steps_left: int) -> Floats:
-        return np.where(tokens == self._tokens[self._position], totals, -np.inf)
-
-    def advance(self, parents: Sequence[int], tokens: Sequence[int]) -> None:
-        self._position += 1

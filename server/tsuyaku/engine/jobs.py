@@ -46,6 +46,23 @@ class Guide(Protocol):
         """The new live beams, best first: the beam that each continues, and its new token."""
 
 
+class ForcedTarget:
+    """The guide that allows one target alone, so that the search scores it."""
+
+    def __init__(self, tokens: Sequence[int]) -> None:
+        self.tokens = tokens
+        self._position = 0
+
+    def wanted(self) -> list[list[int]]:
+        return [[self.tokens[self._position]]]
+
+    def rank(self, tokens: Integers, totals: Floats, attention: Floats, steps_left: int) -> Floats:
+        return np.where(tokens == self.tokens[self._position], totals, -np.inf)
+
+    def advance(self, parents: Sequence[int], tokens: Sequence[int]) -> None:
+        self._position += 1
+
+
 @dataclass(frozen=True)
 class Job:
     source: Sequence[int]  # with the language prefix and the end token

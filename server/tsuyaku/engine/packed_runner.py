@@ -5,16 +5,18 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tsuyaku.engine.ancestry import Ancestry, whole_columns
 from tsuyaku.engine.cache import Cache
-from tsuyaku.engine.jobs import Flags, Integers
+from tsuyaku.engine.jobs import Flags, Floats, Integers
 from tsuyaku.engine.runner import Beams, Candidates, Lane
 from tsuyaku.engine.runtime import Session, Sessions
 from tsuyaku.engine.spare_core import SpareCore
 from tsuyaku_export.checkpoint import MAX_BEAM_SIZE, MAX_SOURCE_TOKENS
 
 CPU_LANES = (
+    Lane(4, source_tokens=96, beam_size=1, refill_at=1, request_sentences=16, scores=True),
     # Small requests run apart from large ones, whose steps take ten times as long.
     Lane(40, source_tokens=96, beam_size=6, refill_at=1, request_sentences=16),
     # Sentences that start together and drain together need the narrowest caches.
@@ -62,34 +64,58 @@ class PackedRunner:
     def step(self, beams: Beams) -> Candidates:
         sentences, places, grid = _pack(beams.live)
         columns = self._ancestry.advance(beams, sentences, places)
-        if self._ancestry.columns != self._target.width:
-            self._target.resize(len(grid), self._ancestry.columns)
-            self._bindings.clear()
         inputs = {
             "tokens": beams.tokens[sentences, places],
-            "positions": beams.positions,
+            "positions": beams.positions[sentences],
+            "line_positions": beams.positions[:, None],
             "key_positions": self._ancestry.key_positions(),
             "row_columns": columns,
-            "row_sentences": sentences,
-            "row_places": places,
-            "grid": grid,
-            "source_lengths": self._source_lengths,
             "candidate_count": np.array([beams.candidate_count]),
             "wanted_tokens": beams.wanted_tokens[sentences, places],
         }
-        decoder = (self._spare_core and self._spare_core.decoder_for(len(places))) or self._decoder
-        binding = self._bindings[decoder] = self._bindings.get(decoder) or self._bind_caches(
-            decoder
+        tokens, best, wanted, attention = self._decode(inputs, sentences, places, grid)
+        return Candidates(
+            tokens[grid], best[grid], wanted[grid], attention.copy() if beams.attention else None
         )
-        for name, array in inputs.items():
+
+    def score(self, source: Sequence[int], inputs: Sequence[int], targets: Sequence[int]) -> Floats:
+        """Each position runs as a beam whose ancestors are the positions before it."""
+        self.admit([source])
+        sentences, places, grid = _pack(np.ones((1, len(inputs)), bool))
+        positions, columns = np.arange(len(inputs))[None], np.arange(whole_columns(len(inputs)))
+        step = {
+            "tokens": np.take(inputs, places),
+            "positions": places,
+            "line_positions": positions,
+            "key_positions": np.where(columns <= positions[:, :, None], columns, -1),
+            "row_columns": places,
+            "candidate_count": np.array([1]),
+            "wanted_tokens": np.take(targets, places)[:, None],
+        }
+        _, _, wanted, _ = self._decode(step, sentences, places, grid)
+        scores = wanted[grid].ravel()
+        self.keep(np.zeros(0, np.int64))
+        return scores
+
+    def _decode(
+        self, inputs: dict[str, Integers], sentences: Integers, places: Integers, grid: Integers
+    ) -> list[NDArray[Any]]:
+        """The RESULTS, valid until the next run."""
+        if (columns := inputs["key_positions"].shape[2]) != self._target.width:
+            self._target.resize(len(grid), columns)
+            self._bindings.clear()
+        decoder = (self._spare_core and self._spare_core.decoder_for(len(places))) or self._decoder
+        if decoder not in self._bindings:
+            self._bindings[decoder] = self._bind_caches(decoder)
+        binding = self._bindings[decoder]
+        rows = {"row_sentences": sentences, "row_places": places, "grid": grid}
+        for name, array in (inputs | rows | {"source_lengths": self._source_lengths}).items():
             binding.bind_cpu_input(name, array)
         for name in RESULTS:
             binding.bind_output(name)  # anew, since their shapes change
         decoder.run_with_iobinding(binding)
         outputs = binding.get_outputs_as_ortvaluevector()
-        tokens, best, wanted, attention = (outputs[index].numpy() for index in range(len(RESULTS)))
-        attention = attention.copy() if beams.attention else None
-        return Candidates(tokens[grid], best[grid], wanted[grid], attention)
+        return [outputs[index].numpy() for index in range(len(RESULTS))]
 
     def _encode(self, sources: Sequence[Sequence[int]], first_sentence: int) -> None:
         lengths = self._source_lengths[first_sentence : first_sentence + len(sources)]

@@ -8,14 +8,16 @@ from threading import Lock
 from time import monotonic
 from typing import Any, NamedTuple
 
-from tsuyaku.engine.jobs import Floats, Guide, Hypothesis, Integers, Job
+from tsuyaku.engine.jobs import Floats, ForcedTarget, Guide, Hypothesis, Integers, Job
 from tsuyaku.errors import EngineError
 
 
 class Request:
     def __init__(self, jobs: Sequence[Job], progress: Callable[[int], None] | None = None) -> None:
         self.jobs = [
-            job if job.guide is None else replace(job, guide=_ContainedGuide(job.guide, self))
+            job
+            if job.guide is None or isinstance(job.guide, ForcedTarget)  # which cannot fail
+            else replace(job, guide=_ContainedGuide(job.guide, self))
             for job in jobs
         ]
         # It is never marked as running, so that it can be cancelled at any time.

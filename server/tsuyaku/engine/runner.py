@@ -3,9 +3,9 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
-from tsuyaku.engine.jobs import Flags, Floats, Integers, Job
+from tsuyaku.engine.jobs import Flags, Floats, ForcedTarget, Integers, Job
 from tsuyaku_export.checkpoint import target_limit
 
 
@@ -21,6 +21,7 @@ class Lane:
     # They add no more than hold this many source tokens, which bounds the memory of the caches.
     bulk_tokens: int = sys.maxsize
     request_sentences: int = sys.maxsize  # the largest request that may use this lane
+    scores: bool = False  # takes only forced targets, each in one step of a ScoringRunner
 
     @property
     def target_tokens(self) -> int:
@@ -29,6 +30,7 @@ class Lane:
     def accepts(self, job: Job, request_sentences: int) -> bool:
         return (
             request_sentences <= self.request_sentences
+            and (not self.scores or isinstance(job.guide, ForcedTarget))
             and len(job.source) <= self.source_tokens
             and job.options.beam_size <= self.beam_size
             and job.length_limit <= self.target_tokens
@@ -72,3 +74,9 @@ class Runner(Protocol):
 
     def reset(self) -> None:
         """Drops everything, whatever state a failure has left it in."""
+
+
+@runtime_checkable
+class ScoringRunner(Runner, Protocol):
+    def score(self, source: Sequence[int], inputs: Sequence[int], targets: Sequence[int]) -> Floats:
+        """The log-probability of each target after the inputs up to it. The batch must be empty."""

@@ -16,6 +16,10 @@ from tsuyaku_export.checkpoint import SpecialTokens
 GRACE_TOKENS = 3
 
 
+def length_penalty(lengths: Any, exponents: Any, form: str) -> Any:
+    return ((5 + lengths) / 6 if form == "paper" else lengths) ** exponents
+
+
 class BeamSearch:
     def __init__(
         self, runner: Runner, tokens: SpecialTokens, unknown_token: int, length_form: str
@@ -102,7 +106,7 @@ class BeamSearch:
         return ranking.totals > totals_to_beat[:, None]
 
     def _penalty(self, lengths: Any, exponents: Any) -> Any:
-        return ((5 + lengths) / 6 if self._length_form == "paper" else lengths) ** exponents
+        return length_penalty(lengths, exponents, self._length_form)
 
     def _finish(self, index: int, place: int, ranking: Ranking, score: float) -> None:
         state, sentence = self._state, self.sentences[index]

@@ -6,6 +6,7 @@ from time import perf_counter
 from tsuyaku.engine.requests import Ticket
 from tsuyaku.engine.runner import Lane
 from tsuyaku.engine.scheduler import Scheduler
+from tsuyaku.engine.scoring import Scorer
 from tsuyaku.engine.search import BeamSearch
 from tsuyaku.engine.search_state import Sentence
 
@@ -13,7 +14,7 @@ from tsuyaku.engine.search_state import Sentence
 class Batch:
     """The sentences that one worker runs in one lane."""
 
-    def __init__(self, scheduler: Scheduler, lane: Lane, search: BeamSearch) -> None:
+    def __init__(self, scheduler: Scheduler, lane: Lane, search: BeamSearch | Scorer) -> None:
         self._scheduler = scheduler
         self._lane = lane
         self._search = search
@@ -77,7 +78,7 @@ class Batch:
         return [self._tickets.pop(sentence) for sentence in sentences]
 
 
-def work(scheduler: Scheduler, searches: Mapping[Lane, BeamSearch]) -> None:
+def work(scheduler: Scheduler, searches: Mapping[Lane, BeamSearch | Scorer]) -> None:
     """Runs until the scheduler closes. If the worker itself breaks, it closes the scheduler."""
     batches = [Batch(scheduler, lane, search) for lane, search in searches.items()]
     slowest_turn = 0.0

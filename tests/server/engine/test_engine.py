@@ -45,6 +45,18 @@ def test_int8_results_are_identical_alone_shuffled_and_under_load(shape):
             assert list(pool.map(alone, jobs)) == expected
 
 
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_target_scores_the_same_in_one_step_as_in_a_search(family):
+    targets = [[], *(target[:-1] for target in random_sources(19, seed=1, longest=50))]
+    pairs = list(zip(random_sources(20), targets, strict=True))
+    with model_from_checkpoint(tiny_checkpoint(**FAMILIES[family])) as model:
+        engine = model.engine
+        searched = engine.score(pairs, 0.6).result()
+        steps = engine.statistics().steps
+        assert [engine.score([pair], 0.6).result()[0] for pair in pairs] == searched
+        assert engine.statistics().steps - steps == len(pairs)
+
+
 def test_a_spare_core_serves_only_a_lone_batch_and_changes_no_result():
     checkpoint = tiny_checkpoint(model_size=256, feed_forward_size=1024, heads=4)
     target = devices.choose_target("cpu", "int8")
