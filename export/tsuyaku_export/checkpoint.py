@@ -1,6 +1,7 @@
 """The lasting format of a model: settings, vocabularies and weights, with no pickle."""
 
 import json
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -117,6 +118,15 @@ def reading(path: Path) -> Iterator[Path]:
         raise ModelError(f"{path} is truncated or corrupt: {reason}") from error
 
 
+@contextmanager
+def writing_tensors(path: Path) -> Iterator[Path]:
+    """Makes a failure of safetensors, as on a full disk, the OSError of any other write."""
+    try:
+        yield path
+    except safetensors.SafetensorError as error:
+        raise OSError(None, str(error), str(path)) from error
+
+
 def read_json(path: Path) -> Any:
     with reading(path):
         return json.loads(path.read_bytes())
@@ -167,8 +177,10 @@ def write_checkpoint(checkpoint: Checkpoint, folder: Path) -> None:
         if vocabulary.renumbered_pieces:
             (folder / f"{side}.pieces.json").write_text(json.dumps(vocabulary.renumbered_pieces))
     weights = {name: np.ascontiguousarray(array) for name, array in checkpoint.weights.items()}
-    # save_file would make the file unreadable to other users, such as a container's.
-    (folder / WEIGHTS_FILE).write_bytes(safetensors.numpy.save(weights))
+    with writing_tensors(folder / WEIGHTS_FILE) as path:
+        safetensors.numpy.save_file(weights, path)
+    # That leaves the file unreadable to other users, such as a container's.
+    shutil.copymode(folder / CONFIG_FILE, path)
 
 
 def save_checkpoint(checkpoint: Checkpoint, folder: Path) -> None:

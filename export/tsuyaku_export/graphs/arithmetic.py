@@ -108,4 +108,5 @@ def quantise_rows(
     matrix: NDArray[Any], levels: int
 ) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
     scales = np.maximum(np.abs(matrix).max(axis=1), TINY) / levels
-    return np.rint(matrix / scales[:, None]).astype(np.int8), scales.astype(np.float32)
+    scaled = matrix / scales[:, None]
+    return np.rint(scaled, out=scaled).astype(np.int8), scales.astype(np.float32)
