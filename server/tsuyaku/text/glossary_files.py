@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from itertools import dropwhile
 from pathlib import Path
 
 from tsuyaku.errors import InvalidRequestError
@@ -14,6 +15,7 @@ _SOURCE_HEADING = re.compile(
 _TARGET_HEADING = re.compile(
     r"(?:target|tgt|trg|to)(?:[ _-]?(?:term|text|word|lang\w*))?|translation"
 )
+_TITLE = re.compile(r"glossa|terminolog|\bterm(?:s|base| list)\b|vocabulary|用語", re.IGNORECASE)
 _LANGUAGE_NAMES = {
     **{"english": "en", "german": "de", "deutsch": "de", "french": "fr", "japanese": "ja"},
     **{"chinese": "zh", "spanish": "es", "italian": "it", "portuguese": "pt", "dutch": "nl"},
@@ -31,6 +33,8 @@ def read_glossary(
         if headed := _columns_by_heading(cells, source_language, target_language):
             rows, columns = rows[index + 1 :], headed
             break
+    else:
+        rows = list(dropwhile(lambda row: _is_title(row[1]), rows))
     entries: dict[str, str] = {}
     for line, cells in rows:
         source, target = (cells[column] if column < len(cells) else "" for column in columns)
@@ -59,6 +63,11 @@ def _read_rows(path: Path) -> list[tuple[int, list[str]]]:
     rows = [(line, cells) for line, cells in rows if any(cells)]
     margin = min((next(i for i, cell in enumerate(cells) if cell) for _, cells in rows), default=0)
     return [(line, cells[margin:]) for line, cells in rows]
+
+
+def _is_title(cells: list[str]) -> bool:
+    """With no heading below it, only its words tell a title from a term that is to be kept."""
+    return not any(cells[1:]) and bool(_TITLE.search(cells[0]))
 
 
 def _columns_by_heading(

@@ -95,6 +95,7 @@ def test_a_bad_glossary_is_refused(glossary):
         ('door,Tür\n"red, car",Auto\nAcme\n', "utf-8"),
         ("Source\tTarget\r\ndoor\tTür\r\n\r\nred, car\tAuto\r\nAcme\t\r\n", "utf-16"),
         ("Our terms;;\n;;\nnote;en;de\na; door ;Tür\n;red, car;Auto\n;Acme;Acme\n", "cp1252"),
+        ('Glossary,\n\nAcme,\ndoor,Tür\n"red, car",Auto\n', "utf-8"),
         ('target,source\nTür,door\nAuto,"red, car"\n,Acme\nTür,door\n', "utf-8-sig"),
     ],
 )
