@@ -41,7 +41,7 @@ class Replay:
         self.found: dict[Any, list[Hypothesis]] = {}
         self.seconds = 0.0
 
-    def submit(self, jobs: list[Job], progress: None = None) -> Future[list[list[Hypothesis]]]:
+    def submit(self, jobs: list[Job], *_: object) -> Future[list[list[Hypothesis]]]:
         keys = [(tuple(job.source), job.options.attention, job.guide is None) for job in jobs]
         # A result with attention serves a job that asks for none.
         traced = [(source, True, is_free) for source, _, is_free in keys]

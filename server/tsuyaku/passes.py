@@ -4,7 +4,7 @@ The first is a free search, which is the fastest and nearly always right. A sent
 lacks a stand-in or a term, has changed a number or has looped is searched again under a guide.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
@@ -50,7 +50,9 @@ class Passes:
         ]
         self._attempts = [attempt for _, attempts in self._documents for attempt in attempts]
 
-    def start(self, progress: Callable[[int], None] | None) -> Future[list[Translation]]:
+    def start(
+        self, progress: Callable[[int], None] | None, caller: Hashable
+    ) -> Future[list[Translation]]:
         result: Future[list[Translation]] = Future()
         engine, heavy = self._direction.model.engine, len(self._attempts) > LIGHT_WORK
         retried: list[_Attempt] = []
@@ -77,7 +79,7 @@ class Passes:
             result.set_result([self._translation(*each) for each in self._documents])
 
         jobs = [self._direction.free_job(each.masked, self._search) for each in self._attempts]
-        continue_with(result, engine.submit(jobs, progress), review, heavy=heavy)
+        continue_with(result, engine.submit(jobs, progress, caller), review, heavy=heavy)
         return result
 
     def _second_job(self, attempt: _Attempt) -> Job | None:

@@ -1,7 +1,7 @@
 """The in-process API: real text goes in, and its translation comes out."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -62,10 +62,12 @@ class Translator:
         texts: Sequence[str],
         options: TranslationOptions,
         progress: Callable[[int], None] | None = None,
+        caller: Hashable = None,
     ) -> Future[list[Translation]]:
         """As `translate`, without waiting. Bad input raises at once, and cancelling stops the work.
 
         `progress` is told how many more sentences are done, on one of the engine's threads.
+        Requests with the same `caller` start in order, and share one turn among the others.
         """
         if options.format not in FORMATS:
             raise InvalidRequestError(
@@ -84,7 +86,7 @@ class Translator:
             max_markup_depth=self._max_markup_depth,
         )
         documents = [Document(text, reading) for text in _strings("texts", texts)]
-        return Passes(direction, documents, search).start(progress)
+        return Passes(direction, documents, search).start(progress, caller)
 
     def score(
         self, sources: Sequence[str], targets: Sequence[str], **options: Any

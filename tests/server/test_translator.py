@@ -91,7 +91,7 @@ def test_cancelling_and_failing_pass_between_caller_and_engine(second_pass):
     translator, pending = copying(), []
     answer = translator.engine.submit
 
-    def submit(jobs, progress=None):
+    def submit(jobs, progress=None, caller=None):
         if second_pass and not jobs[0].guide:
             return answer(jobs)
         pending.append(Future())

@@ -1,7 +1,7 @@
 """The engine's face: submit sentences from any thread, and get a future."""
 
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from concurrent.futures import Future
 from threading import Thread, current_thread
 
@@ -64,17 +64,21 @@ class Engine:
                 raise error
 
     def submit(
-        self, jobs: Sequence[Job], progress: Callable[[int], None] | None = None
+        self,
+        jobs: Sequence[Job],
+        progress: Callable[[int], None] | None = None,
+        caller: Hashable = None,
     ) -> Future[list[list[Hypothesis]]]:
         """Each job's hypotheses, best first. Cancelling the future frees the jobs' slots.
 
         `progress` hears of each finished sentence. It and the future's callbacks run on a worker.
+        Requests with the same `caller` start in order, and share one turn among the others.
         """
         for options in {job.options for job in jobs}:
             check_options(options)
         for job in jobs:
             self._check_job(job)
-        request = Request(jobs, progress)
+        request = Request(jobs, progress, caller)
         self._scheduler.add(request)
         return request.future
 

@@ -1,6 +1,6 @@
 """A caller's sentences on their way through the engine."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import replace
@@ -13,7 +13,13 @@ from tsuyaku.errors import EngineError
 
 
 class Request:
-    def __init__(self, jobs: Sequence[Job], progress: Callable[[int], None] | None = None) -> None:
+    def __init__(
+        self,
+        jobs: Sequence[Job],
+        progress: Callable[[int], None] | None = None,
+        caller: Hashable = None,
+    ) -> None:
+        self.caller = object() if caller is None else caller
         self.jobs = [
             job
             if job.guide is None or isinstance(job.guide, ForcedTarget)  # which cannot fail

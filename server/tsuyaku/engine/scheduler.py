@@ -1,7 +1,7 @@
 """Decides which waiting sentences join which batch. It holds no tensors."""
 
-from collections import Counter, OrderedDict
-from collections.abc import Collection, Sequence
+from collections import Counter, OrderedDict, deque
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from math import ceil
@@ -13,6 +13,9 @@ from tsuyaku.engine.runner import Lane
 
 # The share of a batch that large requests leave free. A request that fits in it joins at once.
 RESERVE = 1 / 8
+
+# The callers in the order of their turns, each with its requests' waiting sentences.
+Queue = OrderedDict[Hashable, dict[Request, list[Ticket]]]
 
 
 @dataclass
@@ -30,17 +33,15 @@ class EngineStatistics:
 
 
 class Scheduler:
-    """Requests take turns to fill a batch. Each is sorted by length, so that sentences that join
-    together are alike and leave together, with little padding."""
+    """Callers take turns to fill a batch. A request is sorted by length, so that sentences that
+    join together are alike and leave together, with little padding."""
 
     def __init__(self, lanes: Sequence[Lane], workers: int) -> None:
         self.closed = False
         self._lanes = lanes
         self._workers = workers
         self._changed = Condition()
-        self._queues: dict[Lane, OrderedDict[Request, list[Ticket]]] = {
-            lane: OrderedDict() for lane in lanes
-        }
+        self._queues: dict[Lane, Queue] = {lane: OrderedDict() for lane in lanes}
         self._waiting: Counter[Lane] = Counter()
         self._running: Counter[Lane] = Counter()
         self._totals = EngineStatistics()
@@ -54,7 +55,8 @@ class Scheduler:
                 request.fail("the engine is closed")
             for ticket in tickets:
                 lane = next(lane for lane in self._lanes if lane.accepts(ticket.job, len(tickets)))
-                self._queues[lane].setdefault(request, []).append(ticket)
+                requests = self._queues[lane].setdefault(request.caller, {})
+                requests.setdefault(request, []).append(ticket)
                 self._waiting[lane] += 1
             self._changed.notify_all()
         request.future.add_done_callback(lambda _: self._withdraw(request))
@@ -72,7 +74,10 @@ class Scheduler:
             bulk_slots = lane.slots - reserve if bulk <= lane.slots * lane.refill_at else 0
 
             taken: list[Ticket] = []
-            for request, tickets in list(islice(queue.items(), lane.slots)):
+            turns = deque(islice(queue, lane.slots))
+            while turns and len(taken) < room:
+                caller = turns.popleft()
+                request, tickets = next(iter(queue[caller].items()))
                 count = min(len(tickets), room - len(taken))
                 if len(request.jobs) > reserve:
                     bulk_slots = min(bulk_slots, lane.bulk_tokens // len(tickets[-1].job.source))
@@ -81,9 +86,11 @@ class Scheduler:
                 if count > 0:
                     taken += [tickets.pop() for _ in range(count)]
                     self._totals.queue_seconds += count * (monotonic() - request.submitted_at)
-                    queue.move_to_end(request)
-                    if not tickets:
-                        del queue[request]
+                    queue.move_to_end(caller)
+                if not tickets:
+                    _remove(queue, request)
+                    if caller in queue:
+                        turns.append(caller)
             self._waiting[lane] -= len(taken)
             self._running[lane] += len(taken)
             return taken
@@ -114,11 +121,21 @@ class Scheduler:
         with self._changed:
             self.closed = True
             self._changed.notify_all()
-            waiting = [request for queue in self._queues.values() for request in queue]
+            callers = [each for queue in self._queues.values() for each in queue.values()]
+            waiting = [request for requests in callers for request in requests]
         for request in waiting:
             request.fail("the engine is closed")
 
     def _withdraw(self, request: Request) -> None:
         with self._changed:
             for lane, queue in self._queues.items():
-                self._waiting[lane] -= len(queue.pop(request, ()))
+                self._waiting[lane] -= len(_remove(queue, request))
+
+
+def _remove(queue: Queue, request: Request) -> list[Ticket]:
+    """Returns the sentences that were still waiting."""
+    requests = queue.get(request.caller, {})
+    tickets = requests.pop(request, [])
+    if not requests:
+        queue.pop(request.caller, None)
+    return tickets

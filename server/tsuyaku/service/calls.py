@@ -26,10 +26,13 @@ _REQUEST_ID = re.compile(r"[\w.:-]{1,64}", re.ASCII)
 
 
 class Call:
-    def __init__(self, method: str, headers: Mapping[str, str]) -> None:
+    def __init__(
+        self, method: str, headers: Mapping[str, str], stream: "Call | None" = None
+    ) -> None:
         """`headers` are HTTP's or gRPC's metadata, with names in lower case."""
         self.method = method
         self.headers = headers
+        self.stream = stream  # that this is a message of
         given = headers.get(REQUEST_ID_HEADER, "")
         self.id = given if _REQUEST_ID.fullmatch(given) else f"{random.getrandbits(64):016x}"
         self.facts: dict[str, Any] = {}  # for the log and the trace: no text and no key

@@ -59,10 +59,10 @@ class Gateway:
         """`encode` makes the protocol's response from the translations and the model's name."""
 
         def submit(translator: Translator) -> Future[list[Translation]]:
-            if not options.glossary:
-                return translator.submit(list(texts), options)
-            ordered = dict(sorted(options.glossary.items()))  # a protobuf map's order is random
-            return translator.submit(list(texts), replace(options, glossary=ordered))
+            ordered = options
+            if options.glossary:  # a protobuf map's order is random
+                ordered = replace(options, glossary=dict(sorted(options.glossary.items())))
+            return translator.submit(list(texts), ordered, caller=call.stream)
 
         return await self._run(call, [texts], options, model, submit, encode)
 

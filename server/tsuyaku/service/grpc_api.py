@@ -60,7 +60,7 @@ class TranslationService:
             numbers = count()
 
             async def answer(request: pb.TranslateRequest) -> pb.TranslateStreamResponse:
-                part = Call("TranslateStream.message", call.headers)
+                part = Call("TranslateStream.message", call.headers, stream=call)
                 part.id = f"{call.id}.{next(numbers)}"
                 try:
                     with self._gateway.bookkeeper.recording(part):

@@ -51,8 +51,9 @@ class Bench:
         self.searches = [BeamSearch(runner, TOKENS, 2, "paper") for runner in self.runners]
         self.batches = [Batch(self.scheduler, lane, search) for search in self.searches]
 
-    def submit(self, sentences, steps, source=(3,), guide=None, progress=None):
-        request = Request([Job(list(source), SearchOptions(), guide, steps)] * sentences, progress)
+    def submit(self, sentences, steps, source=(3,), guide=None, progress=None, caller=None):
+        job = Job(list(source), SearchOptions(), guide, steps)
+        request = Request([job] * sentences, progress, caller)
         self.scheduler.add(request)
         return request.future
 
@@ -85,6 +86,17 @@ def test_large_requests_take_turns_with_whole_batches():
         batches.append(bench.runners[0].sources)
         bench.turn()
     assert batches == [[[3]] * 14, [[4]] * 14] * 2
+
+
+def test_the_requests_of_one_caller_fill_a_batch_but_share_one_turn():
+    bench = Bench()
+    streamed = [bench.submit(1, steps=3, caller="stream") for _ in range(160)]
+    assert bench.turns_until(streamed[15]) == 3
+    assert bench.turns_until(bench.submit(1, steps=3)) == 3
+    assert [future.done() for future in streamed] == [True] * 31 + [False] * 129
+    assert streamed[31].cancel()
+    assert bench.turns_until(streamed[-1]) == 24
+    assert bench.load() == (0, 0, 0)
 
 
 def test_small_requests_never_keep_a_large_one_from_refilling():

@@ -34,9 +34,9 @@ class ScriptedTranslator(Translator):
         self.held = []
         self.echoed = 0
 
-    def submit(self, texts, options, progress=None):
+    def submit(self, texts, options, progress=None, caller=None):
         if not (texts and texts[0].startswith(("hold", "echo"))):
-            return super().submit(texts, options, progress)
+            return super().submit(texts, options, progress, caller)
         future = Future()
         if texts[0].startswith("hold"):
             self.held.append((future, texts))

@@ -1,4 +1,5 @@
 import threading
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ from grpc import StatusCode
 from tests.server.service.harness import TEXTS, messages, refusal, wait_until
 from tests.support.models import sentences, tiny_checkpoint
 from tsuyaku import Translator
+from tsuyaku.engine.scheduler import Scheduler
 from tsuyaku.errors import InvalidRequestError, NotFoundError
 from tsuyaku.models import model_from_checkpoint
 from tsuyaku.v1 import translation_pb2 as pb
@@ -33,14 +35,14 @@ def test_a_large_request_is_prepared_off_the_event_loop(server, monkeypatch):
     preparing, proceed = threading.Event(), threading.Event()
     submit = server.translator.submit
 
-    def slowly(*arguments):
+    def slowly(*arguments, **keywords):
         preparing.set()
         proceed.wait()
-        return submit(*arguments)
+        return submit(*arguments, **keywords)
 
     monkeypatch.setattr(server.translator, "submit", slowly)
     call = server.stub.Translate.future(pb.TranslateRequest(texts=["hold"] * 1000))
-    preparing.wait()
+    wait_until(preparing.is_set)
     try:
         assert server.client.list_models() == [server.translator.info]
         call.cancel()
@@ -126,6 +128,15 @@ def test_a_stream_works_on_many_messages_and_answers_in_order(start):
     wait_until(lambda: len(server.translator.held) == len(texts))
     server.translator.release()  # the last first
     assert [answer.response.translations[0].text for answer in answers] == texts
+
+
+def test_the_messages_of_a_stream_reach_the_engine_as_one_caller(start, monkeypatch):
+    server, requests, add = start(), [], Scheduler.add
+    monkeypatch.setattr(Scheduler, "add", lambda *pair: (requests.append(pair[1]), add(*pair)))
+    for _ in range(2):
+        list(server.stub.TranslateStream(messages("The door.", "The dog.", "The cat.")))
+    counts = Counter(request.caller for request in requests)
+    assert [count for count in counts.values() if count > 1] == [3, 3]
 
 
 def test_a_bad_message_does_not_end_its_stream(server):

@@ -83,7 +83,7 @@ def test_text_and_keys_stay_out_of_logs_metrics_and_traces(start, collector, log
     statuses = [fetch(url, {"q": f"To {PRIVATE}.", **fields}).status for fields in requests]
     assert statuses == [200, 200, 400, 400, 400, 401]
 
-    monkeypatch.setattr(server.translator, "submit", lambda texts, _: int(texts[0]))
+    monkeypatch.setattr(server.translator, "submit", lambda texts, *_, **__: int(texts[0]))
     assert fetch(url, {"q": PRIVATE}).status == 500
     assert log()[-1]["exception"] == "ValueError"
 

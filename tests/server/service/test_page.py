@@ -32,7 +32,7 @@ def page(browser):
 def answer_with(monkeypatch, server, translation):
     future = Future()
     future.set_result([translation])
-    monkeypatch.setattr(server.translator, "submit", lambda *_: future)
+    monkeypatch.setattr(server.translator, "submit", lambda *_, **__: future)
 
 
 def test_a_person_gives_the_key_and_translates_with_no_outside_asset(start, page):

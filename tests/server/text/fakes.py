@@ -46,7 +46,7 @@ class FakeEngine:
     def inputs(self):
         return [vocabulary().decode(job.source[:-1]) for job in self.jobs]
 
-    def submit(self, jobs, progress=None):
+    def submit(self, jobs, progress=None, caller=None):
         self.jobs += jobs
         future = Future()
         future.set_result([[self._hypothesis(job)] for job in jobs])
