@@ -8,11 +8,12 @@ from functools import partial
 
 from tsuyaku.engine import cuda
 from tsuyaku.engine.cpu import int8_products_saturate, usable_cores
+from tsuyaku.engine.cpu_lanes import cpu_lanes, has_large_decoder
 from tsuyaku.engine.engine import Engine
-from tsuyaku.engine.packed_runner import CPU_LANES, PackedRunner
+from tsuyaku.engine.packed_runner import PackedRunner
 from tsuyaku.engine.runner import Lane, Runner
 from tsuyaku.engine.runtime import Graphs, open_sessions
-from tsuyaku.engine.spare_core import SpareCore, gains_from_spare_core
+from tsuyaku.engine.spare_core import SpareCore
 from tsuyaku.errors import DeviceError
 from tsuyaku_export.checkpoint import ModelConfig
 from tsuyaku_export.target import PRECISIONS, Device, Target
@@ -64,13 +65,13 @@ def start_engine(
         factories = [partial(cuda.gpu_runners, graphs, number) for number in gpus]
         return Engine(config, unknown_token, lanes, factories)
     sessions, workers = open_sessions(graphs), threads or usable_cores()
-    lends = min(workers, usable_cores()) > 1 and gains_from_spare_core(config.architecture)
+    lends = min(workers, usable_cores()) > 1 and has_large_decoder(config.architecture)
     spare_core = SpareCore(graphs["decoder"]) if lends else None
 
     def runners(lanes: Sequence[Lane]) -> dict[Lane, Runner]:
         return {lane: PackedRunner(sessions, spare_core) for lane in lanes}
 
-    return Engine(config, unknown_token, CPU_LANES, [runners] * workers)
+    return Engine(config, unknown_token, cpu_lanes(config.architecture), [runners] * workers)
 
 
 def _choose_gpus(device: str, precision: str | None) -> tuple[int, ...]:

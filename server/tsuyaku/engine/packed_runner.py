@@ -10,19 +10,10 @@ from numpy.typing import NDArray
 from tsuyaku.engine.ancestry import Ancestry, whole_columns
 from tsuyaku.engine.cache import Cache
 from tsuyaku.engine.jobs import Flags, Floats, Integers
-from tsuyaku.engine.runner import Beams, Candidates, Lane
+from tsuyaku.engine.runner import Beams, Candidates
 from tsuyaku.engine.runtime import Session, Sessions
 from tsuyaku.engine.spare_core import SpareCore
-from tsuyaku_export.checkpoint import MAX_BEAM_SIZE, MAX_SOURCE_TOKENS
 
-CPU_LANES = (
-    Lane(4, source_tokens=96, beam_size=1, refill_at=1, request_sentences=16, scores=True),
-    # Small requests run apart from large ones, whose steps take ten times as long.
-    Lane(40, source_tokens=96, beam_size=6, refill_at=1, request_sentences=16),
-    # Sentences that start together and drain together need the narrowest caches.
-    Lane(64, source_tokens=96, beam_size=6, refill_at=0, bulk_tokens=2048),
-    Lane(16, MAX_SOURCE_TOKENS, MAX_BEAM_SIZE, refill_at=0, bulk_tokens=1280),
-)
 ENCODER_TOKENS = 256  # a run's activations then stay in the core's own cache
 RESULTS = ("best_tokens", "best_log_probabilities", "wanted_log_probabilities", "attention")
 

@@ -1,23 +1,14 @@
 """Lends an idle worker's core to a batch of a sentence or two."""
 
-from math import prod
 from pathlib import Path
 
 from tsuyaku.engine.runtime import Session, cpu_session
-from tsuyaku_export.architecture import Architecture
 
 MAX_ROWS = 16
-MIN_WEIGHTS = 2**24  # a smaller decoder stays in the processor's cache, and is faster on one core
-
-
-def gains_from_spare_core(architecture: Architecture) -> bool:
-    shapes = architecture.weight_shapes()
-    names = [name for name in shapes if name.startswith("decoder.")] + [architecture.output_name]
-    return sum(prod(shapes[name]) for name in names) >= MIN_WEIGHTS
 
 
 class SpareCore:
-    """Such a step mostly waits for its weights, and two cores fetch them faster than one.
+    """Such a step mostly waits for a large decoder's weights, which two cores fetch faster.
 
     A session's threads are fixed, so this holds a second one. Its results are the same to the bit.
     """

@@ -1,0 +1,28 @@
+"""The sizes of the batches on the CPU."""
+
+from math import prod
+
+from tsuyaku.engine.runner import Lane
+from tsuyaku_export.architecture import Architecture
+from tsuyaku_export.checkpoint import MAX_BEAM_SIZE, MAX_SOURCE_TOKENS
+
+LARGE_DECODER_WEIGHTS = 2**24  # fewer stay in the processor's cache
+
+
+def has_large_decoder(architecture: Architecture) -> bool:
+    shapes = architecture.weight_shapes()
+    names = [name for name in shapes if name.startswith("decoder.")] + [architecture.output_name]
+    return sum(prod(shapes[name]) for name in names) >= LARGE_DECODER_WEIGHTS
+
+
+def cpu_lanes(architecture: Architecture) -> tuple[Lane, ...]:
+    # A small model's steps are so short that it takes more sentences to repay their fixed cost.
+    scale = 1 if has_large_decoder(architecture) else 2
+    return (
+        Lane(4, source_tokens=96, beam_size=1, refill_at=1, request_sentences=16, scores=True),
+        # Small requests run apart from large ones, whose steps take ten times as long.
+        Lane(40, source_tokens=96, beam_size=6, refill_at=1, request_sentences=16),
+        # Sentences that start together and drain together need the narrowest caches.
+        Lane(64 * scale, source_tokens=96, beam_size=6, refill_at=0, bulk_tokens=1536 * scale),
+        Lane(16, MAX_SOURCE_TOKENS, MAX_BEAM_SIZE, refill_at=0, bulk_tokens=1280),
+    )
