@@ -140,7 +140,7 @@ def joeynmt(python: Path, folder: Path, reports: int) -> list[float]:
         "testing": {"eval_metrics": ["bleu"]},
         "training": {"optimizer": "adam", "label_smoothing": 0.1, "logging_freq": STEPS_A_REPORT}
         | {"batch_type": "token", "batch_size": BATCH_TOKENS, "normalization": "tokens"}
-        | {"scheduling": "warmupinversesquareroot"},
+        | {"scheduling": "warmupinversesquareroot", "validation_freq": 1000 * STEPS_A_REPORT},
         "model": {
             "tied_embeddings": True,
             "tied_softmax": True,
