@@ -67,7 +67,7 @@ class Translator:
         """As `translate`, without waiting. Bad input raises at once, and cancelling stops the work.
 
         `progress` is told how many more sentences are done, on one of the engine's threads.
-        Requests with the same `caller` start in order, and share one turn among the others.
+        Requests with the same `caller` share one turn among the others.
         """
         if options.format not in FORMATS:
             raise InvalidRequestError(

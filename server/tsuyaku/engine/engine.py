@@ -72,7 +72,7 @@ class Engine:
         """Each job's hypotheses, best first. Cancelling the future frees the jobs' slots.
 
         `progress` hears of each finished sentence. It and the future's callbacks run on a worker.
-        Requests with the same `caller` start in order, and share one turn among the others.
+        Requests with the same `caller` share one turn among the others.
         """
         for options in {job.options for job in jobs}:
             check_options(options)
