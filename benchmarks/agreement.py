@@ -8,7 +8,7 @@ import typer
 
 from benchmarks.speed import spread
 from tsuyaku.engine.jobs import Job, SearchOptions
-from tsuyaku.models import Model, open_model
+from tsuyaku.loading.model import Model, open_model
 
 BATCH_SENTENCES = 20
 CALLERS = 32

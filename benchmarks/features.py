@@ -13,14 +13,14 @@ import typer
 from benchmarks.peer import Peer
 from benchmarks.peer_conversion import convert
 from benchmarks.report import HEADING, Row, in_turn, milliseconds
-from benchmarks.server_process import ServerProcess
 from benchmarks.speed import read_pairs, spread
 from benchmarks.systems import Run
+from tests.support.server_process import ServerProcess
 from tsuyaku import Client, Translator
-from tsuyaku.devices import choose_target
-from tsuyaku.engine.cpu import usable_cores
-from tsuyaku.model_cache import cached_bundle
-from tsuyaku.publishing import publish_bundle
+from tsuyaku.engine.cpu.processor import usable_cores
+from tsuyaku.loading.cache import cached_bundle
+from tsuyaku.loading.placement import choose_target
+from tsuyaku.loading.publishing import publish_bundle
 from tsuyaku_export.checkpoint import load_checkpoint
 
 GLOSSARY_TERMS = 9000

@@ -12,12 +12,12 @@ import typer
 from benchmarks.peer import BATCH_SENTENCES
 from benchmarks.peer_conversion import convert
 from benchmarks.report import HEADING, Row, in_turn, rate
-from benchmarks.seeded import END, START, forced_jobs, seeded_marian
 from benchmarks.systems import Run
-from tsuyaku.engine.cpu import usable_cores
+from tests.support.seeded import END, START, forced_jobs, seeded_marian
+from tsuyaku.engine.cpu.processor import usable_cores
 from tsuyaku.engine.engine import Engine
 from tsuyaku.engine.jobs import Job, SearchOptions
-from tsuyaku.models import model_from_checkpoint
+from tsuyaku.loading.model import model_from_checkpoint
 from tsuyaku_export.checkpoint import Checkpoint
 
 EXACT_BEAM = SearchOptions(beam_size=4, exact=True)

@@ -8,12 +8,12 @@ import typer
 from sacrebleu import corpus_bleu
 
 from benchmarks import forced, gpu_checks
-from benchmarks.seeded import forced_jobs, seeded_marian
-from tsuyaku.devices import DEFAULT_GPU_MEMORY_MB
-from tsuyaku.engine import cuda
+from tests.support.seeded import forced_jobs, seeded_marian
+from tsuyaku.engine.cuda import sessions as cuda
 from tsuyaku.engine.runner import Lane
 from tsuyaku.errors import TsuyakuError
-from tsuyaku.models import BUILT_IN_MODEL, model_from_checkpoint
+from tsuyaku.loading.model import BUILT_IN_MODEL, model_from_checkpoint
+from tsuyaku.loading.placement import DEFAULT_GPU_MEMORY_MB
 from tsuyaku_export.checkpoint import Checkpoint
 from tsuyaku_export.importers import read_source
 from tsuyaku_export.target import Precision

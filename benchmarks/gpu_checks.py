@@ -6,14 +6,14 @@ from itertools import repeat
 
 import numpy as np
 
-from tsuyaku.engine import cuda
+from tsuyaku.engine.cuda import sessions as cuda
+from tsuyaku.engine.cuda.runner import FixedRunner, Place
 from tsuyaku.engine.engine import Engine
-from tsuyaku.engine.fixed_runner import FixedRunner, Place
 from tsuyaku.engine.jobs import Job, SearchOptions
 from tsuyaku.engine.runner import Lane
 from tsuyaku.engine.runtime import Graphs, Sessions, open_sessions
-from tsuyaku.engine.search import BeamSearch
-from tsuyaku.models import model_from_checkpoint
+from tsuyaku.engine.search.beam_search import BeamSearch
+from tsuyaku.loading.model import model_from_checkpoint
 from tsuyaku_export.checkpoint import Checkpoint
 from tsuyaku_export.graphs import build_graphs
 from tsuyaku_export.target import Precision, Target

@@ -7,10 +7,10 @@ from time import process_time
 from typing import Any
 
 from benchmarks.gpu_checks import cuda_graphs
-from benchmarks.seeded import forced_jobs, seeded_marian
-from tsuyaku.engine import cuda
+from tests.support.seeded import forced_jobs, seeded_marian
+from tsuyaku.engine.cuda import sessions as cuda
+from tsuyaku.engine.cuda.runner import Place
 from tsuyaku.engine.engine import Engine
-from tsuyaku.engine.fixed_runner import Place
 from tsuyaku.engine.jobs import SearchOptions
 from tsuyaku.engine.runtime import Session, Sessions, open_sessions
 

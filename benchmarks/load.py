@@ -19,11 +19,11 @@ from urllib.request import urlopen
 import typer
 from grpc import StatusCode
 
-from benchmarks.server_process import ServerProcess
+from tests.support.server_process import ServerProcess
 from tsuyaku import AsyncClient
 from tsuyaku.client import ServerError
+from tsuyaku.files.decoding import read_lines
 from tsuyaku.service.settings import ServerSettings
-from tsuyaku.text.decoding import read_lines
 
 OVERLOAD_FACTOR = 5
 WINDOW_SECONDS = 10  # over which a rate is measured

@@ -52,9 +52,9 @@ class Contest(ExitStack):
     ) -> None:
         # Imported here because each child process imports this module too.
         from benchmarks.peer_conversion import convert
-        from tsuyaku.devices import choose_target
-        from tsuyaku.engine.cpu import usable_cores
-        from tsuyaku.model_cache import cached_bundle
+        from tsuyaku.engine.cpu.processor import usable_cores
+        from tsuyaku.loading.cache import cached_bundle
+        from tsuyaku.loading.placement import choose_target
         from tsuyaku_export.checkpoint import load_checkpoint
 
         super().__init__()
@@ -141,7 +141,7 @@ class Contest(ExitStack):
 
     @cached_property
     def _addresses(self) -> dict[str, str]:
-        from benchmarks.server_process import ServerProcess
+        from tests.support.server_process import ServerProcess
 
         server = ServerProcess("--model", self.bundle, "--device", "cpu", "--http-port", 0)
         return self.enter_context(server).addresses

@@ -20,9 +20,9 @@ import typer
 from sacrebleu import corpus_bleu
 
 from tsuyaku.engine.jobs import Hypothesis, Job, SearchOptions
+from tsuyaku.files.decoding import read_lines
+from tsuyaku.loading.model import Model, open_model
 from tsuyaku.messages import TranslationOptions
-from tsuyaku.models import Model, open_model
-from tsuyaku.text.decoding import read_lines
 from tsuyaku.translator import Translator
 
 MODEL = "google-t5/t5-small"

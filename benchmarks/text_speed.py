@@ -17,9 +17,9 @@ from time import perf_counter
 import typer
 
 from benchmarks.text_quality import LANGUAGES, MODEL, replaying
-from tsuyaku.models import open_model
-from tsuyaku.text.decoding import read_lines
-from tsuyaku.text.files import extract
+from tsuyaku.files.decoding import read_lines
+from tsuyaku.files.formats import extract
+from tsuyaku.loading.model import open_model
 from tsuyaku.translator import Translator
 
 app = typer.Typer(add_completion=False)

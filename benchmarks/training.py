@@ -21,9 +21,9 @@ from typing import Annotated, Any
 
 import typer
 
-from tsuyaku_training.corpus import read_pairs
-from tsuyaku_training.recipe import VocabularySettings
-from tsuyaku_training.subwords import learn_vocabulary
+from tsuyaku_training.data.corpus import read_pairs
+from tsuyaku_training.data.subwords import learn_vocabulary
+from tsuyaku_training.recipes.settings import VocabularySettings
 
 LAYERS, SIZE, HIDDEN, HEADS, VOCABULARY = 4, 128, 256, 4, 10_000
 DROPOUT, BATCH_TOKENS, MAX_LENGTH = 0.3, 4096, 48
@@ -56,8 +56,8 @@ def logged_rates(command: list[Any], pattern: str, folder: Path, reports: int) -
 
 
 def tsuyaku(source: Path, target: Path, folder: Path, reports: int) -> list[float]:
-    from tsuyaku_training.recipe import Recipe
-    from tsuyaku_training.trainer import train
+    from tsuyaku_training.loop.trainer import train
+    from tsuyaku_training.recipes.settings import Recipe
 
     languages = {"source_language": "en", "target_language": "de"}
     shape = {"model_size": SIZE, "feed_forward_size": HIDDEN, "heads": HEADS}

@@ -17,7 +17,7 @@ from typing import Annotated
 
 import typer
 
-from tsuyaku_training.corpus import read_pairs
+from tsuyaku_training.data.corpus import read_pairs
 
 TRAIN = [sys.executable, "-c", "from tsuyaku.cli.main import main; main()", "train", "tiny"]
 SETTINGS = ["training.steps=10", "validation.max_pairs=10", "vocabulary.size=8000"]

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from benchmarks import training as shared
-from tsuyaku_training.positions import sinusoids
+from tsuyaku_training.model.positions import sinusoids
 
 PAD, START, END = range(3)
 

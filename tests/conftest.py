@@ -5,10 +5,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.models import tiny_checkpoint
-from tsuyaku.devices import choose_target
 from tsuyaku.errors import ModelError
-from tsuyaku.models import open_model
-from tsuyaku.publishing import publish_bundle
+from tsuyaku.loading.model import open_model
+from tsuyaku.loading.placement import choose_target
+from tsuyaku.loading.publishing import publish_bundle
 
 # Examples cost what their model does, so no clock judges them.
 UNTIMED = settings(deadline=None, suppress_health_check=[HealthCheck.too_slow])

@@ -6,19 +6,19 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from tsuyaku.direction import Direction
 from tsuyaku.engine.engine import check_options
 from tsuyaku.engine.jobs import Hypothesis, SearchOptions
 from tsuyaku.errors import InvalidRequestError
-from tsuyaku.futures import continue_with
+from tsuyaku.loading.model import Model, open_model
 from tsuyaku.messages import ModelInfo, TargetScore, Translation, TranslationOptions
-from tsuyaku.models import Model, open_model
-from tsuyaku.passes import Passes
-from tsuyaku.text.document import Document, Reading
+from tsuyaku.pipeline.direction import Direction
+from tsuyaku.pipeline.futures import continue_with
+from tsuyaku.pipeline.passes import Passes
+from tsuyaku.text.document import Document, ParseOptions
 from tsuyaku.text.glossary import compile_glossary
 from tsuyaku.text.languages import choose_pair
-from tsuyaku.text.markup import FORMATS
-from tsuyaku.text.tokens import MAX_MARKUP_DEPTH
+from tsuyaku.text.markup.passages import FORMATS
+from tsuyaku.text.markup.tags import MAX_MARKUP_DEPTH
 from tsuyaku_export.checkpoint import MAX_BEAM_SIZE
 
 # Models see few longer sentences in training, and leave parts of them out.
@@ -75,7 +75,7 @@ class Translator:
             )
         direction = self._direction(options.source_language, options.target_language)
         search = self._search_options(options)
-        reading = Reading(
+        reading = ParseOptions(
             format=options.format,
             source_language=direction.pair.source,
             target_language=direction.pair.target,

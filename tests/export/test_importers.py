@@ -11,7 +11,7 @@ from tests.export.huggingface_models import write_marian, write_opus_mt, write_t
 from tests.support.models import sentences
 from tsuyaku.engine.jobs import Job, SearchOptions
 from tsuyaku.errors import ModelError
-from tsuyaku.models import model_from_checkpoint, open_model
+from tsuyaku.loading.model import model_from_checkpoint, open_model
 from tsuyaku_export.importers import read_source
 
 pytestmark = pytest.mark.filterwarnings("ignore:Recommended. pip install sacremoses")

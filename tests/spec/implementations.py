@@ -16,16 +16,17 @@ import pytest
 import torch
 
 from tests.spec.tolerances import WHOLE_MODEL
-from tsuyaku.devices import choose_target
-from tsuyaku.engine.ancestry import whole_columns
-from tsuyaku.engine.fixed_runner import FixedRunner, Place
+from tsuyaku.engine.cpu.ancestry import whole_columns
+from tsuyaku.engine.cpu.runner import PackedRunner
+from tsuyaku.engine.cuda.runner import FixedRunner, Place
 from tsuyaku.engine.jobs import WANTED_TOKENS
-from tsuyaku.engine.packed_runner import PackedRunner
 from tsuyaku.engine.runner import Beams, Lane
 from tsuyaku.engine.runtime import Sessions, cpu_session
-from tsuyaku_export.graphs import fixed, packed
+from tsuyaku.loading.placement import choose_target
+from tsuyaku_export.graphs.cpu import packed
+from tsuyaku_export.graphs.cuda import fixed
 from tsuyaku_export.target import ENCODER_FIELDS
-from tsuyaku_training.model import Transformer
+from tsuyaku_training.model.transformer import Transformer
 
 
 def padded(rows, filler=(), width=None):

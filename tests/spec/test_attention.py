@@ -12,7 +12,7 @@ from tests.spec.probes import attention_weights, glass_model, look_through
 from tests.spec.strategies import batches, changed, costly, models, seeds, stacks
 from tests.spec.tolerances import ONE_LAYER, WHOLE_MODEL, assert_all_close, assert_close
 from tsuyaku_export.architecture import Architecture
-from tsuyaku_training.model import MultiHeadAttention
+from tsuyaku_training.model.transformer import MultiHeadAttention
 
 
 @in_fp32

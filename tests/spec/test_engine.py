@@ -20,11 +20,11 @@ from tests.spec.strategies import VOCABULARY_SIZE, sentences
 from tests.spec.tolerances import assert_close
 from tests.support.models import END, FAMILIES, UNKNOWN, tiny_checkpoint
 from tsuyaku.engine.jobs import ForcedTarget, Job, SearchOptions
-from tsuyaku.engine.requests import Request
 from tsuyaku.engine.runner import Lane
-from tsuyaku.engine.scheduler import Scheduler
-from tsuyaku.engine.search import BeamSearch
-from tsuyaku.engine.worker import Batch
+from tsuyaku.engine.scheduling.requests import Request
+from tsuyaku.engine.scheduling.scheduler import Scheduler
+from tsuyaku.engine.scheduling.worker import Batch
+from tsuyaku.engine.search.beam_search import BeamSearch
 
 # So few slots that sentences have to wait, and every slot is used again and again.
 LANES = Lane(3, source_tokens=12, beam_size=3, refill_at=1 / 2), Lane(2, 20, 5, refill_at=1)

@@ -15,8 +15,8 @@ from tests.spec.probes import glass_model, look_through
 from tests.spec.strategies import changed, costly, models, seeds, sentences, stacks
 from tests.spec.tolerances import ONE_LAYER, WHOLE_MODEL, assert_close
 from tsuyaku_export.architecture import Architecture
-from tsuyaku_training.dropout import Dropout, DropoutRates
-from tsuyaku_training.model import Transformer, causal_mask
+from tsuyaku_training.model.dropout import Dropout, DropoutRates
+from tsuyaku_training.model.transformer import Transformer, causal_mask
 
 sizes = st.integers(12, 24)  # a glass model has a token for each dimension
 

@@ -11,7 +11,7 @@ from tests.spec.probes import attention_model, attention_weights
 from tests.spec.strategies import batches, costly, models, seeds, sentences
 from tests.spec.tolerances import ONE_LAYER, assert_all_close, assert_close
 from tests.support.models import START
-from tsuyaku_training.model import AttentionWeights, causal_mask
+from tsuyaku_training.model.transformer import AttentionWeights, causal_mask
 
 
 @given(length=st.integers(1, 40), seed=seeds)

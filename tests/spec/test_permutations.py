@@ -15,7 +15,7 @@ from tests.spec.strategies import (
     sentences,
 )
 from tests.spec.tolerances import ONE_LAYER, WHOLE_MODEL, assert_all_close, assert_close
-from tsuyaku_training.model import segment_mask
+from tsuyaku_training.model.transformer import segment_mask
 
 
 def orders(length):

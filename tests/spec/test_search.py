@@ -15,7 +15,7 @@ from tests.spec.tolerances import WHOLE_MODEL
 from tests.support.models import END, PAD, START, UNKNOWN
 from tsuyaku.engine.jobs import ForcedTarget, Job, SearchOptions
 from tsuyaku.engine.runner import Candidates, Lane
-from tsuyaku.engine.search import BeamSearch
+from tsuyaku.engine.search.beam_search import BeamSearch
 from tsuyaku_export.checkpoint import MAX_BEAM_SIZE, MAX_CANDIDATES, SpecialTokens
 
 TOKENS = SpecialTokens(source_end=END, target_start=START, target_end=END, banned=(PAD, START))

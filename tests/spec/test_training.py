@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from torch.nn import functional
 
 from tests.spec.strategies import seeds
-from tsuyaku_training.loss import CPU_CHUNK_ROWS, IGNORED, smoothed_loss
-from tsuyaku_training.optimizer import learning_rate
-from tsuyaku_training.recipe import OptimizerSettings
-from tsuyaku_training.recipe_files import load_recipe
+from tsuyaku_training.loop.optimizer import learning_rate
+from tsuyaku_training.model.loss import CPU_CHUNK_ROWS, IGNORED, smoothed_loss
+from tsuyaku_training.recipes.files import load_recipe
+from tsuyaku_training.recipes.settings import OptimizerSettings
 
 
 def rate(step, model_size, warmup):

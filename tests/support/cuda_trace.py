@@ -5,11 +5,11 @@ import json
 import sys
 
 from tests.support.models import FAMILIES, tiny_checkpoint
-from tsuyaku.devices import choose_placement
-from tsuyaku.engine import cuda
+from tsuyaku.engine.cuda import sessions as cuda
 from tsuyaku.engine.jobs import Job, SearchOptions
 from tsuyaku.engine.runner import Lane
-from tsuyaku.engine.search import BeamSearch
+from tsuyaku.engine.search.beam_search import BeamSearch
+from tsuyaku.loading.placement import choose_placement
 from tsuyaku_export.graphs import build_graphs
 
 # The base model's depth and head size, which decide the number and the choice of kernels.

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 from sentencepiece import SentencePieceTrainer
 
-from benchmarks.seeded import random_weights
+from tests.support.seeded import random_weights
 from tsuyaku_export.architecture import Architecture
 from tsuyaku_export.checkpoint import Checkpoint, LanguagePair, ModelConfig, SpecialTokens
 from tsuyaku_export.vocabulary import Vocabulary

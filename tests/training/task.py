@@ -5,7 +5,7 @@ import random
 import sys
 
 from tsuyaku_export.checkpoint import load_checkpoint
-from tsuyaku_training.recipe_files import load_recipe, parse_override
+from tsuyaku_training.recipes.files import load_recipe, parse_override
 
 LEXICON = {
     "red": "rot",

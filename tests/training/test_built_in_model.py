@@ -1,7 +1,7 @@
 import pytest
 
 from tsuyaku import Translator
-from tsuyaku.models import BUILT_IN_MODEL
+from tsuyaku.loading.model import BUILT_IN_MODEL
 
 
 @pytest.fixture(scope="module")

@@ -7,13 +7,13 @@ import pytest
 
 from tests.training.task import pairs, recipe_with, write_tsv
 from tsuyaku_export.checkpoint import load_checkpoint
-from tsuyaku_training.augmentation import Augmenter
-from tsuyaku_training.corpus import read_pairs
-from tsuyaku_training.dataset import Dataset
+from tsuyaku_training.data.augmentation import Augmenter
+from tsuyaku_training.data.corpus import read_pairs
+from tsuyaku_training.data.dataset import Dataset
+from tsuyaku_training.data.preparation import VALIDATION_FILE, prepare
+from tsuyaku_training.data.subwords import learn_vocabulary
 from tsuyaku_training.errors import CorpusError
-from tsuyaku_training.preparation import VALIDATION_FILE, prepare
-from tsuyaku_training.recipe import AugmentationSettings, VocabularySettings
-from tsuyaku_training.subwords import learn_vocabulary
+from tsuyaku_training.recipes.settings import AugmentationSettings, VocabularySettings
 
 PAIRS = [("犬が好きです。", "I like dogs."), ("三平方メートル", 'Three m², "about"')]
 TSV = "".join(f"{source}\t{target}\n" for source, target in PAIRS)

@@ -3,15 +3,15 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks.server_process import ServerProcess
 from tests.support.models import T5_LIKE, tiny_checkpoint
+from tests.support.server_process import ServerProcess
 from tests.training.task import TSUYAKU, metrics, pairs, recipe_with, write_tsv
 from tsuyaku import Client, Translator
 from tsuyaku_export.checkpoint import LanguagePair, load_checkpoint, save_checkpoint
-from tsuyaku_training.dataset import Dataset
+from tsuyaku_training.data.dataset import Dataset
 from tsuyaku_training.distillation import Teacher, distill
 from tsuyaku_training.errors import RecipeError, RunError
-from tsuyaku_training.trainer import train
+from tsuyaku_training.loop.trainer import train
 
 LEARNING = (
     "training.steps=300",

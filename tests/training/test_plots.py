@@ -7,9 +7,9 @@ from matplotlib.figure import Figure
 
 from tests.spec import oracle
 from tsuyaku.errors import TsuyakuError
-from tsuyaku_training.metrics import MetricsLog
+from tsuyaku_training.loop.metrics import MetricsLog
+from tsuyaku_training.loop.run_folder import Progress
 from tsuyaku_training.plots.commands import plot
-from tsuyaku_training.run_folder import Progress
 
 # Matplotlib only warns of a character that no font has, and draws a box.
 pytestmark = pytest.mark.filterwarnings("error:Glyph")

@@ -6,9 +6,9 @@ import pytest
 from tests.training.task import recipe_with
 from tsuyaku_training.commands import RECIPE_HELP
 from tsuyaku_training.errors import RecipeError
-from tsuyaku_training.optimizer import learning_rate, paper_rate
-from tsuyaku_training.recipe import OptimizerSettings, Recipe
-from tsuyaku_training.recipe_files import BUILT_IN_RECIPES, load_recipe
+from tsuyaku_training.loop.optimizer import learning_rate, paper_rate
+from tsuyaku_training.recipes.files import BUILT_IN_RECIPES, load_recipe
+from tsuyaku_training.recipes.settings import OptimizerSettings, Recipe
 
 
 @pytest.mark.parametrize("name", BUILT_IN_RECIPES)

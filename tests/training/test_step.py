@@ -7,12 +7,12 @@ import torch
 from torch.nn import functional
 
 from tests.support.models import END, FAMILIES, START, random_sources, tiny_checkpoint
-from tsuyaku_training.batches import Batcher, Position
-from tsuyaku_training.dataset import Dataset, write_dataset
-from tsuyaku_training.dropout import Dropout, DropoutRates
-from tsuyaku_training.learner import Objective
-from tsuyaku_training.loss import IGNORED
-from tsuyaku_training.model import Transformer
+from tsuyaku_training.data.batches import Batcher, Position
+from tsuyaku_training.data.dataset import Dataset, write_dataset
+from tsuyaku_training.loop.learner import Objective
+from tsuyaku_training.model.dropout import Dropout, DropoutRates
+from tsuyaku_training.model.loss import IGNORED
+from tsuyaku_training.model.transformer import Transformer
 
 CPU = torch.device("cpu")
 SIZES = (5000, 700)

@@ -12,8 +12,8 @@ from tensorboardX.proto.event_pb2 import Event
 
 from tests.training.task import TSUYAKU, metrics, recipe_with, weights
 from tsuyaku_training.errors import CorpusError, RunError
-from tsuyaku_training.run_folder import RunFolder
-from tsuyaku_training.trainer import train
+from tsuyaku_training.loop.run_folder import RunFolder
+from tsuyaku_training.loop.trainer import train
 
 LONG = ("training.steps=60", "training.save_every=8", "validation.every=32")
 

@@ -10,13 +10,13 @@ from tsuyaku.cli.options import progress_bar
 from tsuyaku.messages import Translation, TranslationWarning
 from tsuyaku.translator import Translator
 from tsuyaku_export.checkpoint import read_json
-from tsuyaku_training.corpus import read_corpus_lines
+from tsuyaku_training.data.corpus import read_corpus_lines
+from tsuyaku_training.data.preparation import choose_languages, sample_pairs
 from tsuyaku_training.errors import RecipeError, RunError
-from tsuyaku_training.metrics import truncate_lines
-from tsuyaku_training.preparation import choose_languages, sample_pairs
-from tsuyaku_training.recipe import Recipe
-from tsuyaku_training.run_folder import Progress, RunFolder
-from tsuyaku_training.trainer import train
+from tsuyaku_training.loop.metrics import truncate_lines
+from tsuyaku_training.loop.run_folder import Progress, RunFolder
+from tsuyaku_training.loop.trainer import train
+from tsuyaku_training.recipes.settings import Recipe
 
 CHUNK_LINES = 2000
 FAILURES = {TranslationWarning.LENGTH_LIMIT, TranslationWarning.LOOP_STOPPED}

@@ -3,7 +3,8 @@
 import onnx
 
 from tsuyaku_export.checkpoint import Checkpoint
-from tsuyaku_export.graphs import fixed, packed
+from tsuyaku_export.graphs.cpu import packed
+from tsuyaku_export.graphs.cuda import fixed
 from tsuyaku_export.target import Target
 
 

@@ -16,8 +16,8 @@ from typing import IO, TYPE_CHECKING, Annotated, TypeAlias
 from typer import Option
 
 from tsuyaku.errors import InvalidRequestError
+from tsuyaku.files.extract import Extract
 from tsuyaku.messages import Translation, TranslationOptions
-from tsuyaku.text.files.extract import Extract
 
 if TYPE_CHECKING:
     from tsuyaku.client import Client

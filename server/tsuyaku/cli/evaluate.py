@@ -16,10 +16,10 @@ from tsuyaku.cli.options import (
     progress_bar,
 )
 from tsuyaku.errors import InvalidRequestError
+from tsuyaku.files.decoding import read_lines
+from tsuyaku.files.extract import Extract
+from tsuyaku.files.glossary import read_glossary
 from tsuyaku.messages import TranslationOptions
-from tsuyaku.text.decoding import read_lines
-from tsuyaku.text.files.extract import Extract
-from tsuyaku.text.glossary_files import read_glossary
 from tsuyaku.text.languages import bleu_tokenizer
 
 

@@ -18,8 +18,8 @@ def export(
     precision: PrecisionOption = None,
 ) -> None:
     """Build a model's ONNX graphs, verify them, and write a bundle."""
-    from tsuyaku.devices import choose_placement, choose_target
-    from tsuyaku.publishing import publish_bundle
+    from tsuyaku.loading.placement import choose_placement, choose_target
+    from tsuyaku.loading.publishing import publish_bundle
     from tsuyaku_export.importers import read_source
 
     _check_replaceable(output)

@@ -21,11 +21,12 @@ from tsuyaku.cli.options import (
     progress_bar,
 )
 from tsuyaku.errors import InvalidRequestError
+from tsuyaku.files import extract
+from tsuyaku.files.decoding import decode_stream
+from tsuyaku.files.extract import Extract
+from tsuyaku.files.formats import FILE_FORMATS, choose_format
+from tsuyaku.files.glossary import read_glossary
 from tsuyaku.messages import Translation, TranslationOptions
-from tsuyaku.text.decoding import decode_stream
-from tsuyaku.text.files import FILE_FORMATS, choose_format, extract
-from tsuyaku.text.files.extract import Extract
-from tsuyaku.text.glossary_files import read_glossary
 
 SHOWN_WARNINGS = 10
 _UNICODE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}

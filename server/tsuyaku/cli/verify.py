@@ -16,10 +16,10 @@ def verify(
     from rich.table import Column, Table
     from rich.text import Text
 
-    from tsuyaku.devices import choose_placement
-    from tsuyaku.model_cache import cached_bundle
-    from tsuyaku.models import BUILT_IN_MODEL
-    from tsuyaku.verification import verify_bundle
+    from tsuyaku.loading.cache import cached_bundle
+    from tsuyaku.loading.model import BUILT_IN_MODEL
+    from tsuyaku.loading.placement import choose_placement
+    from tsuyaku.loading.verification import verify_bundle
     from tsuyaku_export.bundle import read_manifest
 
     source = model or BUILT_IN_MODEL

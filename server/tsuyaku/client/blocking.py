@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import grpc
 
-from tsuyaku import wire
 from tsuyaku.client.connection import Connection, refuse_one_string
 from tsuyaku.messages import ModelInfo, TargetScore, Translation, TranslationOptions
 from tsuyaku.v1 import translation_pb2 as pb
+from tsuyaku.v1 import wire
 
 
 class Client(Connection):

@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 
 import grpc
 
-from tsuyaku import wire
 from tsuyaku.errors import InvalidRequestError, NotFoundError, TsuyakuError
 from tsuyaku.messages import Translation, TranslationOptions
 from tsuyaku.v1 import translation_pb2 as pb
+from tsuyaku.v1 import wire
 from tsuyaku.v1.translation_pb2_grpc import TranslationServiceStub
 
 Request = TypeVar("Request", pb.TranslateRequest, pb.ScoreRequest)

@@ -6,12 +6,12 @@ from concurrent.futures import Future
 from threading import Thread, current_thread
 
 from tsuyaku.engine.jobs import ForcedTarget, Hypothesis, Job, SearchOptions
-from tsuyaku.engine.requests import Request
 from tsuyaku.engine.runner import Lane, Runner, ScoringRunner
-from tsuyaku.engine.scheduler import EngineStatistics, Scheduler
-from tsuyaku.engine.scoring import Scorer
-from tsuyaku.engine.search import BeamSearch
-from tsuyaku.engine.worker import work
+from tsuyaku.engine.scheduling.requests import Request
+from tsuyaku.engine.scheduling.scheduler import EngineStatistics, Scheduler
+from tsuyaku.engine.scheduling.worker import work
+from tsuyaku.engine.search.beam_search import BeamSearch
+from tsuyaku.engine.search.scoring import Scorer
 from tsuyaku.errors import InvalidRequestError
 from tsuyaku_export.checkpoint import (
     MAX_BEAM_SIZE,

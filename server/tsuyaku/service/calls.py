@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING, Any
 from grpc import StatusCode
 
 from tsuyaku.errors import TsuyakuError
-from tsuyaku.service.logs import describe_fault, log
-from tsuyaku.service.metrics import Metrics
+from tsuyaku.service.observability.logs import describe_fault, log
+from tsuyaku.service.observability.metrics import Metrics
 from tsuyaku.service.settings import ServerSettings
 from tsuyaku.service.statuses import CallError
 
 if TYPE_CHECKING:
-    from tsuyaku.service.tracing import Tracing
+    from tsuyaku.service.observability.tracing import Tracing
 
 REQUEST_ID_HEADER = "x-request-id"
 _REQUEST_ID = re.compile(r"[\w.:-]{1,64}", re.ASCII)
@@ -104,7 +104,7 @@ class Bookkeeper:
 
 def _start_tracing(endpoint: str) -> "Tracing":
     try:
-        from tsuyaku.service.tracing import Tracing
+        from tsuyaku.service.observability.tracing import Tracing
     except ModuleNotFoundError:
         raise TsuyakuError("--otlp-endpoint needs the extra `tracing` installed") from None
     return Tracing(endpoint)

@@ -9,8 +9,8 @@ from typing import TypeVar
 from tsuyaku.messages import ModelInfo, TargetScore, Translation, TranslationOptions
 from tsuyaku.service.admission import Admission
 from tsuyaku.service.calls import Bookkeeper, Call
-from tsuyaku.service.catalogue import Catalogue
-from tsuyaku.service.metrics import Metrics
+from tsuyaku.service.observability.metrics import Metrics
+from tsuyaku.service.served_models import Catalogue
 from tsuyaku.service.settings import ServerSettings
 from tsuyaku.service.statuses import CallError
 from tsuyaku.translator import Translator

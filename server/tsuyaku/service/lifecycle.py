@@ -9,10 +9,10 @@ from ipaddress import ip_address
 from typing import Any
 
 from tsuyaku.errors import EngineError
-from tsuyaku.service.catalogue import Catalogue, Loader
 from tsuyaku.service.gateway import Gateway
 from tsuyaku.service.listeners import GrpcListener, HttpListener, Listener, check_certificates
-from tsuyaku.service.logs import configure_logging, log
+from tsuyaku.service.observability.logs import configure_logging, log
+from tsuyaku.service.served_models import Catalogue, Loader
 from tsuyaku.service.settings import ServerSettings
 from tsuyaku.translator import Translator
 

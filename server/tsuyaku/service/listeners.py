@@ -12,8 +12,8 @@ from grpc_health.v1.health_pb2_grpc import add_HealthServicer_to_server
 
 from tsuyaku.errors import TsuyakuError
 from tsuyaku.service.gateway import Gateway
-from tsuyaku.service.grpc_api import add_services
-from tsuyaku.service.health import HealthService
+from tsuyaku.service.grpc.api import add_services
+from tsuyaku.service.grpc.health import HealthService
 from tsuyaku.service.settings import Security, ServerSettings
 
 _RESPONSE_HEADERS = [
@@ -61,7 +61,7 @@ class HttpListener:
     def __init__(self, gateway: Gateway, port: int) -> None:
         import uvicorn
 
-        from tsuyaku.service.http_api import build_app
+        from tsuyaku.service.http.api import build_app
 
         settings = gateway.settings
         config = uvicorn.Config(

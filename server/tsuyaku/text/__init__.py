@@ -1,1 +1,1 @@
-"""Real text in, real text out: sentences, protected spans, glossaries, markup and files."""
+"""Real text in, real text out: sentences, protected spans, glossaries and markup."""

@@ -5,20 +5,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from tsuyaku.messages import Alignment
-from tsuyaku.text.alphabet import Alphabet
 from tsuyaku.text.glossary import Glossary
-from tsuyaku.text.icu import split_choices
 from tsuyaku.text.languages import IDEOGRAPHIC_SPACE, uses_spaces
-from tsuyaku.text.markup import read_passages
-from tsuyaku.text.masking import Masked, mask
+from tsuyaku.text.markup.icu import split_choices
+from tsuyaku.text.markup.passages import read_passages
 from tsuyaku.text.passage import Edit, Passage, Range, Role, Tag
-from tsuyaku.text.protection import protect
-from tsuyaku.text.restoring import Piece
+from tsuyaku.text.protection.alphabet import Alphabet
+from tsuyaku.text.protection.masking import Masked, mask
+from tsuyaku.text.protection.restoring import Piece
+from tsuyaku.text.protection.spans import protect
 from tsuyaku.text.sentences import cut_in_two, find_sentences
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reading:
+class ParseOptions:
     """How the texts of a request are taken apart."""
 
     format: str
@@ -48,7 +48,7 @@ class Sentence:
 
 
 class Document:
-    def __init__(self, source: str, reading: Reading) -> None:
+    def __init__(self, source: str, reading: ParseOptions) -> None:
         self.source = source
         self.sentences: list[Sentence] = []
         self._reading = reading

@@ -4,18 +4,18 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from benchmarks.seeded import forced_jobs, seeded_marian
 from tests.support.models import FAMILIES, PAD, UNKNOWN, random_sources, tiny_checkpoint
-from tsuyaku import devices
-from tsuyaku.engine.cpu import usable_cores
+from tests.support.seeded import forced_jobs, seeded_marian
+from tsuyaku.engine.cpu.processor import usable_cores
+from tsuyaku.engine.cpu.runner import PackedRunner
+from tsuyaku.engine.cpu.spare_core import SpareCore
 from tsuyaku.engine.jobs import Job, SearchOptions
-from tsuyaku.engine.packed_runner import PackedRunner
 from tsuyaku.engine.runtime import open_sessions
-from tsuyaku.engine.search import BeamSearch
-from tsuyaku.engine.selection import OPENING_TOKENS, Ranking, promising
-from tsuyaku.engine.spare_core import SpareCore
+from tsuyaku.engine.search.beam_search import BeamSearch
+from tsuyaku.engine.search.selection import OPENING_TOKENS, Ranking, promising
 from tsuyaku.errors import EngineError, InvalidRequestError
-from tsuyaku.models import model_from_checkpoint, open_model
+from tsuyaku.loading import placement as devices
+from tsuyaku.loading.model import model_from_checkpoint, open_model
 from tsuyaku_export.graphs import build_graphs
 
 
@@ -86,7 +86,7 @@ def test_top_k_by_blocks_finds_what_plain_top_k_finds(monkeypatch):
     jobs = forced_jobs(2, 5000, SearchOptions(16, hypotheses=16))
     results = []
     for candidates in (18, 5000):  # too many candidates for blocks to pay
-        monkeypatch.setattr("tsuyaku_export.graphs.packed.MAX_CANDIDATES", candidates)
+        monkeypatch.setattr("tsuyaku_export.graphs.cpu.packed.MAX_CANDIDATES", candidates)
         with model_from_checkpoint(checkpoint) as model:
             results.append(model.engine.submit(jobs).result())
     assert results[0] == results[1]

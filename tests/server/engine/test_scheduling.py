@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from tsuyaku.engine.jobs import Job, SearchOptions
-from tsuyaku.engine.requests import Request
 from tsuyaku.engine.runner import Candidates, Lane
-from tsuyaku.engine.scheduler import Scheduler
-from tsuyaku.engine.search import BeamSearch
-from tsuyaku.engine.worker import Batch, work
+from tsuyaku.engine.scheduling.requests import Request
+from tsuyaku.engine.scheduling.scheduler import Scheduler
+from tsuyaku.engine.scheduling.worker import Batch, work
+from tsuyaku.engine.search.beam_search import BeamSearch
 from tsuyaku.errors import EngineError
 from tsuyaku_export.checkpoint import SpecialTokens
 
@@ -189,7 +189,7 @@ def test_a_small_request_in_its_own_lane_gets_as_much_time_as_a_large_one(monkey
             clock.append(len(self.sources))  # a second for each sentence
             return super().step(beams)
 
-    monkeypatch.setattr("tsuyaku.engine.worker.perf_counter", lambda: sum(clock))
+    monkeypatch.setattr("tsuyaku.engine.scheduling.worker.perf_counter", lambda: sum(clock))
     small, large = (Request([Job([3], max_length=40)] * count) for count in (1, 100))
     small.future.add_done_callback(lambda _: scheduler.close())
     scheduler.add(large)

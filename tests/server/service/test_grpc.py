@@ -9,9 +9,9 @@ from grpc import StatusCode
 from tests.server.service.harness import TEXTS, messages, refusal, wait_until
 from tests.support.models import sentences, tiny_checkpoint
 from tsuyaku import Translator
-from tsuyaku.engine.scheduler import Scheduler
+from tsuyaku.engine.scheduling.scheduler import Scheduler
 from tsuyaku.errors import InvalidRequestError, NotFoundError
-from tsuyaku.models import model_from_checkpoint
+from tsuyaku.loading.model import model_from_checkpoint
 from tsuyaku.v1 import translation_pb2 as pb
 
 

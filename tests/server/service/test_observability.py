@@ -7,7 +7,7 @@ import pytest
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2, trace_service_pb2_grpc
 
 from tests.server.service.harness import fetch, refusal
-from tsuyaku.service.logs import JsonFormatter
+from tsuyaku.service.observability.logs import JsonFormatter
 from tsuyaku.v1 import translation_pb2 as pb
 
 PRIVATE = "Zanzibar"

@@ -10,9 +10,9 @@ from contextlib import contextmanager
 import pytest
 from grpc import StatusCode
 
-from benchmarks.server_process import SERVE, ServerProcess
 from tests.server.service.harness import fetch, wait_until
 from tests.support.models import END, tiny_checkpoint
+from tests.support.server_process import SERVE, ServerProcess
 from tsuyaku import Client
 from tsuyaku.client import ServerError
 from tsuyaku.messages import TranslationOptions

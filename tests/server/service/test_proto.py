@@ -2,8 +2,9 @@ from dataclasses import fields
 from pathlib import Path
 
 from protos.generate import generate
-from tsuyaku import messages, wire
+from tsuyaku import messages
 from tsuyaku.v1 import translation_pb2 as pb
+from tsuyaku.v1 import wire
 
 
 def test_the_stubs_are_those_of_the_proto(tmp_path):

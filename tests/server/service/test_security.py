@@ -6,11 +6,11 @@ import trustme
 from grpc import StatusCode
 from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 
-from benchmarks.server_process import ServerProcess
 from tests.server.service.harness import fetch, health, messages, refusal
+from tests.support.server_process import ServerProcess
 from tsuyaku import Client
 from tsuyaku.errors import TsuyakuError
-from tsuyaku.service.http_api import PAGE_FILES, build_app
+from tsuyaku.service.http.api import PAGE_FILES, build_app
 from tsuyaku.v1 import translation_pb2 as pb
 from tsuyaku.v1.translation_pb2_grpc import TranslationServiceStub
 

@@ -17,7 +17,7 @@ from tests.support.models import (
     train_sentencepiece,
 )
 from tsuyaku.engine.jobs import Hypothesis
-from tsuyaku.models import Model
+from tsuyaku.loading.model import Model
 from tsuyaku.text.alignment import token_ends
 from tsuyaku.translator import Translator
 from tsuyaku_export.vocabulary import Vocabulary

@@ -2,8 +2,8 @@ import pytest
 
 from tests.server.text.fakes import copying, fake_translator, scripted, translate
 from tsuyaku.errors import InvalidRequestError
+from tsuyaku.files.glossary import read_glossary
 from tsuyaku.text.glossary import compile_glossary
-from tsuyaku.text.glossary_files import read_glossary
 
 
 @pytest.mark.parametrize(

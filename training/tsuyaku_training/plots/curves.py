@@ -6,7 +6,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from pydantic import TypeAdapter, ValidationError
 
-from tsuyaku.text.decoding import read_text
+from tsuyaku.files.decoding import read_text
 from tsuyaku_training.errors import RunError
 
 Records = list[dict[str, float]]

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from tsuyaku.engine.jobs import Job, SearchOptions
 from tsuyaku.errors import InvalidRequestError
-from tsuyaku.models import BUILT_IN_MODEL, open_model
+from tsuyaku.loading.model import BUILT_IN_MODEL, open_model
 from tsuyaku.text.languages import choose_pair
 from tsuyaku_export.importers import read_source
-from tsuyaku_training.model import Transformer, recorded_attention
+from tsuyaku_training.model.transformer import Transformer, recorded_attention
 
 MAX_TOKENS = 64  # of a side; more could not be read
 TOKEN_INCHES = 0.16

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from torch import Tensor, nn
 
 from tsuyaku_export.architecture import Architecture
-from tsuyaku_training.dropout import Dropout
-from tsuyaku_training.model import AttentionWeights, Transformer
+from tsuyaku_training.model.dropout import Dropout
+from tsuyaku_training.model.transformer import AttentionWeights, Transformer
 
 BASE_MODEL = Architecture(source_vocabulary_size=37_000, target_vocabulary_size=37_000)
 SENTENCES, SOURCE_TOKENS, TARGET_TOKENS = 2, 7, 5

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import StrMethodFormatter
 
-from tsuyaku_training.optimizer import paper_rate
+from tsuyaku_training.loop.optimizer import paper_rate
 
 
 def draw(figure: Figure, model_size: int, warmups: Sequence[int], steps: int) -> None:

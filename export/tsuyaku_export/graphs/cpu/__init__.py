@@ -1,0 +1,1 @@
+"""The graphs for the CPU."""

@@ -1,0 +1,124 @@
+"""The graphs for the CPU: shapes follow the batch, and no linear map spends time on padding."""
+
+import numpy as np
+import onnx
+
+from tsuyaku_export.checkpoint import MAX_CANDIDATES, Checkpoint
+from tsuyaku_export.graphs.builder import Graph, Value
+from tsuyaku_export.graphs.cpu.attention import PackedAttention
+from tsuyaku_export.graphs.transformer import VOCABULARY_BLOCK, Stack
+from tsuyaku_export.target import Target
+
+
+def build_encoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
+    stack = Stack(checkpoint, target, "encoder")
+    graph = stack.graph
+    tokens = graph.input("tokens", np.int64, ["R"])
+    attention = PackedAttention(stack, places="S")
+    places = graph.Range(0, graph.Squeeze(attention.width), 1)
+    bias = _source_mask(stack, places)
+    if stack.architecture.positions == "relative":
+        relative = stack.relative_bias(places, graph.Unsqueeze(places, [1]))  # [S, S, H]
+        bias = graph.Add(bias, graph.Transpose(relative, perm=[2, 0, 1]))
+    bias = attention.for_every_query(bias)
+
+    def self_attention(_: int, queries: Value, keys: Value, values: Value) -> Value:
+        return attention.attend(queries, attention.remember(keys, values), bias)[0]
+
+    encoded = stack.run(tokens, attention.row_places, self_attention)
+    graph.output("encoded", encoded, np.float32, ["R", stack.architecture.model_size])
+    for layer in range(stack.architecture.decoder_layers):
+        memory = attention.remember(*stack.source_keys_and_values(encoded, layer))
+        for name, port in attention.ports("S", transposed=True).items():
+            graph.output(f"source_{name}.{layer}", memory[name], *port)
+    return graph.finish()
+
+
+def build_decoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
+    stack = Stack(checkpoint, target, "decoder")
+    graph = stack.graph
+    tokens = graph.input("tokens", np.int64, ["R"])
+    positions = graph.input("positions", np.int64, ["R"])
+    attention = PackedAttention(stack, places="K")
+    vector_indices, scale_indices = _write_indices(graph, attention)
+
+    bias = attention.for_every_query(_target_bias(stack))
+    source_width = graph.Squeeze(graph.Shape("source_keys.0", start=3))
+    source_ports = attention.ports("S", transposed=True)
+    source_mask = attention.for_every_query(_source_mask(stack, graph.Range(0, source_width, 1)))
+
+    def self_attention(layer: int, queries: Value, keys: Value, values: Value) -> Value:
+        entries, memory = attention.entries(keys, values), {}
+        for name, port in attention.ports("C", transposed=False).items():
+            past = graph.input(f"target_{name}.{layer}", *port)
+            indices = scale_indices if "scales" in name else vector_indices
+            memory[name] = graph.ScatterND(past, indices, entries[name])
+            graph.output(f"new_{past}", memory[name], *port)
+        return attention.attend(queries, attention.transpose_keys(memory), bias)[0]
+
+    def cross_attention(layer: int, queries: Value) -> Value:
+        memory = {
+            name: graph.input(f"source_{name}.{layer}", *port)
+            for name, port in source_ports.items()
+        }
+        mixed, weights = attention.attend(queries, memory, source_mask)
+        if layer == stack.alignment_layer:
+            mean = graph.ReduceMean(weights, [1], keepdims=0)
+            graph.output("attention", mean, np.float32, ["B", "K", "S"])
+        return mixed
+
+    decoded = stack.run(tokens, positions, self_attention, cross_attention)
+    log_probabilities = stack.log_probabilities(decoded)
+    count = graph.input("candidate_count", np.int64, [1])
+    if stack.architecture.target_vocabulary_size > VOCABULARY_BLOCK * MAX_CANDIDATES:
+        best, best_tokens = _top_by_blocks(graph, log_probabilities, count)
+    else:
+        best, best_tokens = graph.node("TopK", [log_probabilities, count], 2)
+    graph.output("best_tokens", best_tokens, np.int64, ["R", "N"])
+    graph.output("best_log_probabilities", best, np.float32, ["R", "N"])
+    wanted_tokens = graph.input("wanted_tokens", np.int64, ["R", "W"])
+    wanted = graph.GatherElements(log_probabilities, wanted_tokens, axis=1)
+    graph.output("wanted_log_probabilities", wanted, np.float32, ["R", "W"])
+    return graph.finish()
+
+
+def _source_mask(stack: Stack, key_positions: Value) -> Value:
+    """[B, 1, 1, S]: hides what lies past the end of each source."""
+    graph = stack.graph
+    lengths = graph.input("source_lengths", np.int64, ["B"])
+    return stack.mask(graph.Less(key_positions, graph.Unsqueeze(lengths, [1, 2, 3])))
+
+
+def _target_bias(stack: Stack) -> Value:
+    """[B, 1 or H, K, C]: a beam sees the columns of its ancestors."""
+    graph = stack.graph
+    key_positions = graph.input("key_positions", np.int64, ["B", "K", "C"])
+    positions = graph.input("line_positions", np.int64, ["B", "1 or K"])
+    mask = graph.Unsqueeze(stack.mask(graph.GreaterOrEqual(key_positions, 0)), [1])
+    if stack.architecture.positions != "relative":
+        return mask
+    column_positions = graph.ReduceMax(key_positions, [1])  # the same for all beams that see it
+    relative = stack.relative_bias(column_positions, graph.Unsqueeze(positions, [2]))
+    return graph.Add(mask, graph.Transpose(relative, perm=[0, 3, 1, 2]))
+
+
+def _write_indices(graph: Graph, attention: PackedAttention) -> tuple[Value, Value]:
+    """Where each row and head writes in the vectors [B, H, C, E] and the scales [B, H, 1, C]."""
+    columns = graph.input("row_columns", np.int64, ["R"])
+    sentences, columns = (
+        graph.Unsqueeze(each, [1, 2]) for each in (attention.row_sentences, columns)
+    )
+    heads = np.outer(np.arange(attention.heads), [0, 1, 0, 0])
+    rows = graph.Add(graph.Mul(sentences, [1, 0, 0, 0]), graph.Mul(columns, [0, 0, 0, 1]))
+    indices = graph.Reshape(graph.Add(rows, heads), [-1, 4])
+    return graph.Gather(indices, [0, 1, 3], axis=1), graph.Unsqueeze(indices, [1])
+
+
+def _top_by_blocks(graph: Graph, values: Value, count: Value) -> tuple[Value, Value]:
+    """TopK, exact and much faster: the N best lie in the N blocks with the highest peaks."""
+    blocks = graph.Reshape(values, [0, -1, VOCABULARY_BLOCK])
+    _, best_blocks = graph.node("TopK", [graph.ReduceMax(blocks, [2], keepdims=0), count], 2)
+    finalists = graph.GatherND(blocks, graph.Unsqueeze(best_blocks, [2]), batch_dims=1)
+    best, places = graph.node("TopK", [graph.Flatten(finalists, axis=1), count], 2)
+    block = graph.GatherElements(best_blocks, graph.Div(places, VOCABULARY_BLOCK), axis=1)
+    return best, graph.Add(graph.Mul(block, VOCABULARY_BLOCK), graph.Mod(places, VOCABULARY_BLOCK))

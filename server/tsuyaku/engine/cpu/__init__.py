@@ -1,0 +1,1 @@
+"""Runs the graphs on the CPU, where shapes follow the batch."""

@@ -1,0 +1,1 @@
+"""Which sentences run in which batch, and the worker threads that run them."""

@@ -1,0 +1,1 @@
+"""Beam search, and the constraints that can guide it."""

@@ -1,0 +1,1 @@
+"""Translates files: each format finds its texts, and changes nothing but those."""

@@ -1,0 +1,1 @@
+"""Localisation catalogues: one module a format."""

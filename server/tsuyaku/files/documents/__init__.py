@@ -1,0 +1,1 @@
+"""Documents and subtitles: one module a format."""

@@ -1,0 +1,74 @@
+"""Runs made-up sentences through a pair of graphs, with full control of batch and padding."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tsuyaku.engine.cpu.runner import PackedRunner
+from tsuyaku.engine.cuda import sessions as cuda
+from tsuyaku.engine.cuda.runner import Place
+from tsuyaku.engine.jobs import ForcedTarget, Hypothesis, Job, SearchOptions
+from tsuyaku.engine.runner import Lane, Runner
+from tsuyaku.engine.runtime import Graphs, open_sessions
+from tsuyaku.engine.search.beam_search import BeamSearch
+from tsuyaku.errors import EngineError
+from tsuyaku_export.checkpoint import ModelConfig
+from tsuyaku_export.target import Device
+
+Tokens = Sequence[int]
+Pair = tuple[Tokens, Tokens]  # a source, and a target with its end token if it has one
+
+COMMON_PIECES = 2000  # vocabularies list their frequent pieces first
+
+
+def made_up_sources(config: ModelConfig, lengths: Sequence[int]) -> list[Tokens]:
+    """Seeded strings of common pieces, which need no text in the model's languages."""
+    generator = np.random.default_rng(0)
+    pieces = min(COMMON_PIECES, config.architecture.source_vocabulary_size)
+    prefix, end = config.language_pairs[0].prefix, config.tokens.source_end
+    texts = ([*prefix, *generator.integers(pieces, size=length).tolist()] for length in lengths)
+    return [[*text[: length - 1], end] for text, length in zip(texts, lengths, strict=True)]
+
+
+def open_runners(
+    graphs: Graphs, device: Device, lanes: Sequence[Lane], gpu: int | None = None
+) -> dict[Lane, Runner]:
+    """With no `gpu`, the graphs for CUDA run on the CPU."""
+    if gpu is not None:
+        return cuda.gpu_runners(graphs, gpu, lanes)
+    sessions = open_sessions(graphs)
+    if device == "cuda":
+        return cuda.fixed_runners(sessions, Place("cpu"), lanes)
+    return {lane: PackedRunner(sessions) for lane in lanes}
+
+
+class Trial:
+    """Each call runs as one batch, from its first step to its last."""
+
+    def __init__(self, runner: Runner, config: ModelConfig, unknown_token: int) -> None:
+        self._search = BeamSearch(runner, config.tokens, unknown_token, config.search.length_form)
+        self._end_token = config.tokens.target_end
+
+    def run(self, jobs: Sequence[Job]) -> list[list[Hypothesis]]:
+        sentences = self._search.admit(jobs)
+        while self._search.sentences:
+            self._search.step()
+        if not all(sentence.finished for sentence in sentences):
+            raise EngineError("the model gave no token a finite probability")
+        return [sentence.finished for sentence in sentences]
+
+    def translate(
+        self, sources: Sequence[Tokens], beam_size: int, steps: int
+    ) -> tuple[list[Pair], list[float]]:
+        """Each source with its best translation, and the log-probabilities that the search gave."""
+        options = SearchOptions(beam_size=beam_size, exact=True)
+        results = self.run([Job(source, options, max_length=steps) for source in sources])
+        targets = [best.tokens + [self._end_token] * best.ended for best, *_ in results]
+        pairs: list[Pair] = list(zip(sources, targets, strict=True))
+        return pairs, [best.log_probability for best, *_ in results]
+
+    def force(self, pairs: Sequence[Pair]) -> list[float]:
+        """The log-probability of each target, by teacher forcing."""
+        options = SearchOptions(beam_size=1)
+        jobs = [Job(source, options, ForcedTarget(target), len(target)) for source, target in pairs]
+        return [best.log_probability for best, *_ in self.run(jobs)]

@@ -1,0 +1,1 @@
+"""The HTTP interface: LibreTranslate's API and the page."""

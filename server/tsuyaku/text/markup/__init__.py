@@ -1,0 +1,1 @@
+"""HTML, XML and ICU messages: which parts are text, and which are syntax."""

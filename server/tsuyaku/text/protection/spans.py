@@ -1,0 +1,114 @@
+"""Takes out of a passage whatever the model would damage, to be put back after translation."""
+
+import re
+import unicodedata
+
+from tsuyaku.text.languages import IDEOGRAPHIC_SPACE, UNSPACED
+from tsuyaku.text.passage import LINE_BREAKS, OBJECT, Edit, Passage, Role, Tag
+from tsuyaku.text.protection.alphabet import Alphabet, spells
+from tsuyaku.text.protection.placeholders import find_placeholders
+
+_DECOMPOSED = re.compile(
+    "[^\\W\\d][\u0300-\u036f\u3099\u309a\uff9e\uff9f]{1,3}|[\u1100-\u11ff]{2,3}"
+)
+_OVERLONG_WORD = re.compile(rf"(?<!\S)[^\s{UNSPACED}]{{80,}}+")
+_ACCESS_KEY = re.compile(r"(?<!\S)[&_](?=[A-Z][a-z]+(?![\w;]*[_;]))|(?<=^[A-Z])[&_](?=[a-z]+\b)")
+_UNUSUAL_SPACE = re.compile(rf"[^\S{LINE_BREAKS}]{{2,}}|[^\S {LINE_BREAKS}]")
+_NEIGHBOURS = re.compile(rf"{OBJECT}(?:[ /:_.|=+-]?{OBJECT})+")
+
+# These match Alphabet.classes.
+_WORD = "[aA12O]"
+_UNKNOWN_WORD = re.compile(rf"(?<!{_WORD})(?={_WORD}*?A){_WORD}++(?:-1++)*|U+")  # Dvořák, Ω-7
+_NUMBER = r"1++(?:\.1++)*+"
+_FORMULA = re.compile(
+    rf"(?<!{_WORD}){_WORD}++(?:G++[aA12O-]++)+"  # a^b
+    rf"|(?<![aA1])(?<!1\.){_NUMBER}(?:S{_NUMBER})+"  # 3×4
+    rf"|(?<![aA1SG])[SG]{_NUMBER}"  # ¥500, <5
+    r"|(?<![aA1])a[a1]*+(?<=1)2++"  # log10²
+    rf"|(?<![aA1])(?<!1\.)(?:{_NUMBER})?[a1]{{0,2}}(?:[2O]++[a1]{{0,2}})+(?![a1])"  # m³, H₂O, {0}px
+)
+_SYMBOLS = re.compile(r"(?P<spaces>(?<! ) ++)?(?P<symbols>[SG2Z]++(?: [SG2Z]++)*+)")
+_WORD_AHEAD = re.compile(r" +[aA1uO]")
+
+
+def protect(passage: Passage, alphabet: Alphabet) -> Passage:
+    """Leaves a text that holds only characters the model can read, objects and line breaks."""
+    passage = passage.hide(find_placeholders(passage.text))
+    if len(passage.text) >= 80:
+        passage = passage.hide(match.span() for match in _OVERLONG_WORD.finditer(passage.text))
+    if "&" in passage.text or "_" in passage.text:
+        passage = _lift_access_keys(passage)
+    if not alphabet.is_ordinary(passage.text):
+        passage = _compose(passage)
+        passage = _hide_damaged_words(passage, alphabet)
+        passage = _lift_symbols(passage, alphabet)
+        passage = passage.hide(match.span() for match in _NEIGHBOURS.finditer(passage.text))
+    elif "  " not in passage.text:
+        return passage
+    return _plain_spaces(passage, usual=" " if alphabet.spaced else IDEOGRAPHIC_SPACE)
+
+
+def _lift_access_keys(passage: Passage) -> Passage:
+    """The marks of a menu's keyboard shortcuts, as in "&Open"."""
+    found = [match.span() for match in _ACCESS_KEY.finditer(passage.text)]
+    tags = [Tag(*passage.source_range(*at), Role.LEADER) for at in found]
+    return passage.replace([(*at, "") for at in found], tags)
+
+
+def _compose(passage: Passage) -> Passage:
+    return passage.replace([
+        (start, end, unicodedata.normalize("NFKC", passage.text[start:end]))
+        for match in _DECOMPOSED.finditer(passage.text)
+        for start, end in passage.between_tags(*match.span())
+    ])  # fmt: skip
+
+
+def _hide_damaged_words(passage: Passage, alphabet: Alphabet) -> Passage:
+    words = [match.span() for match in _UNKNOWN_WORD.finditer(alphabet.classes(passage.text))]
+    # A vocabulary may lack a letter, and yet have a piece for a word that holds it.
+    passage = passage.hide(
+        at for at in words if not spells(alphabet.source, passage.text[slice(*at)])
+    )
+    formulas = _FORMULA.finditer(alphabet.classes(passage.text))
+    return passage.hide(match.span() for match in formulas if match[0] != "O")
+
+
+def _lift_symbols(passage: Passage, alphabet: Alphabet) -> Passage:
+    """A symbol among words acts as a word. Any other decorates its neighbour, and becomes a tag."""
+    classes = alphabet.classes(passage.text)
+    edits: list[Edit] = []
+    tags = []
+    for match in _SYMBOLS.finditer(classes):
+        start, end = match.span("symbols")
+        before, after = classes[match.start() - 1 : match.start()], classes[end : end + 1]
+        is_visible = bool(match["symbols"].strip("Z"))
+        if match["spaces"] and is_visible and before.isalnum() and _WORD_AHEAD.match(classes, end):
+            edits += [(*part, OBJECT) for part in passage.between_tags(start, end)]
+            continue
+        if match["spaces"] and not after.isalnum():
+            start, role = match.start(), Role.TRAILER  # with its spaces, so that none is left over
+        elif match["spaces"] or before in ("", "\n"):
+            role = Role.LEADER
+        else:
+            role = Role.SPACE if is_visible and before in "a1" and after.isalnum() else Role.TRAILER
+        for part in passage.between_tags(start, end):
+            edits.append((*part, " " if role is Role.SPACE else ""))
+            tags.append(Tag(*passage.source_range(*part), role))
+    return passage.replace(edits, tags)
+
+
+def _plain_spaces(passage: Passage, usual: str) -> Passage:
+    """One plain space for each run. Of a run that tags divide, it is the part outside them."""
+    edits: list[Edit] = []
+    tags = []
+    for match in _UNUSUAL_SPACE.finditer(passage.text):
+        first, last = passage.source_range(*match.span())
+        closing = (tag for tag in passage.tags_between(first, last) if 0 <= tag.partner < first)
+        closed = [passage.position(tag.start) for tag in closing]
+        kept = max([match.start(), *closed])
+        for start, end in passage.between_tags(*match.span()):
+            role = Role.TRAILER if start < kept else Role.SPACE if start == kept else Role.LEADER
+            edits.append((start, end, " " if role is Role.SPACE else ""))
+            if role is not Role.SPACE or passage.text[start:end] not in (" ", usual):
+                tags.append(Tag(*passage.source_range(start, end), role))
+    return passage.replace(edits, tags)

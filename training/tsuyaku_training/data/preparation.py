@@ -1,0 +1,154 @@
+"""Turns a recipe's text into what a run starts from: a first checkpoint, and token ids."""
+
+import json
+import random
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+import torch
+
+from tsuyaku_export.checkpoint import Checkpoint, LanguagePair, ModelConfig, write_checkpoint
+from tsuyaku_export.importers import read_source
+from tsuyaku_training.data.augmentation import Augmenter
+from tsuyaku_training.data.corpus import Pair, describe_skipped, read_pairs
+from tsuyaku_training.data.dataset import EncodedPair, Summary, write_dataset
+from tsuyaku_training.data.subwords import SPECIAL_TOKENS, learn_vocabulary
+from tsuyaku_training.errors import CorpusError, RecipeError
+from tsuyaku_training.model.transformer import Transformer
+from tsuyaku_training.recipes.settings import DataSettings, Recipe
+
+VALIDATION_FILE = "validation.json"
+HELD_OUT_SHARE, MAX_HELD_OUT = 0.05, 1000
+LENGTH_SLACK = 10  # sides that differ by no more tokens are never badly matched
+
+
+class PairEncoder:
+    def __init__(self, checkpoint: Checkpoint, data: DataSettings) -> None:
+        self.checkpoint, self.data = checkpoint, data
+        known = checkpoint.config.language_pairs
+        self.languages = known[choose_languages([(p.source, p.target) for p in known], data)]
+
+    def source(self, text: str) -> list[int]:
+        ids = self.checkpoint.source_vocabulary.encode(text)
+        return [*self.languages.prefix, *ids, self.checkpoint.config.tokens.source_end]
+
+    def target(self, text: str) -> list[int]:
+        ids = self.checkpoint.target_vocabulary.encode(text)
+        return [*ids, self.checkpoint.config.tokens.target_end]
+
+    def usable(self, pairs: Iterable[Pair], skipped: Counter[str]) -> Iterator[EncodedPair]:
+        data = self.data
+        for source_text, target_text in pairs:
+            source, target = self.source(source_text), self.target(target_text)
+            shorter, longer = sorted([len(source) - len(self.languages.prefix), len(target)])
+            if max(len(source), len(target)) > data.max_length:
+                skipped[f"longer than {data.max_length} tokens"] += 1
+            elif longer > max(shorter * data.max_length_ratio, shorter + LENGTH_SLACK):
+                skipped["badly matched in length"] += 1
+            else:
+                yield source, target
+
+
+def choose_languages(known: Sequence[tuple[str, str]], data: DataSettings) -> int:
+    """The index of the one pair that fits the languages that were named, if any were."""
+    fitting = [
+        index
+        for index, (source, target) in enumerate(known)
+        if data.source_language in ("", source) and data.target_language in ("", target)
+    ]
+    if len(fitting) != 1:
+        names = ", ".join(f"{source} to {target}" for source, target in known)
+        raise RecipeError(f"--from and --to must name one of the model's language pairs: {names}")
+    return fitting[0]
+
+
+def prepare(recipe: Recipe, folder: Path) -> Summary:
+    data, seed = recipe.data, recipe.training.seed
+    if not data.train:
+        raise RecipeError("there is no training text: give --data, or data.train in the recipe")
+    if not recipe.initial_model and not (data.source_language and data.target_language):
+        raise RecipeError("name the languages with --from and --to, or in the recipe's [data]")
+
+    sample, count = sample_pairs(data.train, data.encoding, recipe.vocabulary.sample_pairs, seed)
+    if data.validation:
+        validation, _ = sample_pairs(
+            data.validation, data.encoding, recipe.validation.max_pairs, seed
+        )
+        held_out = set()
+    else:
+        size = min(MAX_HELD_OUT, recipe.validation.max_pairs, 1 + int(count * HELD_OUT_SHARE))
+        validation = random.Random(seed).sample(sample, min(size, len(sample)))
+        held_out = {source for source, _ in validation}
+
+    if recipe.initial_model:
+        checkpoint = _imported_model(recipe, recipe.initial_model)
+    else:
+        checkpoint = _untrained_model(recipe, Augmenter(recipe.augmentation, seed).vary(sample))
+    del sample
+    encoder = PairEncoder(checkpoint, data)
+
+    def draw(number: int) -> tuple[Iterator[EncodedPair], Counter[str]]:
+        skipped = Counter[str]()
+        pairs = _without(read_pairs(data.train, data.encoding, skipped), held_out, skipped)
+        varied = Augmenter(recipe.augmentation, seed + number).vary(pairs)
+        return encoder.usable(varied, skipped), skipped
+
+    summary = write_dataset(map(draw, range(recipe.augmentation.draws)), folder)
+    if not all(summary.draw_sizes):
+        raise _nothing_usable(data.train, Counter(summary.skipped))
+    write_checkpoint(checkpoint, folder)
+    (folder / VALIDATION_FILE).write_text(json.dumps(validation))
+    return summary
+
+
+def sample_pairs(
+    files: tuple[Path, ...], encoding: str | None, size: int, seed: int
+) -> tuple[list[Pair], int]:
+    """Up to `size` pairs drawn evenly (a reservoir sample), and how many there are in all."""
+    sample: list[Pair] = []
+    generator, skipped, count = random.Random(seed), Counter[str](), 0
+    for count, pair in enumerate(read_pairs(files, encoding, skipped), start=1):
+        if count <= size:
+            sample.append(pair)
+        elif (place := int(generator.random() * count)) < size:
+            sample[place] = pair
+    if not sample:
+        raise _nothing_usable(files, skipped)
+    return sample, count
+
+
+def _nothing_usable(files: Iterable[Path], skipped: Counter[str]) -> CorpusError:
+    names = " and ".join(map(str, files))
+    return CorpusError(f"no usable pair in {names} (skipped: {describe_skipped(skipped)})")
+
+
+def _without(pairs: Iterable[Pair], sources: set[str], skipped: Counter[str]) -> Iterator[Pair]:
+    for pair in pairs:
+        if pair[0] in sources:
+            skipped["held out for validation"] += 1
+        else:
+            yield pair
+
+
+def _imported_model(recipe: Recipe, source: str) -> Checkpoint:
+    checkpoint = read_source(source)
+    chosen = recipe.search.model_dump(exclude_unset=True)
+    search = checkpoint.config.search.model_copy(update=chosen)
+    return replace(checkpoint, config=checkpoint.config.model_copy(update={"search": search}))
+
+
+def _untrained_model(recipe: Recipe, sample: Iterable[Pair]) -> Checkpoint:
+    vocabulary = learn_vocabulary(chain.from_iterable(sample), recipe.vocabulary)
+    languages = LanguagePair(source=recipe.data.source_language, target=recipe.data.target_language)
+    config = ModelConfig(
+        architecture=recipe.architecture.with_vocabulary(len(vocabulary)),
+        language_pairs=(languages,),
+        tokens=SPECIAL_TOKENS,
+        search=recipe.search,
+    )
+    torch.manual_seed(recipe.training.seed)
+    weights = Transformer(config.architecture).state_dict()
+    return Checkpoint(config, vocabulary, vocabulary, {k: v.numpy() for k, v in weights.items()})
