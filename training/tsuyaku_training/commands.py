@@ -9,7 +9,7 @@ import typer
 from tsuyaku.errors import TsuyakuError
 
 if TYPE_CHECKING:
-    from tsuyaku_training.recipe import Recipe
+    from tsuyaku_training.recipes.settings import Recipe
 
 Output = Annotated[Path, typer.Option(help="The run's folder. The model goes into its model/.")]
 Validation = Annotated[
@@ -23,7 +23,7 @@ Assignments = Annotated[
     typer.Option("--set", help="Overrides a key of the recipe, as in training.steps=2000."),
 ]
 Resume = Annotated[bool, typer.Option("--resume", help="Continue the run in --output, if any.")]
-RECIPE_HELP = "A TOML file, or tiny, base, big, student, fine-tune, multi30k or ja-en."
+RECIPE_HELP = "A TOML file, or tiny, base, big, student, fine-tune, multi30k, ja-en or ja-en-words."
 
 
 def train(
@@ -52,7 +52,7 @@ def train(
         source_language=source_language,
         target_language=target_language,
     )
-    from tsuyaku_training import trainer
+    from tsuyaku_training.loop import trainer
 
     trainer.train(loaded, output, resume)
 
@@ -86,7 +86,7 @@ def distill(
 def _load(source: str, assignments: list[str] | None, model: str | None, **data: Any) -> "Recipe":
     if not all(map(find_spec, ("torch", "tensorboardX"))):
         raise TsuyakuError("training needs PyTorch: pip install '.[train]'")
-    from tsuyaku_training.recipe_files import load_recipe, parse_override
+    from tsuyaku_training.recipes.files import load_recipe, parse_override
 
     options: dict[str, Any] = {"data": {key: value for key, value in data.items() if value}}
     if model:
