@@ -34,7 +34,7 @@ def with_transformers(
     with open_model(model, device="cpu", precision="fp32") as ours:
         sources = sorted(read_sources(source, lines, ours), key=len)
         end, unknown = ours.config.tokens.target_end, ours.target_vocabulary.unknown_id
-        jobs = [Job(ids, SearchOptions(beams, 0.6, exact=True)) for ids in sources]
+        jobs = [Job(ids, SearchOptions(beams, 0.6, exact_beam=True)) for ids in sources]
         found = [best.tokens for [best] in ours.engine.submit(jobs).result()]
         settings = {"length_penalty": 0.6, "early_stopping": False} if beams > 1 else {}
         expected = []

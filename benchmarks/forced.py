@@ -20,7 +20,7 @@ from tsuyaku.engine.jobs import Job, SearchOptions
 from tsuyaku.loading.model import model_from_checkpoint
 from tsuyaku_export.checkpoint import Checkpoint
 
-EXACT_BEAM = SearchOptions(beam_size=4, exact=True)
+EXACT_BEAM = SearchOptions(beam_size=4, exact_beam=True)
 
 System = Callable[[Sequence[Job]], int]  # returns the number of target tokens
 

@@ -43,7 +43,7 @@ def main() -> None:
     factories = [lambda lanes: cuda.fixed_runners(sessions, Place("cpu"), lanes)]
     with closing(Engine(checkpoint.config, 0, [lane], factories)) as engine:
         for exact in (False, True):
-            jobs = forced_jobs(SENTENCES, VOCABULARY_SIZE, SearchOptions(exact=exact))
+            jobs = forced_jobs(SENTENCES, VOCABULARY_SIZE, SearchOptions(exact_beam=exact))
             jobs = [replace(job, max_length=20 + index % 21) for index, job in enumerate(jobs)]
             costs = []
             for _ in range(ROUNDS):

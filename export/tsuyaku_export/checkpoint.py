@@ -24,7 +24,8 @@ CONFIG_FILE = "checkpoint.json"
 WEIGHTS_FILE = "weights.safetensors"
 
 MAX_BEAM_SIZE = 16
-MAX_CANDIDATES = MAX_BEAM_SIZE + 2  # of one beam: the end and unknown tokens cannot continue it
+SPARE_CANDIDATES = 2  # of each beam, for EOS and UNK, which cannot continue it
+MAX_CANDIDATES = MAX_BEAM_SIZE + SPARE_CANDIDATES
 MAX_SOURCE_TOKENS = 256  # of one sentence, with its prefix and end token
 
 Weights = dict[str, NDArray[Any]]

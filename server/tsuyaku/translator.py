@@ -8,6 +8,7 @@ from typing import Any, Self, TypeVar
 
 from tsuyaku.engine.engine import check_options
 from tsuyaku.engine.jobs import Hypothesis, SearchOptions
+from tsuyaku.engine.scheduling.budget import ThreadBudget
 from tsuyaku.errors import InvalidRequestError
 from tsuyaku.loading.model import Model, open_model
 from tsuyaku.messages import ModelInfo, TargetScore, Translation, TranslationOptions
@@ -38,7 +39,7 @@ class Translator:
         *,
         device: str = "auto",
         precision: str | None = None,
-        threads: int | None = None,
+        threads: int | ThreadBudget | None = None,
         max_markup_depth: int = MAX_MARKUP_DEPTH,
     ) -> None:
         """`model` is a bundle, a checkpoint, a Hugging Face folder or a name on the hub."""
@@ -152,7 +153,7 @@ class Translator:
         search = SearchOptions(
             beam_size=wide_enough if options.beam_size is None else options.beam_size,
             length_penalty=self._defaults.length_penalty if penalty is None else penalty,
-            exact=options.exact_beam,
+            exact_beam=options.exact_beam,
             hypotheses=hypotheses,
             attention=options.alignments,
         )

@@ -86,7 +86,9 @@ def test_t5_small_translates_as_in_transformers(t5_small):
         assert [pair.target for pair in model.config.language_pairs] == ["de", "fr", "ro"]
         for text, beams in zip(texts, (1, 4), strict=True):
             source = source_ids(model, text)
-            [[best]] = model.engine.submit([Job(source, SearchOptions(beams, exact=True))]).result()
+            [[best]] = model.engine.submit(
+                [Job(source, SearchOptions(beams, exact_beam=True))]
+            ).result()
             settings = {"num_beams": beams, "length_penalty": 0.6, "max_new_tokens": 40}
             assert (
                 best.tokens

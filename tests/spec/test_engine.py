@@ -51,7 +51,7 @@ def orders(draw):
     options = SearchOptions(
         beam_size,
         length_penalty=draw(st.sampled_from([0.6, 0, 2])),
-        exact=draw(st.booleans()),
+        exact_beam=draw(st.booleans()),
         hypotheses=draw(st.just(1) | st.integers(1, beam_size)),
         attention=draw(st.booleans()),
     )

@@ -145,7 +145,7 @@ def test_s2_a_wide_exact_beam_finds_the_optimum(implementation, data):
     words, limit = data.draw(st.sampled_from([(2, 4), (3, 3), (8, 2)]))
     runner, reference = set_up(data, implementation, END + 1 + words, MAX_BEAM_SIZE)
     source = data.draw(sources)
-    options = SearchOptions(MAX_BEAM_SIZE, length_penalty=0, exact=True)
+    options = SearchOptions(MAX_BEAM_SIZE, length_penalty=0, exact_beam=True)
     [([best], _)] = search(runner, [Job(source, options, max_length=limit)])
 
     def optimum(tokens):
@@ -202,7 +202,9 @@ def beam_search_to_the_limit(language, job):
 def test_s4_stopping_early_changes_nothing_without_a_length_penalty(data, source, beam_size):
     runner, language = set_up(data, Chance)
     counts = range(1, beam_size + 1)  # the fewer are asked for, the sooner it may stop
-    batch = [Job(source, SearchOptions(beam_size, 0, exact=True, hypotheses=n)) for n in counts]
+    batch = [
+        Job(source, SearchOptions(beam_size, 0, exact_beam=True, hypotheses=n)) for n in counts
+    ]
     expected = beam_search_to_the_limit(language, batch[0])
     for count, (hypotheses, _) in zip(counts, search(runner, batch), strict=True):
         assert list(map(written, hypotheses)) == expected[:count]

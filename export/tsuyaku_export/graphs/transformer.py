@@ -22,7 +22,7 @@ VOCABULARY_BLOCK = 64  # the logits are padded to a multiple of this
 FP16_STREAM_SCALE = 1 / 32
 
 
-class Stack:
+class LayerStack:
     """The encoder or the decoder, written into a graph of its own."""
 
     def __init__(

@@ -21,10 +21,9 @@ from tsuyaku.cli.options import (
     progress_bar,
 )
 from tsuyaku.errors import InvalidRequestError
-from tsuyaku.files import extract
 from tsuyaku.files.decoding import decode_stream
 from tsuyaku.files.extract import Extract
-from tsuyaku.files.formats import FILE_FORMATS, choose_format
+from tsuyaku.files.formats import FILE_FORMATS, choose_format, extract
 from tsuyaku.files.glossary import read_glossary
 from tsuyaku.messages import Translation, TranslationOptions
 

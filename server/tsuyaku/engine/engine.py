@@ -7,6 +7,7 @@ from threading import Thread, current_thread
 
 from tsuyaku.engine.jobs import ForcedTarget, Hypothesis, Job, SearchOptions
 from tsuyaku.engine.runner import Lane, Runner, ScoringRunner
+from tsuyaku.engine.scheduling.budget import ThreadBudget
 from tsuyaku.engine.scheduling.requests import Request
 from tsuyaku.engine.scheduling.scheduler import EngineStatistics, Scheduler
 from tsuyaku.engine.scheduling.worker import work
@@ -33,6 +34,7 @@ class Engine:
         unknown_token: int,
         lanes: Sequence[Lane],
         factories: Sequence[RunnerFactory],
+        budget: ThreadBudget | None = None,
     ) -> None:
         """Starts a worker for each factory. A job runs in the first lane that accepts it."""
         self._config = config
@@ -53,7 +55,7 @@ class Engine:
                 ready.set_exception(error)
             else:
                 ready.set_result(None)
-                work(scheduler, searches)
+                work(scheduler, searches, budget)
 
         for factory in factories:  # one by one: two captures must not overlap
             ready: Future[None] = Future()

@@ -19,7 +19,7 @@ Flags = NDArray[np.bool_]
 class SearchOptions:
     beam_size: int = 4
     length_penalty: float = 0.6
-    exact: bool = False  # neither prune nor merge hypotheses
+    exact_beam: bool = False  # neither prune nor recombine hypotheses
     hypotheses: int = 1  # how many to return, at most beam_size
     attention: bool = False  # return each hypothesis's cross-attention
 
@@ -69,6 +69,8 @@ class Job:
     options: SearchOptions = SearchOptions()
     guide: Guide | None = None
     max_length: int | None = None  # target tokens, if not target_limit(len(source))
+    # Fed to the decoder after the start token. It is no part of a hypothesis, its length or score.
+    language_token: int | None = None
 
     @property
     def length_limit(self) -> int:

@@ -6,6 +6,7 @@ from typing import Self
 
 from tsuyaku.engine.engine import Engine
 from tsuyaku.engine.runtime import Graphs, Sessions
+from tsuyaku.engine.scheduling.budget import ThreadBudget
 from tsuyaku.loading.cache import cached_bundle
 from tsuyaku.loading.placement import Placement, choose_placement, start_engine
 from tsuyaku_export.bundle import check_files, read_manifest
@@ -37,7 +38,7 @@ def open_model(
     *,
     device: str = "auto",
     precision: str | None = None,
-    threads: int | None = None,
+    threads: int | ThreadBudget | None = None,
 ) -> Model:
     """`source` is a bundle, a checkpoint, a Hugging Face folder or a name on the hub.
 
@@ -66,7 +67,7 @@ def model_from_checkpoint(
     *,
     device: str = "cpu",
     precision: str | None = None,
-    threads: int | None = None,
+    threads: int | ThreadBudget | None = None,
 ) -> Model:
     """Builds the graphs in memory, and writes nothing."""
     placement = choose_placement(device, precision, None)
@@ -74,7 +75,7 @@ def model_from_checkpoint(
 
 
 def _start_in_memory(
-    name: str, checkpoint: Checkpoint, placement: Placement, threads: int | None
+    name: str, checkpoint: Checkpoint, placement: Placement, threads: int | ThreadBudget | None
 ) -> Model:
     from tsuyaku_export.graphs import build_graphs
 
@@ -92,7 +93,7 @@ def _start(
     vocabularies: tuple[Vocabulary, Vocabulary],
     graphs: Graphs,
     placement: Placement,
-    threads: int | None,
+    threads: int | ThreadBudget | None,
 ) -> Model:
     engine = start_engine(config, vocabularies[1].unknown_id, graphs, placement, threads)
     return Model(name, config, *vocabularies, placement.device, placement.target.precision, engine)

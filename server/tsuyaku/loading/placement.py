@@ -2,24 +2,20 @@
 
 import os
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from tsuyaku.engine.cpu.lanes import cpu_lanes, has_large_decoder
 from tsuyaku.engine.cpu.processor import int8_products_saturate, usable_cores
-from tsuyaku.engine.cpu.runner import PackedRunner
-from tsuyaku.engine.cpu.spare_core import SpareCore
+from tsuyaku.engine.cpu.start import start_cpu_engine
 from tsuyaku.engine.cuda import sessions as cuda
 from tsuyaku.engine.engine import Engine
-from tsuyaku.engine.runner import Lane, Runner
-from tsuyaku.engine.runtime import Graphs, open_sessions
+from tsuyaku.engine.runtime import Graphs
+from tsuyaku.engine.scheduling.budget import ThreadBudget
 from tsuyaku.errors import DeviceError
 from tsuyaku_export.checkpoint import ModelConfig
 from tsuyaku_export.target import PRECISIONS, Device, Target
 
 DEFAULT_GPU_MEMORY_MB = 12288
-MAX_THREADS = 1024
 
 
 @dataclass(frozen=True)
@@ -55,23 +51,16 @@ def start_engine(
     unknown_token: int,
     graphs: Graphs,
     placement: Placement,
-    threads: int | None,
+    threads: int | ThreadBudget | None,
 ) -> Engine:
-    if threads is not None and not 1 <= threads <= MAX_THREADS:
-        raise DeviceError(f"threads must be from 1 to {MAX_THREADS}, not {threads}")
+    if not isinstance(threads, ThreadBudget):
+        threads = ThreadBudget(usable_cores() if threads is None else threads)
     if placement.gpus:
         lanes = cuda.fit_lanes(config.architecture, placement.target.precision, _gpu_memory_mb())
         gpus = placement.gpus * cuda.WORKERS_PER_GPU
         factories = [partial(cuda.gpu_runners, graphs, number) for number in gpus]
         return Engine(config, unknown_token, lanes, factories)
-    sessions, workers = open_sessions(graphs), threads or usable_cores()
-    lends = min(workers, usable_cores()) > 1 and has_large_decoder(config.architecture)
-    spare_core = SpareCore(graphs["decoder"]) if lends else None
-
-    def runners(lanes: Sequence[Lane]) -> dict[Lane, Runner]:
-        return {lane: PackedRunner(sessions, spare_core) for lane in lanes}
-
-    return Engine(config, unknown_token, cpu_lanes(config.architecture), [runners] * workers)
+    return start_cpu_engine(config, unknown_token, graphs, threads)
 
 
 def _choose_gpus(device: str, precision: str | None) -> tuple[int, ...]:

@@ -61,7 +61,7 @@ class Trial:
         self, sources: Sequence[Tokens], beam_size: int, steps: int
     ) -> tuple[list[Pair], list[float]]:
         """Each source with its best translation, and the log-probabilities that the search gave."""
-        options = SearchOptions(beam_size=beam_size, exact=True)
+        options = SearchOptions(beam_size=beam_size, exact_beam=True)
         results = self.run([Job(source, options, max_length=steps) for source in sources])
         targets = [best.tokens + [self._end_token] * best.ended for best, *_ in results]
         pairs: list[Pair] = list(zip(sources, targets, strict=True))

@@ -64,7 +64,7 @@ class Direction:
                 )
         end = self.model.config.tokens.target_end
         guide = ConstraintGuide(
-            phrases, end, self._word_edges, max_repeats=max_repeats, exact=search.exact
+            phrases, end, self._word_edges, max_repeats=max_repeats, exact=search.exact_beam
         )
         length = target_limit(len(job.source)) + sum(len(phrase.tokens) for phrase in phrases)
         return replace(job, guide=guide, max_length=min(length, MAX_TARGET_TOKENS))

@@ -29,7 +29,11 @@ def engine(tiny_model):
 def test_int8_results_are_identical_alone_shuffled_and_under_load(shape):
     generator = random.Random(0)
     jobs = [
-        Job(source, SearchOptions(generator.choice([1, 4, 8]), exact=index % 2 == 0), max_length=24)
+        Job(
+            source,
+            SearchOptions(generator.choice([1, 4, 8]), exact_beam=index % 2 == 0),
+            max_length=24,
+        )
         for index, source in enumerate(random_sources(24, longest=100))
     ]
     with model_from_checkpoint(tiny_checkpoint(**shape), threads=2) as model:
@@ -143,7 +147,7 @@ def test_a_target_that_cannot_be_written_is_not_scored(engine):
 
 
 def test_the_largest_job_runs_and_says_that_it_was_stopped(engine):
-    [[best]] = engine.submit([Job([5] * 256, SearchOptions(16, exact=True))]).result()
+    [[best]] = engine.submit([Job([5] * 256, SearchOptions(16, exact_beam=True))]).result()
     assert (len(best.tokens), best.ended) == (528, False)
 
 

@@ -6,8 +6,9 @@ import pytest
 
 from tests.server.text.fakes import scripted, shouting
 from tsuyaku.errors import InvalidRequestError
-from tsuyaku.files import decoding, extract
+from tsuyaku.files import decoding
 from tsuyaku.files.decoding import decode_stream, stream_lines
+from tsuyaku.files.formats import extract
 
 SRT = """1
 00:00:01,000 --> 00:00:03,000

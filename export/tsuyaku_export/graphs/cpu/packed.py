@@ -6,12 +6,12 @@ import onnx
 from tsuyaku_export.checkpoint import MAX_CANDIDATES, Checkpoint
 from tsuyaku_export.graphs.builder import Graph, Value
 from tsuyaku_export.graphs.cpu.attention import PackedAttention
-from tsuyaku_export.graphs.transformer import VOCABULARY_BLOCK, Stack
+from tsuyaku_export.graphs.transformer import VOCABULARY_BLOCK, LayerStack
 from tsuyaku_export.target import Target
 
 
 def build_encoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
-    stack = Stack(checkpoint, target, "encoder")
+    stack = LayerStack(checkpoint, target, "encoder")
     graph = stack.graph
     tokens = graph.input("tokens", np.int64, ["R"])
     attention = PackedAttention(stack, places="S")
@@ -35,7 +35,7 @@ def build_encoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
 
 
 def build_decoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
-    stack = Stack(checkpoint, target, "decoder")
+    stack = LayerStack(checkpoint, target, "decoder")
     graph = stack.graph
     tokens = graph.input("tokens", np.int64, ["R"])
     positions = graph.input("positions", np.int64, ["R"])
@@ -82,14 +82,14 @@ def build_decoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
     return graph.finish()
 
 
-def _source_mask(stack: Stack, key_positions: Value) -> Value:
+def _source_mask(stack: LayerStack, key_positions: Value) -> Value:
     """[B, 1, 1, S]: hides what lies past the end of each source."""
     graph = stack.graph
     lengths = graph.input("source_lengths", np.int64, ["B"])
     return stack.mask(graph.Less(key_positions, graph.Unsqueeze(lengths, [1, 2, 3])))
 
 
-def _target_bias(stack: Stack) -> Value:
+def _target_bias(stack: LayerStack) -> Value:
     """[B, 1 or H, K, C]: a beam sees the columns of its ancestors."""
     graph = stack.graph
     key_positions = graph.input("key_positions", np.int64, ["B", "K", "C"])

@@ -11,12 +11,12 @@ import onnx
 
 from tsuyaku_export.checkpoint import Checkpoint
 from tsuyaku_export.graphs.builder import Graph, Shape, Value
-from tsuyaku_export.graphs.transformer import Stack
+from tsuyaku_export.graphs.transformer import LayerStack
 from tsuyaku_export.target import DECODER_FIELDS, ENCODER_FIELDS, Target
 
 
 def build_encoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
-    stack = Stack(checkpoint, target, "encoder")
+    stack = LayerStack(checkpoint, target, "encoder")
     graph = stack.graph
     fields = _read_fields(graph, ENCODER_FIELDS, "S")
     positions = graph.input("source_positions", np.int64, ["S"])
@@ -38,7 +38,7 @@ def build_encoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
 
 
 def build_decoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
-    stack = Stack(checkpoint, target, "decoder")
+    stack = LayerStack(checkpoint, target, "decoder")
     graph = stack.graph
     fields = _read_fields(graph, DECODER_FIELDS, "K")
     source_positions = graph.input("source_positions", np.int64, ["S"])
@@ -82,12 +82,12 @@ def _read_fields(graph: Graph, widths: dict[str, int], places: str) -> dict[str,
     }
 
 
-def _source_mask(stack: Stack, positions: Value, lengths: Value) -> Value:
+def _source_mask(stack: LayerStack, positions: Value, lengths: Value) -> Value:
     """[B, 1, queries, S]. The fused kernel does not broadcast over the queries."""
     return stack.graph.Unsqueeze(stack.mask(stack.graph.Less(positions, lengths)), [1])
 
 
-def _target_bias(stack: Stack, fields: dict[str, Value]) -> Value:
+def _target_bias(stack: LayerStack, fields: dict[str, Value]) -> Value:
     """[B, 1 or H, K, C]: a beam sees its own column, and the earlier ones that its parent saw."""
     graph, dtype = stack.graph, stack.arithmetic.dtype
     columns = graph.input("columns", np.int64, ["C"])
@@ -108,29 +108,29 @@ def _target_bias(stack: Stack, fields: dict[str, Value]) -> Value:
     return graph.Add(bias, graph.Transpose(relative, perm=[0, 3, 1, 2]))
 
 
-def _cache_shape(stack: Stack, axes: Shape) -> Shape:
+def _cache_shape(stack: LayerStack, axes: Shape) -> Shape:
     return [*axes, stack.architecture.heads * stack.architecture.head_size]
 
 
-def _cache(stack: Stack, name: str, axes: Shape) -> Value:
+def _cache(stack: LayerStack, name: str, axes: Shape) -> Value:
     return stack.graph.input(name, stack.arithmetic.dtype, _cache_shape(stack, axes))
 
 
-def _write(stack: Stack, name: str, axes: Shape, indices: Value, entries: Value) -> Value:
+def _write(stack: LayerStack, name: str, axes: Shape, indices: Value, entries: Value) -> Value:
     """Updates a cache, in place when `name` and `new_{name}` are bound to one buffer."""
     updated = stack.graph.ScatterND(_cache(stack, name, axes), indices, entries)
     stack.graph.output(f"new_{name}", updated, stack.arithmetic.dtype, _cache_shape(stack, axes))
     return updated
 
 
-def _attend(stack: Stack, queries: Value, keys: Value, values: Value, bias: Value) -> Value:
+def _attend(stack: LayerStack, queries: Value, keys: Value, values: Value, bias: Value) -> Value:
     heads = stack.architecture.heads
     return stack.graph.Attention(
         queries, keys, values, bias, q_num_heads=heads, kv_num_heads=heads, scale=1.0
     )
 
 
-def _mean_weights(stack: Stack, queries: Value, keys: Value, mask: Value) -> Value:
+def _mean_weights(stack: LayerStack, queries: Value, keys: Value, mask: Value) -> Value:
     """[B, K, S]: the attention weights that the fused kernel keeps to itself, over all heads."""
     graph, heads = stack.graph, stack.architecture.heads
     queries = graph.Transpose(graph.Reshape(queries, [0, 0, heads, -1]), perm=[0, 2, 1, 3])

@@ -71,7 +71,7 @@ class Scheduler:
             room = min(lane.slots, fair_share) - len(batch)
             reserve = ceil(lane.slots * RESERVE)
             bulk = sum(len(ticket.request.jobs) > reserve for ticket in batch)
-            bulk_slots = lane.slots - reserve if bulk <= lane.slots * lane.refill_at else 0
+            bulk_slots = max(1, lane.slots - reserve) if bulk <= lane.slots * lane.refill_at else 0
 
             taken: list[Ticket] = []
             turns = deque(islice(queue, lane.slots))

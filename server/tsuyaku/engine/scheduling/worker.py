@@ -1,9 +1,11 @@
 """The loop of one thread: schedule, step, deliver."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from time import perf_counter
 
 from tsuyaku.engine.runner import Lane
+from tsuyaku.engine.scheduling.budget import ThreadBudget
 from tsuyaku.engine.scheduling.requests import Ticket
 from tsuyaku.engine.scheduling.scheduler import Scheduler
 from tsuyaku.engine.search.beam_search import BeamSearch
@@ -78,14 +80,19 @@ class Batch:
         return [self._tickets.pop(sentence) for sentence in sentences]
 
 
-def work(scheduler: Scheduler, searches: Mapping[Lane, BeamSearch | Scorer]) -> None:
+def work(
+    scheduler: Scheduler,
+    searches: Mapping[Lane, BeamSearch | Scorer],
+    budget: ThreadBudget | None = None,
+) -> None:
     """Runs until the scheduler closes. If the worker itself breaks, it closes the scheduler."""
     batches = [Batch(scheduler, lane, search) for lane, search in searches.items()]
     slowest_turn = 0.0
     try:
         while not scheduler.closed:
             # Lanes get equal time, not equal steps, so that a heavy one slows a light one little.
-            turns = [batch.run_for(slowest_turn) for batch in batches]
+            with budget or nullcontext():
+                turns = [batch.run_for(slowest_turn) for batch in batches]
             slowest_turn = max(turn or 0.0 for turn in turns)
             if all(turn is None for turn in turns):
                 scheduler.wait_for_work()

@@ -51,7 +51,7 @@ class SearchState:
         count, options = len(jobs), [job.options for job in jobs]
         guided = np.array([job.guide is not None for job in jobs], bool)
         # Pruning would leave too few alternatives.
-        exact = np.array([option.exact or option.hypotheses > 1 for option in options], bool)
+        exact = np.array([option.exact_beam or option.hypotheses > 1 for option in options], bool)
         return cls(
             beam_sizes=np.array([option.beam_size for option in options], np.int64),
             length_penalties=np.array([option.length_penalty for option in options], np.float64),
