@@ -7,7 +7,7 @@ import pytest
 
 pytestmark = pytest.mark.program
 
-PROTOS = Path(__file__).parents[3] / "protos"
+PROTOS = Path(__file__).parents[4] / "protos"
 TEXT = "The door is open."
 
 
