@@ -41,7 +41,7 @@ def choose_target(device: Device, precision: str | None) -> Target:
     allowed = PRECISIONS[device]
     for candidate in allowed:
         if precision is None or precision.lower() == candidate:
-            seven_bit = candidate == "int8" and int8_products_saturate()
+            seven_bit = candidate == "int8" and _wants_seven_bit()
             return Target(device=device, precision=candidate, seven_bit=seven_bit)
     raise DeviceError(f"the precision on {device} is one of {', '.join(allowed)}, not {precision}")
 
@@ -61,6 +61,11 @@ def start_engine(
         factories = [partial(cuda.gpu_runners, graphs, number) for number in gpus]
         return Engine(config, unknown_token, lanes, factories)
     return start_cpu_engine(config, unknown_token, graphs, threads)
+
+
+def _wants_seven_bit() -> bool:
+    """TSUYAKU_SEVEN_BIT=1 picks, on any processor, the graphs that x86 without VNNI needs."""
+    return os.environ.get("TSUYAKU_SEVEN_BIT") == "1" or int8_products_saturate()
 
 
 def _choose_gpus(device: str, precision: str | None) -> tuple[int, ...]:
