@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -19,30 +19,42 @@ from tsuyaku_export.atomic import atomic_folder
 from tsuyaku_export.errors import ModelError, describe_invalid
 from tsuyaku_export.vocabulary import Vocabulary
 
-FORMAT_VERSION = 1
+# Version 2 added many-to-many models and the licence. Its defaults describe every version 1 model.
+FORMAT_VERSION = 2
 CONFIG_FILE = "checkpoint.json"
 WEIGHTS_FILE = "weights.safetensors"
 
 MAX_BEAM_SIZE = 16
 SPARE_CANDIDATES = 2  # of each beam, for EOS and UNK, which cannot continue it
 MAX_CANDIDATES = MAX_BEAM_SIZE + SPARE_CANDIDATES
-MAX_SOURCE_TOKENS = 256  # of one sentence, with its prefix and end token
+MAX_SOURCE_TOKENS = 256  # of one sentence, with its prefix and EOS
+
+ANY_LANGUAGE = "mul"  # as a source: the model needs no telling, as with MADLAD-400
 
 Weights = dict[str, NDArray[Any]]
 
 
 def target_limit(source_tokens: int) -> int:
-    """The most tokens that the search gives to a sentence, its end token included."""
+    """The most tokens that the search gives to a sentence, EOS included."""
     return 2 * source_tokens + 16
 
 
 MAX_TARGET_TOKENS = target_limit(MAX_SOURCE_TOKENS)
 
 
+class Language(Settings):
+    """One side of a many-to-many model, with the tokens that name the language to it."""
+
+    code: str
+    prefix: tuple[NonNegativeInt, ...] = ()  # source ids, put before the text's
+    token: NonNegativeInt | None = None  # of a target language: the decoder's forced first token
+
+
 class LanguagePair(Settings):
     source: str
     target: str
     prefix: tuple[NonNegativeInt, ...] = ()  # source ids that ask for this pair, as >>deu<< does
+    language_token: NonNegativeInt | None = None  # forced after `target_start`; never in the text
 
 
 class SpecialTokens(Settings):
@@ -60,23 +72,71 @@ class SearchDefaults(Settings):
 
 
 class ModelConfig(Settings):
+    """A model lists its `language_pairs`, or else translates any of its `source_languages` into
+    any of its `target_languages`."""
+
     format_version: int = FORMAT_VERSION
     architecture: Architecture
-    language_pairs: tuple[LanguagePair, ...] = Field(min_length=1)
+    language_pairs: tuple[LanguagePair, ...] = ()
+    source_languages: tuple[Language, ...] = ()
+    target_languages: tuple[Language, ...] = ()
     tokens: SpecialTokens
     search: SearchDefaults = Field(default_factory=SearchDefaults)
+    licence: str | None = None  # of the weights, as the hub names it: "cc-by-nc-4.0"
+
+    @model_validator(mode="after")
+    def _check_languages(self) -> Self:
+        stated = tuple(
+            map(bool, (self.language_pairs, self.source_languages, self.target_languages))
+        )
+        if stated not in ((True, False, False), (False, True, True)):
+            raise ValueError("give language_pairs, or else source_languages and target_languages")
+        return self
 
     @model_validator(mode="after")
     def _check_ids(self) -> Self:
-        prefixes = [token for pair in self.language_pairs for token in pair.prefix]
-        source_id = max([self.tokens.source_end, *prefixes])
-        target_id = max(self.tokens.target_start, self.tokens.target_end, *self.tokens.banned)
+        languages = self.source_languages + self.target_languages
+        source_ids = [self.tokens.source_end]
+        source_ids += [token for pair in self.language_pairs for token in pair.prefix]
+        source_ids += [token for language in languages for token in language.prefix]
+        target_ids = [self.tokens.target_start, self.tokens.target_end, *self.tokens.banned]
+        target_ids += [pair.language_token or 0 for pair in self.language_pairs]
+        target_ids += [language.token or 0 for language in languages]
         if (
-            source_id >= self.architecture.source_vocabulary_size
-            or target_id >= self.architecture.target_vocabulary_size
+            max(source_ids) >= self.architecture.source_vocabulary_size
+            or max(target_ids) >= self.architecture.target_vocabulary_size
         ):
             raise ValueError("a special token's id lies outside the vocabulary")
         return self
+
+    def pair(self, source: str, target: str) -> LanguagePair | None:
+        """The pair for two of the model's own codes, exactly as it spells them."""
+        for pair in self.language_pairs:
+            if (pair.source, pair.target) == (source, target):
+                return pair
+        origin = next((each for each in self.source_languages if each.code == source), None)
+        goal = next((each for each in self.target_languages if each.code == target), None)
+        return _join(origin, goal) if origin and goal else None
+
+    @property
+    def first_pair(self) -> LanguagePair:
+        """For checks and benchmarks, where any pair will do."""
+        if self.language_pairs:
+            return self.language_pairs[0]
+        return _join(self.source_languages[0], self.target_languages[-1])
+
+    def frame_source(self, pair: LanguagePair, ids: Iterable[int]) -> list[int]:
+        """What the encoder reads: the pair's prefix, the ids of the text, and EOS."""
+        return [*pair.prefix, *ids, self.tokens.source_end]
+
+
+def _join(source: Language, target: Language) -> LanguagePair:
+    return LanguagePair(
+        source=source.code,
+        target=target.code,
+        prefix=target.prefix + source.prefix,
+        language_token=target.token,
+    )
 
 
 @dataclass(frozen=True)
@@ -141,7 +201,7 @@ def read_config(folder: Path) -> ModelConfig:
                 f"{folder} has format version {fields['format_version']}, and this release "
                 f"reads up to {FORMAT_VERSION}: upgrade tsuyaku"
             )
-        return ModelConfig.model_validate(fields)
+        return ModelConfig.model_validate(fields | {"format_version": FORMAT_VERSION})
 
 
 def read_vocabularies(folder: Path) -> tuple[Vocabulary, Vocabulary]:
