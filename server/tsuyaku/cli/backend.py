@@ -3,32 +3,21 @@
 import shutil
 import sys
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from queue import Queue
-from threading import Thread
 from typing import IO, TYPE_CHECKING, Annotated, TypeAlias
 
 from typer import Option
 
 from tsuyaku.errors import InvalidRequestError
-from tsuyaku.files.extract import Extract
-from tsuyaku.messages import Translation, TranslationOptions
 
 if TYPE_CHECKING:
     from tsuyaku.client import Client
     from tsuyaku.translator import Translator
 
 Backend: TypeAlias = "Translator | Client"
-
-# The engine sorts a batch by length, so large ones are faster. The next ones cover its tail.
-BATCH_TEXTS = 1024
-BATCH_CHARACTERS = 150_000
-BATCHES_WAITING = 1
 
 _server = partial(Option, rich_help_panel="Server")
 SourceOption = Annotated[
@@ -123,53 +112,3 @@ def open_output(path: Path | None) -> Iterator[IO[bytes]]:
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
-
-
-def translate_extracts(
-    backend: Backend,
-    extracts: Iterable[Extract],
-    options: TranslationOptions,
-    progress: Callable[[int], None] | None,
-) -> Iterator[tuple[Extract, list[Translation]]]:
-    """In order, each as soon as it is done. `progress` counts sentences.
-
-    Another thread reads and submits, so that slow input never holds back finished output.
-    """
-    queue: Queue[Future[list[Translation]] | Extract | Exception | None] = Queue(
-        BATCHES_WAITING + 1
-    )
-
-    def submit_all() -> None:
-        try:
-            for extract in extracts:
-                for batch in _batches(extract.texts):
-                    queue.put(
-                        backend.submit(batch, replace(options, format=extract.format), progress)
-                    )
-                queue.put(extract)
-            queue.put(None)
-        except Exception as error:
-            queue.put(error)
-
-    Thread(target=submit_all, daemon=True).start()
-    translations: list[Translation] = []
-    while (item := queue.get()) is not None:
-        if isinstance(item, Exception):
-            raise item
-        if isinstance(item, Extract):
-            yield item, translations
-            translations = []
-        else:
-            translations += item.result()
-
-
-def _batches(texts: Sequence[str]) -> Iterator[Sequence[str]]:
-    start = characters = 0
-    for index, text in enumerate(texts):
-        if index > start and (
-            index - start == BATCH_TEXTS or characters + len(text) > BATCH_CHARACTERS
-        ):
-            yield texts[start:index]
-            start, characters = index, 0
-        characters += len(text)
-    yield texts[start:]

@@ -16,8 +16,9 @@ from tsuyaku.cli.options import (
     progress_bar,
 )
 from tsuyaku.errors import InvalidRequestError
+from tsuyaku.files.batches import translate_extracts
 from tsuyaku.files.decoding import read_lines
-from tsuyaku.files.extract import Extract
+from tsuyaku.files.extract import Extract, Segment
 from tsuyaku.files.glossary import read_glossary
 from tsuyaku.messages import TranslationOptions
 from tsuyaku.text.languages import bleu_tokenizer
@@ -92,10 +93,12 @@ def evaluate(
         tls=tls,
         tls_files=(tls_ca, tls_certificate, tls_key),
     )
-    test_set = Extract(sources, lambda texts: "".join(f"{text}\n" for text in texts))
+    test_set = Extract(
+        [Segment(text) for text in sources], lambda texts: "".join(f"{text}\n" for text in texts)
+    )
     with backend, progress_bar("Translating", len(sources)) as advance:
         started = perf_counter()
-        [(_, translations)] = shared.translate_extracts(backend, [test_set], options, advance)
+        [(_, translations)] = translate_extracts(backend, [test_set], options, advance)
         seconds = perf_counter() - started
     texts = [translation.text for translation in translations]
     scores = [(metric.corpus_score(texts, expected), metric.get_signature()) for metric in metrics]

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
+from io import BytesIO
 from pathlib import Path
 from typing import Annotated
 
@@ -21,9 +22,9 @@ from tsuyaku.cli.options import (
     progress_bar,
 )
 from tsuyaku.errors import InvalidRequestError
-from tsuyaku.files.decoding import decode_stream
-from tsuyaku.files.extract import Extract
-from tsuyaku.files.formats import FILE_FORMATS, choose_format, extract
+from tsuyaku.files.batches import translate_extracts
+from tsuyaku.files.extract import Extract, Segment, SourceFile
+from tsuyaku.files.formats import FORMATS, choose_format, extract
 from tsuyaku.files.glossary import read_glossary
 from tsuyaku.messages import Translation, TranslationOptions
 
@@ -46,7 +47,7 @@ def translate(
         Path | None, Option("--output", "-o", help="Written whole or not at all.")
     ] = None,
     format: Annotated[
-        str | None, Option(help=f"{', '.join(FILE_FORMATS)}.", show_default="by the file's suffix")
+        str | None, Option(help=f"{', '.join(FORMATS)}.", show_default="by the file's suffix")
     ] = None,
     encoding: shared.EncodingOption = None,
     model: ModelOption = None,
@@ -78,7 +79,7 @@ def translate(
     if (alternatives or alignments) and not as_json:
         raise InvalidRequestError("--alternatives and --alignments need --json")
     input, output = (None if path == Path("-") else path for path in (input, output))
-    format = choose_format(format, input)
+    format = choose_format(format, str(input or ""))
     options = TranslationOptions(
         source_language=source_language,
         target_language=target_language,
@@ -100,7 +101,15 @@ def translate(
                 if input
                 else getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
             )
-            extracts = extract(decode_stream(stream, input or "standard input", encoding), format)
+            extracts = extract(
+                SourceFile(
+                    stream=stream,
+                    name=str(input or "standard input"),
+                    format=format,
+                    encoding=encoding,
+                    target_language=target_language or "",
+                )
+            )
         destination = stack.enter_context(shared.open_output(output))
         if output and input and not as_json and _has_byte_order_mark(input):
             destination.write(codecs.BOM_UTF8)
@@ -122,15 +131,17 @@ def translate(
         advance = stack.enter_context(progress_bar("Translating", None)) if shows_progress else None
         warnings: Counter[str] = Counter()
         try:
-            for part, translations in shared.translate_extracts(
-                backend, extracts, options, advance
-            ):
+            for part, translations in translate_extracts(backend, extracts, options, advance):
                 if as_json:
-                    text = "".join(map(_json_line, part.texts, translations))
+                    text = "".join(
+                        map(_json_line, [each.text for each in part.segments], translations)
+                    )
                 else:
                     text = part.rebuild([translation.text for translation in translations])
-                    _warn(part.texts, translations, warnings)
-                destination.write(text.encode("utf-8", "backslashreplace"))
+                    _warn([each.text for each in part.segments], translations, warnings)
+                destination.write(
+                    text if isinstance(text, bytes) else text.encode("utf-8", "backslashreplace")
+                )
                 destination.flush()
         except InvalidRequestError as error:
             if input and str(error).startswith("line "):
@@ -146,10 +157,17 @@ def _from_arguments(texts: Sequence[str], format: str) -> Iterator[Extract]:
     texts = [text.encode(errors="surrogateescape").decode(errors="replace") for text in texts]
     if format in ("text", "html", "xml"):
         yield Extract(
-            texts, lambda translations: "".join(f"{each}\n" for each in translations), format
+            [Segment(text, format) for text in texts],
+            lambda translations: "".join(f"{each}\n" for each in translations),
         )
     else:
-        yield from (part for text in texts for part in extract([f"{text}\n"], format))
+        yield from (
+            part
+            for text in texts
+            for part in extract(
+                SourceFile(stream=BytesIO(f"{text}\n".encode()), name="TEXT", format=format)
+            )
+        )
 
 
 def _has_byte_order_mark(path: Path) -> bool:

@@ -8,9 +8,14 @@ from typing import IO
 from tsuyaku.errors import InvalidRequestError
 
 SAMPLE_BYTES = 1 << 20  # how much of a stream its encoding is detected from
+BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 
 # Among all encodings, a short file is often taken for the wrong one. Among these, it is refused.
 _DETECTED = ["utf_8", "utf_16", "utf_32", "utf_16_le", "cp1252", "cp932"]
+
+
+class FileError(InvalidRequestError):
+    """Bad input, in a message that names its file."""
 
 
 def detect_encoding(sample: bytes) -> str:
@@ -24,9 +29,13 @@ def detect_encoding(sample: bytes) -> str:
     return match.encoding if match and match.encoding != "utf_8" else "utf-8-sig"
 
 
-def decode_stream(stream: IO[bytes], name: object, encoding: str | None = None) -> Iterator[str]:
+def decode_stream(
+    stream: IO[bytes], name: object, encoding: str | None = None, declared: str | None = None
+) -> Iterator[str]:
     """The text, in parts as they arrive, with its own line ends."""
     data = stream.read(SAMPLE_BYTES)
+    if not data.startswith(BYTE_ORDER_MARKS):
+        encoding = encoding or declared
     # A sample must not end inside a character: it ends behind a space or a line end.
     whole = next((end for end in range(len(data) & ~3, 0, -4) if data[end - 1] <= 0x20), None)
     encoding = encoding or detect_encoding(data[:whole] if len(data) >= 4096 else data)
@@ -45,7 +54,7 @@ def decode_stream(stream: IO[bytes], name: object, encoding: str | None = None) 
             text = decoder.decode(data, final=not data)
     except UnicodeError as error:
         lines += data.count(b"\n", 0, getattr(error, "start", 0))
-        raise InvalidRequestError(
+        raise FileError(
             f"{name}, line {lines}: this is not {encoding.removesuffix('-sig')} text; "
             "save it as UTF-8, or name its encoding"
         ) from error

@@ -1,21 +1,110 @@
-"""What every file format comes down to."""
+"""The interface of a format module: `extract(file: SourceFile)` returns an `Extract`.
+
+A format that streams yields one `Extract` for each part of the file instead. A malformed file
+raises InvalidRequestError("line 12: ..."), and the caller adds the file's name.
+"""
 
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import cached_property
+from io import BytesIO
+from typing import IO, NamedTuple
 
+from tsuyaku.errors import InvalidRequestError
+from tsuyaku.files.decoding import FileError, decode_stream
 from tsuyaku.text.passage import Edit
 
 _LINE = re.compile(r"([^\r\n]*)(?:\r*\n|\r|\Z)")
 
 
 @dataclass(frozen=True)
+class FileLimits:
+    max_bytes: int = 256 << 20  # of a file that is read whole, or of one line or row of a stream
+    max_unpacked_bytes: int = 1 << 30  # of all parts of a zip archive together
+    max_parts: int = 20_000  # of a zip archive
+
+
+@dataclass(kw_only=True)
+class SourceFile:
+    """A file to translate, and what was asked for."""
+
+    stream: IO[bytes]
+    name: str  # for messages and for its suffix; never opened
+    format: str  # a key of formats.FORMATS
+    encoding: str | None = None  # the one that the user named
+    source_language: str | None = None  # None if it is detected for each text
+    target_language: str = ""  # as the user wrote it (pt-BR), or else the model's
+    split_sentences: bool = True  # if False, no lines or cues are joined either
+    columns: Sequence[str] = ()
+    exclude: Sequence[str] = ()  # shell patterns of keys to leave out
+    existing: "SourceFile | None" = None  # an earlier output, whose translations must be kept
+    limits: FileLimits = field(default_factory=FileLimits)
+
+    @cached_property
+    def data(self) -> bytes:
+        """The whole file."""
+        data = bytearray()
+        while chunk := self.stream.read(1 << 20):
+            data += chunk
+            if len(data) > self.limits.max_bytes:
+                raise InvalidRequestError(
+                    f"a file in {self.format} format may hold "
+                    f"{self.limits.max_bytes:,} bytes at most"
+                )
+        return bytes(data)
+
+    def read_text(self, declared_charset: str | None = None) -> str:
+        """The whole file, with its own line ends and no byte order mark.
+
+        The user's encoding wins, then a byte order mark, then the declared charset, then a guess.
+        """
+        parts = decode_stream(BytesIO(self.data), self.name, self.encoding, declared_charset)
+        return "".join(parts)
+
+    def stream_text(self) -> Iterator[str]:
+        """As `read_text`, in parts as they arrive. A part may end anywhere in a line."""
+        return decode_stream(self.stream, self.name, self.encoding)
+
+    def excludes(self, key: str) -> bool:
+        """Whether a pattern fits the key, or the end of a dotted one: `align` fits `a.b.align`."""
+        return any(
+            fnmatchcase(key, pattern) or fnmatchcase(key, f"*.{pattern}")
+            for pattern in self.exclude
+        )
+
+    @contextmanager
+    def naming_errors(self) -> Iterator[None]:
+        """Puts this file's name on errors. A format needs it only while it parses `existing`."""
+        try:
+            yield
+        except FileError:
+            raise
+        except InvalidRequestError as error:
+            separator = ", " if str(error).startswith("line ") else ": "
+            raise FileError(f"{self.name}{separator}{error}") from error
+
+
+class Segment(NamedTuple):
+    """One text of a file. Warnings about it give its line, its key, or both."""
+
+    text: str
+    format: str = "text"  # its markup, as in TranslationOptions.format
+    line: int | None = None  # where it begins; a warning adds the line feeds before its sentence
+    key: str | None = None  # a message's key, a cell's column, or a place such as "slide 3"
+
+
+@dataclass(frozen=True)
 class Extract:
     """The texts of a file or of a part of one, and the way to write it with their translations."""
 
-    texts: Sequence[str]
-    rebuild: Callable[[Sequence[str]], str]
-    format: str = "text"  # of the texts
+    segments: Sequence[Segment]
+    # Takes one translation for each segment. A string is written as UTF-8, behind a byte order
+    # mark if the source had one. Bytes are written as they are.
+    rebuild: Callable[[Sequence[str]], str | bytes]
 
 
 def splice(source: str, edits: Iterable[Edit]) -> str:
@@ -35,3 +124,9 @@ def find_lines(source: str) -> Iterator[re.Match[str]]:
 def line_end(source: str) -> str:
     match = re.search(r"\r*\n|\r", source)
     return match[0] if match else "\n"
+
+
+def line_finder(source: str) -> Callable[[int], int]:
+    """The function from an offset in the source to its line number."""
+    starts = [match.start() for match in find_lines(source)]
+    return lambda offset: max(bisect_right(starts, offset), 1)

@@ -15,6 +15,7 @@ from tsuyaku import Translator
 from tsuyaku.cli import backend
 from tsuyaku.cli.main import build_app
 from tsuyaku.errors import InvalidRequestError, NotFoundError
+from tsuyaku.files import batches
 
 
 def run(command, *arguments, input=None):
@@ -34,7 +35,7 @@ def test_arguments_and_standard_input(capitals):
 
 
 def test_many_batches_keep_their_order(capitals, monkeypatch):
-    monkeypatch.setattr(backend, "BATCH_TEXTS", 7)
+    monkeypatch.setattr(batches, "BATCH_TEXTS", 7)
     text = "".join(f"dog {number}\n" for number in range(100))
     assert run("translate", input=text).stdout == text.upper()
 

@@ -5,10 +5,10 @@ import polib
 import pytest
 
 from tests.server.text.fakes import scripted, shouting
+from tests.support.files import translated
 from tsuyaku.errors import InvalidRequestError
 from tsuyaku.files import decoding
 from tsuyaku.files.decoding import decode_stream, stream_lines
-from tsuyaku.files.formats import extract
 
 SRT = """1
 00:00:01,000 --> 00:00:03,000
@@ -61,24 +61,12 @@ msgstr[1] ""
 
 
 def translate_file(source, format, translator=None):
-    translator = translator or shouting()
-    return "".join(
-        part.rebuild([each.text for each in translator.translate(part.texts, format=part.format)])
-        for part in extract([source[:7], source[7:]], format)
-    )
+    return translated(translator or shouting(), source, "input", format=format)
 
 
 @pytest.mark.parametrize("source", ["one\n\ntwo\rred\u2028dog\n", "one\r\ntwo", "\n\n", ""])
 def test_text_keeps_its_lines(source):
     assert translate_file(source, "text") == source.upper()
-
-
-def test_text_is_handed_on_before_the_input_ends():
-    def parts():
-        yield "one\ntw"
-        raise AssertionError("read too far")
-
-    assert next(extract(parts(), "text")).texts == ["one"]
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
@@ -147,7 +135,7 @@ def test_markdown_keeps_front_matter_and_code():
     ids=range(8),
 )
 def test_a_malformed_file_gets_its_line(format, source, line):
-    with pytest.raises(InvalidRequestError, match=f"^line {line}: "):
+    with pytest.raises(InvalidRequestError, match=f"^input, line {line}: "):
         translate_file(source, format)
 
 

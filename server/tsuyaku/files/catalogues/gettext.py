@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from tsuyaku.files.extract import Extract, find_lines, line_end, splice
+from tsuyaku.files.extract import Extract, Segment, SourceFile, find_lines, line_end, splice
 from tsuyaku.text.passage import Edit, malformed
 
 _STRING = r'"(?:[^"\\]|\\.)*+"'
@@ -45,7 +45,8 @@ class _Entry:
         return re.sub(r"\d", "", next(reversed(self.fields), ""))
 
 
-def extract_po(source: str) -> Extract:
+def extract(file: SourceFile) -> Extract:
+    source = file.read_text()
     entries = list(_read_entries(source))
     newline = line_end(source)
     edits: list[Edit] = []
@@ -73,7 +74,7 @@ def extract_po(source: str) -> Extract:
         ]
         return splice(source, [*edits, *filled])
 
-    return Extract([text for *_, text in blanks], rebuild)
+    return Extract([Segment(text) for *_, text in blanks], rebuild)
 
 
 def _read_entries(source: str) -> Iterator[_Entry]:

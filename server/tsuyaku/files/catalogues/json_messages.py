@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tsuyaku.errors import InvalidRequestError
-from tsuyaku.files.extract import Extract, splice
+from tsuyaku.files.extract import Extract, Segment, SourceFile, splice
 
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
 _MESSAGE_KEYS = ("message", "defaultMessage")
@@ -14,7 +14,8 @@ _MESSAGE_KEYS = ("message", "defaultMessage")
 _NOTE_KEYS = ("description", "placeholders", "id", "meaning")
 
 
-def extract_json(source: str) -> Extract:
+def extract(file: SourceFile) -> Extract:
+    source = file.read_text()
     try:
         # As tuples, objects keep their duplicate keys, so their strings pair with the source's.
         tree = json.loads(source, object_pairs_hook=tuple, parse_int=float)
@@ -39,7 +40,7 @@ def extract_json(source: str) -> Extract:
         ]
         return splice(source, edits)
 
-    return Extract(texts, rebuild)
+    return Extract([Segment(text) for text in texts], rebuild)
 
 
 def _messages(node: Any, translatable: bool, depth: int) -> Iterator[bool]:

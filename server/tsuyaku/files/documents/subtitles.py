@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from tsuyaku.files.extract import Extract, find_lines, line_end, splice
+from tsuyaku.files.extract import Extract, Segment, SourceFile, find_lines, line_end, splice
 from tsuyaku.text.languages import UNSPACED
 from tsuyaku.text.passage import malformed
 
@@ -22,18 +22,11 @@ _MAX_WRAPPED_LINES = 4
 Lines = list[re.Match[str]]
 
 
-def extract_srt(source: str) -> Extract:
-    return _extract(source, is_vtt=False)
-
-
-def extract_vtt(source: str) -> Extract:
-    if not source.lstrip().startswith("WEBVTT"):
-        raise malformed(source, 0, "a WebVTT file begins with WEBVTT")
-    return _extract(source, is_vtt=True)
-
-
-def _extract(source: str, is_vtt: bool) -> Extract:
+def extract(file: SourceFile) -> Extract:
     """A sentence that is wrapped over lines is translated whole, and wrapped again."""
+    source, is_vtt = file.read_text(), file.format == "vtt"
+    if is_vtt and not source.lstrip().startswith("WEBVTT"):
+        raise malformed(source, 0, "a WebVTT file begins with WEBVTT")
     runs = [run for cue in _read_cues(source, is_vtt) for run in _group_wrapped(cue)]
     starts = [match.end() for run in runs if (match := _SETTINGS.match(source, *run[0].span(1)))]
     ends = [run[-1].start() + len(run[-1][1].rstrip()) for run in runs]
@@ -50,7 +43,7 @@ def _extract(source: str, is_vtt: bool) -> Extract:
         ]
         return splice(source, edits)
 
-    return Extract(texts, rebuild, "html" if is_vtt else "text")
+    return Extract([Segment(text, "html" if is_vtt else "text") for text in texts], rebuild)
 
 
 def _read_cues(source: str, is_vtt: bool) -> list[Lines]:
