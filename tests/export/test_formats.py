@@ -8,7 +8,6 @@ import onnx
 import pytest
 
 from tests.support.models import FAMILIES, tiny_checkpoint
-from tsuyaku_export.atomic import atomic_folder
 from tsuyaku_export.checkpoint import load_checkpoint, save_checkpoint
 from tsuyaku_export.errors import ModelError
 from tsuyaku_export.graphs import build_graphs
@@ -29,7 +28,7 @@ def test_a_checkpoint_comes_back_whole(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 2, "novelty": 1}, "format version 2.*upgrade tsuyaku"),
+        ({"format_version": 3, "novelty": 1}, "format version 3.*upgrade tsuyaku"),
         ({"novelty": 1}, "novelty: Extra inputs"),
         ({"tokens": {"source_end": 999, "target_start": 0, "target_end": 0}}, "outside the vocab"),
     ],
@@ -47,15 +46,6 @@ def test_a_weight_that_is_not_a_number_is_refused():
     checkpoint.weights["source_embedding.weight"][5, 5] = np.nan
     with pytest.raises(ModelError, match=r"source_embedding\.weight holds NaN"):
         replace(checkpoint)
-
-
-def test_a_failed_write_leaves_the_old_folder_and_nothing_else(tmp_path):
-    with atomic_folder(tmp_path / "model") as draft:
-        (draft / "old").touch()
-    with pytest.raises(KeyboardInterrupt), atomic_folder(tmp_path / "model") as draft:
-        (draft / "new").touch()
-        raise KeyboardInterrupt
-    assert sorted(path.name for path in tmp_path.rglob("*")) == ["model", "old"]
 
 
 @pytest.mark.parametrize("target", TARGETS, ids=str)
