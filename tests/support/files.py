@@ -38,7 +38,7 @@ def identity(**settings):
 
 
 def hostile(text=HOSTILE, **settings):
-    """Writes `text` for every text. In markup it keeps the tags and escapes, as the text layer does."""
+    """Writes `text` for every text. In markup it escapes it, and keeps the tags."""
 
     def write(source, format):
         if format not in ("html", "xml"):

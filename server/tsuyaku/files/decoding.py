@@ -29,13 +29,9 @@ def detect_encoding(sample: bytes) -> str:
     return match.encoding if match and match.encoding != "utf_8" else "utf-8-sig"
 
 
-def decode_stream(
-    stream: IO[bytes], name: object, encoding: str | None = None, declared: str | None = None
-) -> Iterator[str]:
+def decode_stream(stream: IO[bytes], name: object, encoding: str | None = None) -> Iterator[str]:
     """The text, in parts as they arrive, with its own line ends."""
     data = stream.read(SAMPLE_BYTES)
-    if not data.startswith(BYTE_ORDER_MARKS):
-        encoding = encoding or declared
     # A sample must not end inside a character: it ends behind a space or a line end.
     whole = next((end for end in range(len(data) & ~3, 0, -4) if data[end - 1] <= 0x20), None)
     encoding = encoding or detect_encoding(data[:whole] if len(data) >= 4096 else data)

@@ -15,7 +15,7 @@ from io import BytesIO
 from typing import IO, NamedTuple
 
 from tsuyaku.errors import InvalidRequestError
-from tsuyaku.files.decoding import FileError, decode_stream
+from tsuyaku.files.decoding import BYTE_ORDER_MARKS, FileError, decode_stream, detect_encoding
 from tsuyaku.text.passage import Edit
 
 _LINE = re.compile(r"([^\r\n]*)(?:\r*\n|\r|\Z)")
@@ -57,13 +57,15 @@ class SourceFile:
                 )
         return bytes(data)
 
-    def read_text(self, declared_charset: str | None = None) -> str:
-        """The whole file, with its own line ends and no byte order mark.
+    def choose_encoding(self, declared_charset: str | None = None) -> str:
+        """The user's encoding wins, then a byte order mark, then the declared one, then a guess."""
+        declared = None if self.data.startswith(BYTE_ORDER_MARKS) else declared_charset
+        return self.encoding or declared or detect_encoding(self.data)
 
-        The user's encoding wins, then a byte order mark, then the declared charset, then a guess.
-        """
-        parts = decode_stream(BytesIO(self.data), self.name, self.encoding, declared_charset)
-        return "".join(parts)
+    def read_text(self, declared_charset: str | None = None) -> str:
+        """The whole file, with its own line ends and no byte order mark."""
+        encoding = self.choose_encoding(declared_charset)
+        return "".join(decode_stream(BytesIO(self.data), self.name, encoding))
 
     def stream_text(self) -> Iterator[str]:
         """As `read_text`, in parts as they arrive. A part may end anywhere in a line."""

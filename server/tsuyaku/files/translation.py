@@ -62,7 +62,8 @@ def translate_bytes(
     asked = TranslationOptions(**options)
     chosen = choose_format(format, name)
     chosen = format_of_xml(data) if chosen == "xml" and not format else chosen
-    pairs = [pair for model in backend.list_models() for pair in model.language_pairs]
+    models = [backend.info] if hasattr(backend, "info") else backend.list_models()
+    pairs = [pair for model in models for pair in model.language_pairs]
     source, target = choose_pair(pairs, asked.source_language, asked.target_language)
     file = SourceFile(
         stream=BytesIO(data),
