@@ -1,0 +1,1 @@
+"""What the commands of the server and of training share: model options and the progress bar."""

@@ -1,0 +1,36 @@
+"""The options that choose a model and where it runs."""
+
+from typing import Annotated
+
+from typer import Option
+
+ModelOption = Annotated[
+    str | None,
+    Option(
+        "--model",
+        help="A bundle, checkpoint, Hugging Face folder or hub name.",
+        show_default="the built-in Japanese-English model",
+    ),
+]
+DeviceOption = Annotated[
+    str,
+    Option("--device", envvar="TSUYAKU_DEVICE", help="auto, cpu, cuda, or a list like cuda:0,1."),
+]
+PrecisionOption = Annotated[
+    str | None,
+    Option(
+        "--precision",
+        envvar="TSUYAKU_PRECISION",
+        help="int8 or fp32 on the CPU; fp16, bf16 or fp32 on CUDA.",
+        show_default="a bundle's own, else the first",
+    ),
+]
+ThreadsOption = Annotated[
+    int | None,
+    Option(
+        "--threads",
+        envvar="TSUYAKU_THREADS",
+        help="CPU workers.",
+        show_default="one for each usable core",
+    ),
+]
