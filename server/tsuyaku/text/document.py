@@ -1,18 +1,26 @@
 """One text of a request: taken apart into sentences, and put together from their translations."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from tsuyaku.messages import Alignment
+from tsuyaku.text.alignment import WordAlignment
 from tsuyaku.text.glossary import Glossary
 from tsuyaku.text.languages import IDEOGRAPHIC_SPACE, uses_spaces
 from tsuyaku.text.markup.icu import split_choices
 from tsuyaku.text.markup.passages import read_passages
-from tsuyaku.text.passage import Edit, Passage, Range, Role, Tag
+from tsuyaku.text.passage import Count, Edit, Passage, Range, Role, Tag
+from tsuyaku.text.plurals import COUNT_MARKER
 from tsuyaku.text.protection.alphabet import Alphabet
 from tsuyaku.text.protection.masking import Masked, mask
-from tsuyaku.text.protection.restoring import Piece
+from tsuyaku.text.protection.restoring import (
+    Piece,
+    complete,
+    match_opening_case,
+    restore,
+    unchanged,
+)
 from tsuyaku.text.protection.spans import protect
 from tsuyaku.text.sentences import cut_in_two, find_sentences
 
@@ -29,6 +37,7 @@ class ParseOptions:
     split_sentences: bool
     max_tokens: int
     max_markup_depth: int
+    check_cancelled: Callable[[], None] = lambda: None  # called often; raises to stop the work
 
 
 @dataclass(slots=True)
@@ -48,23 +57,27 @@ class Sentence:
 
 
 class Document:
-    def __init__(self, source: str, reading: ParseOptions) -> None:
+    def __init__(self, source: str, options: ParseOptions) -> None:
         self.source = source
         self.sentences: list[Sentence] = []
-        self._reading = reading
+        self._options = options
         self._spacing: list[Edit] = []  # spaces between sentences that the target adds or drops
-        for whole in read_passages(source, reading.format, reading.max_markup_depth):
-            for passage in split_choices(whole):
+        marker = COUNT_MARKER.match(source)
+        text = " " * marker.end() + source[marker.end() :] if marker else source
+        for whole in read_passages(text, options.format, options.max_markup_depth):
+            if marker:
+                whole.count = Count(int(marker[1]))
+            for passage in split_choices(whole, options.target_language):
                 self._add_passage(passage)
         self.sentences.sort(key=lambda sentence: sentence.start)
 
     def _add_passage(self, passage: Passage) -> None:
-        reading = self._reading
-        terms = reading.glossary.find(passage.text) if reading.glossary else []
+        options = self._options
+        terms = options.glossary.find(passage.text) if options.glossary else []
         terms = [(*passage.source_range(start, end), target) for start, end, target in terms]
-        passage = protect(passage, reading.alphabet)
+        passage = protect(passage, options.alphabet)
         previous_end = None
-        for found in find_sentences(passage.text, reading.source_language, reading.split_sentences):
+        for found in find_sentences(passage.text, options.source_language, options.split_sentences):
             for (start, end), sentence in self._fitting(passage, found, terms):
                 if previous_end is not None:
                     self._adjust_spacing(passage, previous_end, start, sentence)
@@ -76,7 +89,7 @@ class Document:
     ) -> Iterator[tuple[Range, Sentence]]:
         """The sentence, in as many parts as it takes for each to fit the model."""
         start, end = at
-        limit = self._reading.max_tokens
+        limit = self._options.max_tokens
         if end - start <= 16 * limit:  # no token is longer
             sentence = self._sentence(passage, start, end, terms)
             if len(sentence.masked.tokens) <= limit or end - start == 1:
@@ -96,12 +109,12 @@ class Document:
             part = _with_edge_tags(passage, part, start, end)
             source_start = min(source_start, part.tags[0].start)
             source_end = max(source_end, part.tags[-1].end)
-        masked = mask(part, self.source, self._reading.alphabet, terms)
+        masked = mask(part, self.source, self._options.alphabet, terms)
         return Sentence(source_start, source_end, part, terms, masked)
 
     def _adjust_spacing(self, passage: Passage, end: int, start: int, following: Sentence) -> None:
-        between, spaced = passage.text[end:start], self._reading.alphabet.spaced
-        if spaced == uses_spaces(self._reading.target_language):
+        between, spaced = passage.text[end:start], self._options.alphabet.spaced
+        if spaced == uses_spaces(self._options.target_language):
             return
         if between == " ":
             first, last = passage.source_range(end, start)
@@ -110,6 +123,42 @@ class Document:
                 self._spacing.append((first, last, "" if spaced else " "))
         elif not spaced and not any(map(str.isspace, between)):
             self._spacing.append((following.start, following.start, " "))
+
+    def mask(
+        self,
+        sentence: Sentence,
+        *,
+        inline_target_terms: bool = False,
+        numbers: Sequence[Range] = (),
+    ) -> Masked:
+        alphabet = self._options.alphabet
+        return mask(
+            sentence.passage,
+            self.source,
+            alphabet,
+            sentence.terms,
+            insist=inline_target_terms,
+            numbers=numbers,
+        )
+
+    def restore(
+        self,
+        sentence: Sentence,
+        masked: Masked,
+        target: str,
+        align: Callable[[str], WordAlignment] | None,
+    ) -> list[Piece]:
+        """The pieces that replace a sentence, given what the model wrote for `masked`."""
+        if term := sentence.sole_term:
+            return [Piece(masked.passage.escape(term), sentence.terms[0][:2])]
+        target = complete(masked, target.strip())
+        if target == masked.passage.text and not sentence.terms:
+            return self.untranslated(sentence)
+        target = match_opening_case(masked, target)
+        return restore(masked, target, align(target) if align else None)
+
+    def untranslated(self, sentence: Sentence) -> list[Piece]:
+        return unchanged(sentence.passage, sentence.start, sentence.end)
 
     def assemble(self, translations: Sequence[Sequence[Piece]]) -> "Assembly":
         """`translations` has the pieces of each sentence."""
@@ -170,7 +219,13 @@ class Assembly:
         self._length = 0
         self.sentence_alignments: list[Alignment] = []
         self.word_alignments: list[Alignment] = []
+        self._target_ranges: dict[int, Range] = {}
         self._copy(0, len(source), first=0)
+        self.target_ranges = [
+            self._target_ranges.get(index, (0, 0))
+            for index, change in enumerate(changes)
+            if change.is_sentence
+        ]
         self.text = "".join(self._parts)
 
     def _write(self, text: str) -> None:
@@ -197,6 +252,7 @@ class Assembly:
             if aligned:
                 self.word_alignments.append(Alignment(*aligned, piece_start, self._length))
         if change.is_sentence:
+            self._target_ranges[index] = begun, self._length
             self.sentence_alignments.append(
                 Alignment(change.start, change.end, begun, self._length)
             )

@@ -42,6 +42,13 @@ class Tag(NamedTuple):
     partner: int = -1  # where the other tag of a pair starts
 
 
+class Count(NamedTuple):
+    """What the plural form of a message says about its count."""
+
+    number: int  # one that selects this form in the target language
+    name: str = ""  # of the placeholder, where the message names it
+
+
 _start = attrgetter("start")
 
 
@@ -52,6 +59,7 @@ class Passage:
     ends: Sequence[int]
     tags: Sequence[Tag] = ()  # in the order of the source
     escape: Callable[[str], str] = str  # makes new text safe to write in this place
+    count: Count | None = None
 
     def source_range(self, start: int, end: int) -> Range:
         return self.starts[start], self.ends[end - 1]
@@ -76,7 +84,12 @@ class Passage:
     def slice(self, start: int, end: int) -> "Passage":
         tags = self.tags and self.tags_between(*self.source_range(start, end))
         return Passage(
-            self.text[start:end], self.starts[start:end], self.ends[start:end], tags, self.escape
+            self.text[start:end],
+            self.starts[start:end],
+            self.ends[start:end],
+            tags,
+            self.escape,
+            self.count,
         )
 
     def replace(self, edits: Sequence[Edit], new_tags: Iterable[Tag] = ()) -> "Passage":
@@ -98,7 +111,9 @@ class Passage:
         starts.extend(self.starts[done:])
         ends.extend(self.ends[done:])
         tags = sorted([*(tag for tag in self.tags if tag not in covered), *new_tags], key=_start)
-        return Passage("".join(parts) + self.text[done:], starts, ends, tags, self.escape)
+        return Passage(
+            "".join(parts) + self.text[done:], starts, ends, tags, self.escape, self.count
+        )
 
     def hide(self, ranges: Iterable[Range]) -> "Passage":
         """Turns each range into an object, or into several where tags divide it."""

@@ -3,42 +3,115 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from tsuyaku.errors import InvalidRequestError
-from tsuyaku.text.passage import OBJECT, Passage, Range
+from tsuyaku.text.passage import OBJECT, Count, Passage
+from tsuyaku.text.plurals import CATEGORIES, plural_samples
 
 MAX_ICU_DEPTH = 16
+MAX_GROWTH = 200  # of a message by added branches: three nested plurals in Arabic need 27 times
 
-_HEAD = re.compile(r"\{\s*[\w.]+\s*,\s*(plural|selectordinal|select)\s*,(?:\s*offset:\s*\d+)?")
-_SELECTOR = re.compile(r"\s*=?[\w.-]+\s*\{")
-_END = re.compile(r"\s*\}")
+_HEAD = re.compile(
+    r"\{\s*+(?P<name>[\w.]++)\s*+,\s*+(?P<kind>plural|selectordinal|select)\s*+,"
+    r"(?:\s*+offset:\s*+(?P<offset>\d{1,9}))?"
+)
+_SELECTOR = re.compile(r"\s*+(=?[\w.-]++)\s*+\{")
+_END = re.compile(r"\s*+\}")
 _BRACE = re.compile(r"''|'[{}][^']{0,200}+'|[{}]")  # apostrophes quote a brace
+_EXACT = re.compile(r"=\d{1,9}")
 
 
-def split_choices(passage: Passage, counted: bool = False, depth: int = 0) -> Iterator[Passage]:
-    """The passage with each such argument as one object, then the passages of its branches."""
-    text = passage.text
-    head = _HEAD.search(text) if "{" in text else None
-    if not head and not depth:
+class _Branch(NamedTuple):
+    selector: re.Match[str]  # from the space in front of the selector to the opening brace
+    end: int  # where the closing brace is
+
+
+class _Argument(NamedTuple):
+    head: re.Match[str]
+    branches: list[_Branch]
+    end: int
+
+
+def split_choices(
+    passage: Passage, target_language: str, in_plural: bool = False, depth: int = 0
+) -> Iterator[Passage]:
+    """The passages of the branches, then the passage with each such argument as one object."""
+    arguments = _find_arguments(passage.text, depth)
+    if not arguments and not depth:
         yield passage
         return
+    for head, branches, _ in arguments:
+        is_plural = head["kind"] != "select"
+        for selector, end in branches:
+            if selector.end() < end:
+                branch = passage.slice(selector.end(), end)
+                if is_plural:
+                    branch.count = _count_of(head, selector[1], target_language)
+                yield from split_choices(branch, target_language, in_plural or is_plural, depth + 1)
+    passage = passage.replace([(each.head.start(), each.end, OBJECT) for each in arguments])
+    quoted_or_count = r"'[{}#][^']*+'|#" if in_plural else r"'[{}][^']*+'"
+    passage = passage.hide(match.span() for match in re.finditer(quoted_or_count, passage.text))
+    yield replace(passage, escape=_without_syntax(passage.escape, in_plural))
+
+
+def with_plural_forms(message: str, language: str, depth: int = 0) -> str:
+    """Gives each plural argument the language's categories. A new branch is a copy of `other`."""
+    parts: list[str] = []
+    done = 0
+    for head, branches, _ in _find_arguments(message, depth):
+        written = [
+            (selector, with_plural_forms(message[selector.end() : end], language, depth + 1))
+            for selector, end in branches
+        ]
+        parts += message[done : head.end()], _write_branches(head["kind"], written, language)
+        done = branches[-1].end + 1
+    result = "".join(parts) + message[done:]
+    if len(result) > MAX_GROWTH * len(message):
+        raise InvalidRequestError("ICU plurals are nested too deep to be given every plural form")
+    return result
+
+
+def _write_branches(kind: str, branches: list[tuple[re.Match[str], str]], language: str) -> str:
+    present = {selector[1] for selector, _ in branches}
+    is_plural = kind != "select" and "other" in present
+    needed = plural_samples(language, ordinal=kind == "selectordinal") if is_plural else {}
+    parts = []
+    for selector, text in branches:
+        if selector[1] == "other":
+            # Flutter takes =1 and `one` for the same branch, and warns of a message with both.
+            missing = [each for each in needed if each not in present]
+            if "=1" in present and needed.get("one") == 1 and len(needed) == 2:
+                missing = []
+            parts += [f"{selector[0].replace('other', each)}{text}}}" for each in missing]
+        # Flutter chooses `zero` for 0 in every language, so that branch stays.
+        if not needed or selector[1] in needed or selector[1] not in CATEGORIES[1:]:
+            parts.append(f"{selector[0]}{text}}}")
+    return "".join(parts)
+
+
+def _count_of(head: re.Match[str], selector: str, language: str) -> Count | None:
+    if _EXACT.fullmatch(selector):
+        return Count(max(int(selector[1:]) - int(head["offset"] or 0), 0), head["name"])
+    samples = {"zero": 0, "one": 1, "two": 2}
+    samples |= plural_samples(language, ordinal=head["kind"] == "selectordinal")
+    return Count(samples[selector], head["name"]) if selector in samples else None
+
+
+def _find_arguments(text: str, depth: int) -> list[_Argument]:
+    """The outermost plural and select arguments that are well formed."""
     if depth > MAX_ICU_DEPTH:
         raise InvalidRequestError(f"ICU arguments are nested over {MAX_ICU_DEPTH} deep")
-    closing = _pair_braces(text)
-    edits = []
+    head = _HEAD.search(text) if "{" in text else None
+    closing = _pair_braces(text) if head else {}
+    arguments = []
     while head:
-        branches = _read_branches(text, head.end(), closing)
         end = head.end()
-        if branches and head.start() in closing:
+        if head.start() in closing and (branches := _read_branches(text, end, closing)):
             end = closing[head.start()] + 1
-            edits.append((head.start(), end, OBJECT))
-            for branch in (passage.slice(*at) for at in branches if at[0] < at[1]):
-                yield from split_choices(branch, counted or head[1] != "select", depth + 1)
+            arguments.append(_Argument(head, branches, end))
         head = _HEAD.search(text, end)
-    passage = passage.replace(edits)
-    quoted_or_count = r"'[{}#][^']*'|#" if counted else r"'[{}][^']*'"
-    passage = passage.hide(match.span() for match in re.finditer(quoted_or_count, passage.text))
-    yield replace(passage, escape=_without_syntax(passage.escape, counted))
+    return arguments
 
 
 def _pair_braces(text: str) -> dict[int, int]:
@@ -51,17 +124,16 @@ def _pair_braces(text: str) -> dict[int, int]:
     return closing
 
 
-def _read_branches(text: str, offset: int, closing: dict[int, int]) -> list[Range]:
-    """None at all, unless the argument is well formed."""
+def _read_branches(text: str, offset: int, closing: dict[int, int]) -> list[_Branch]:
+    """Empty unless the argument is well formed."""
     branches = []
     while (selector := _SELECTOR.match(text, offset)) and selector.end() - 1 in closing:
-        end = closing[selector.end() - 1]
-        branches.append((selector.end(), end))
-        offset = end + 1
+        branches.append(_Branch(selector, closing[selector.end() - 1]))
+        offset = branches[-1].end + 1
     return branches if _END.match(text, offset) else []
 
 
-def _without_syntax(escape: Callable[[str], str], counted: bool) -> Callable[[str], str]:
+def _without_syntax(escape: Callable[[str], str], in_plural: bool) -> Callable[[str], str]:
     """A plain apostrophe, as in l'{name}, would quote the argument after it."""
-    table = str.maketrans("'", "’", "{}#" if counted else "{}")
+    table = str.maketrans("'", "’", "{}#" if in_plural else "{}")
     return lambda text: escape(text.translate(table))

@@ -12,7 +12,7 @@ from tsuyaku.text.passage import INDEX, OBJECT, SOFT_SPACE, Passage, Role, Tag
 
 FORMATS = ("text", "html", "xml")
 
-_BLOCKS = names(
+BLOCKS = names(
     """address area article aside audio base blockquote body button canvas caption center col
     colgroup datalist dd desc details dialog dir div dl dt fieldset figcaption figure footer form
     frame frameset h1 h2 h3 h4 h5 h6 head header hgroup hr html iframe label legend li link main
@@ -190,7 +190,7 @@ class _Reader:
         if token.name in ("button", "label") and token.partner is not None:
             closing = self.tokens[max(index, token.partner)]
             return not _CONTINUES.match(self.source, closing.end)
-        return token.name in _BLOCKS
+        return token.name in BLOCKS
 
     def _is_untouched(self, token: Token, attributes: dict[str, re.Match[str]]) -> bool:
         if _value(attributes, "translate") == "no" or _value(attributes, "translatable") == "false":
