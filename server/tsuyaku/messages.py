@@ -63,6 +63,8 @@ class TranslationWarning(StrEnum):
     LOOP_STOPPED = "loop_stopped"
     NUMBER_CHANGED = "number_changed"
     LOW_CONFIDENCE = "low_confidence"
+    UNTRANSLATED = "untranslated"
+    WITHHELD = "withheld"
 
 
 @dataclass(frozen=True)

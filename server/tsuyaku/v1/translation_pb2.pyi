@@ -14,11 +14,15 @@ class TranslationWarning(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     TRANSLATION_WARNING_LOOP_STOPPED: _ClassVar[TranslationWarning]
     TRANSLATION_WARNING_NUMBER_CHANGED: _ClassVar[TranslationWarning]
     TRANSLATION_WARNING_LOW_CONFIDENCE: _ClassVar[TranslationWarning]
+    TRANSLATION_WARNING_UNTRANSLATED: _ClassVar[TranslationWarning]
+    TRANSLATION_WARNING_WITHHELD: _ClassVar[TranslationWarning]
 TRANSLATION_WARNING_UNSPECIFIED: TranslationWarning
 TRANSLATION_WARNING_LENGTH_LIMIT: TranslationWarning
 TRANSLATION_WARNING_LOOP_STOPPED: TranslationWarning
 TRANSLATION_WARNING_NUMBER_CHANGED: TranslationWarning
 TRANSLATION_WARNING_LOW_CONFIDENCE: TranslationWarning
+TRANSLATION_WARNING_UNTRANSLATED: TranslationWarning
+TRANSLATION_WARNING_WITHHELD: TranslationWarning
 
 class TranslateRequest(_message.Message):
     __slots__ = ("texts", "source_language", "target_language", "model", "format", "glossary", "split_sentences", "beam_size", "exact_beam", "length_penalty", "alternatives", "alignments")
@@ -64,28 +68,58 @@ class TranslateResponse(_message.Message):
     def __init__(self, translations: _Optional[_Iterable[_Union[Translation, _Mapping]]] = ..., model: _Optional[str] = ...) -> None: ...
 
 class Translation(_message.Message):
-    __slots__ = ("text", "score", "alternatives", "warnings", "sentence_alignments", "word_alignments")
+    __slots__ = ("text", "score", "alternatives", "warnings", "sentence_alignments", "word_alignments", "sentence_warnings", "detected_language", "detection_confidence", "models")
     TEXT_FIELD_NUMBER: _ClassVar[int]
     SCORE_FIELD_NUMBER: _ClassVar[int]
     ALTERNATIVES_FIELD_NUMBER: _ClassVar[int]
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
     SENTENCE_ALIGNMENTS_FIELD_NUMBER: _ClassVar[int]
     WORD_ALIGNMENTS_FIELD_NUMBER: _ClassVar[int]
+    SENTENCE_WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    DETECTED_LANGUAGE_FIELD_NUMBER: _ClassVar[int]
+    DETECTION_CONFIDENCE_FIELD_NUMBER: _ClassVar[int]
+    MODELS_FIELD_NUMBER: _ClassVar[int]
     text: str
     score: float
     alternatives: _containers.RepeatedCompositeFieldContainer[Alternative]
     warnings: _containers.RepeatedScalarFieldContainer[TranslationWarning]
     sentence_alignments: _containers.RepeatedCompositeFieldContainer[Alignment]
     word_alignments: _containers.RepeatedCompositeFieldContainer[Alignment]
-    def __init__(self, text: _Optional[str] = ..., score: _Optional[float] = ..., alternatives: _Optional[_Iterable[_Union[Alternative, _Mapping]]] = ..., warnings: _Optional[_Iterable[_Union[TranslationWarning, str]]] = ..., sentence_alignments: _Optional[_Iterable[_Union[Alignment, _Mapping]]] = ..., word_alignments: _Optional[_Iterable[_Union[Alignment, _Mapping]]] = ...) -> None: ...
+    sentence_warnings: _containers.RepeatedCompositeFieldContainer[SentenceWarning]
+    detected_language: str
+    detection_confidence: float
+    models: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, text: _Optional[str] = ..., score: _Optional[float] = ..., alternatives: _Optional[_Iterable[_Union[Alternative, _Mapping]]] = ..., warnings: _Optional[_Iterable[_Union[TranslationWarning, str]]] = ..., sentence_alignments: _Optional[_Iterable[_Union[Alignment, _Mapping]]] = ..., word_alignments: _Optional[_Iterable[_Union[Alignment, _Mapping]]] = ..., sentence_warnings: _Optional[_Iterable[_Union[SentenceWarning, _Mapping]]] = ..., detected_language: _Optional[str] = ..., detection_confidence: _Optional[float] = ..., models: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Alternative(_message.Message):
-    __slots__ = ("text", "score")
+    __slots__ = ("text", "score", "source_start", "source_end", "target_start", "target_end")
     TEXT_FIELD_NUMBER: _ClassVar[int]
     SCORE_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_START_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_END_FIELD_NUMBER: _ClassVar[int]
+    TARGET_START_FIELD_NUMBER: _ClassVar[int]
+    TARGET_END_FIELD_NUMBER: _ClassVar[int]
     text: str
     score: float
-    def __init__(self, text: _Optional[str] = ..., score: _Optional[float] = ...) -> None: ...
+    source_start: int
+    source_end: int
+    target_start: int
+    target_end: int
+    def __init__(self, text: _Optional[str] = ..., score: _Optional[float] = ..., source_start: _Optional[int] = ..., source_end: _Optional[int] = ..., target_start: _Optional[int] = ..., target_end: _Optional[int] = ...) -> None: ...
+
+class SentenceWarning(_message.Message):
+    __slots__ = ("warning", "source_start", "source_end", "target_start", "target_end")
+    WARNING_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_START_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_END_FIELD_NUMBER: _ClassVar[int]
+    TARGET_START_FIELD_NUMBER: _ClassVar[int]
+    TARGET_END_FIELD_NUMBER: _ClassVar[int]
+    warning: TranslationWarning
+    source_start: int
+    source_end: int
+    target_start: int
+    target_end: int
+    def __init__(self, warning: _Optional[_Union[TranslationWarning, str]] = ..., source_start: _Optional[int] = ..., source_end: _Optional[int] = ..., target_start: _Optional[int] = ..., target_end: _Optional[int] = ...) -> None: ...
 
 class Alignment(_message.Message):
     __slots__ = ("source_start", "source_end", "target_start", "target_end")
@@ -120,6 +154,66 @@ class Error(_message.Message):
     code: int
     message: str
     def __init__(self, code: _Optional[int] = ..., message: _Optional[str] = ...) -> None: ...
+
+class TranslateDocumentRequest(_message.Message):
+    __slots__ = ("content", "name", "options", "format", "encoding", "columns", "exclude", "existing")
+    CONTENT_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    FORMAT_FIELD_NUMBER: _ClassVar[int]
+    ENCODING_FIELD_NUMBER: _ClassVar[int]
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    EXCLUDE_FIELD_NUMBER: _ClassVar[int]
+    EXISTING_FIELD_NUMBER: _ClassVar[int]
+    content: bytes
+    name: str
+    options: TranslateRequest
+    format: str
+    encoding: str
+    columns: _containers.RepeatedScalarFieldContainer[str]
+    exclude: _containers.RepeatedScalarFieldContainer[str]
+    existing: bytes
+    def __init__(self, content: _Optional[bytes] = ..., name: _Optional[str] = ..., options: _Optional[_Union[TranslateRequest, _Mapping]] = ..., format: _Optional[str] = ..., encoding: _Optional[str] = ..., columns: _Optional[_Iterable[str]] = ..., exclude: _Optional[_Iterable[str]] = ..., existing: _Optional[bytes] = ...) -> None: ...
+
+class TranslateDocumentResponse(_message.Message):
+    __slots__ = ("content", "warnings")
+    CONTENT_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    content: bytes
+    warnings: _containers.RepeatedCompositeFieldContainer[DocumentWarning]
+    def __init__(self, content: _Optional[bytes] = ..., warnings: _Optional[_Iterable[_Union[DocumentWarning, _Mapping]]] = ...) -> None: ...
+
+class DocumentWarning(_message.Message):
+    __slots__ = ("warning", "sentence", "line", "key")
+    WARNING_FIELD_NUMBER: _ClassVar[int]
+    SENTENCE_FIELD_NUMBER: _ClassVar[int]
+    LINE_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    warning: TranslationWarning
+    sentence: str
+    line: int
+    key: str
+    def __init__(self, warning: _Optional[_Union[TranslationWarning, str]] = ..., sentence: _Optional[str] = ..., line: _Optional[int] = ..., key: _Optional[str] = ...) -> None: ...
+
+class DetectRequest(_message.Message):
+    __slots__ = ("texts",)
+    TEXTS_FIELD_NUMBER: _ClassVar[int]
+    texts: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, texts: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class DetectResponse(_message.Message):
+    __slots__ = ("detections",)
+    DETECTIONS_FIELD_NUMBER: _ClassVar[int]
+    detections: _containers.RepeatedCompositeFieldContainer[Detection]
+    def __init__(self, detections: _Optional[_Iterable[_Union[Detection, _Mapping]]] = ...) -> None: ...
+
+class Detection(_message.Message):
+    __slots__ = ("language", "confidence")
+    LANGUAGE_FIELD_NUMBER: _ClassVar[int]
+    CONFIDENCE_FIELD_NUMBER: _ClassVar[int]
+    language: str
+    confidence: float
+    def __init__(self, language: _Optional[str] = ..., confidence: _Optional[float] = ...) -> None: ...
 
 class ScoreRequest(_message.Message):
     __slots__ = ("sources", "targets", "source_language", "target_language", "model", "length_penalty")
@@ -166,16 +260,20 @@ class ListModelsResponse(_message.Message):
     def __init__(self, models: _Optional[_Iterable[_Union[ModelInfo, _Mapping]]] = ...) -> None: ...
 
 class ModelInfo(_message.Message):
-    __slots__ = ("name", "language_pairs", "device", "precision")
+    __slots__ = ("name", "language_pairs", "device", "precision", "source_languages", "target_languages")
     NAME_FIELD_NUMBER: _ClassVar[int]
     LANGUAGE_PAIRS_FIELD_NUMBER: _ClassVar[int]
     DEVICE_FIELD_NUMBER: _ClassVar[int]
     PRECISION_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_LANGUAGES_FIELD_NUMBER: _ClassVar[int]
+    TARGET_LANGUAGES_FIELD_NUMBER: _ClassVar[int]
     name: str
     language_pairs: _containers.RepeatedCompositeFieldContainer[LanguagePair]
     device: str
     precision: str
-    def __init__(self, name: _Optional[str] = ..., language_pairs: _Optional[_Iterable[_Union[LanguagePair, _Mapping]]] = ..., device: _Optional[str] = ..., precision: _Optional[str] = ...) -> None: ...
+    source_languages: _containers.RepeatedScalarFieldContainer[str]
+    target_languages: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, name: _Optional[str] = ..., language_pairs: _Optional[_Iterable[_Union[LanguagePair, _Mapping]]] = ..., device: _Optional[str] = ..., precision: _Optional[str] = ..., source_languages: _Optional[_Iterable[str]] = ..., target_languages: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class LanguagePair(_message.Message):
     __slots__ = ("source", "target")

@@ -47,6 +47,16 @@ class TranslationServiceStub:
                 request_serializer=tsuyaku_dot_v1_dot_translation__pb2.TranslateStreamRequest.SerializeToString,
                 response_deserializer=tsuyaku_dot_v1_dot_translation__pb2.TranslateStreamResponse.FromString,
                 _registered_method=True)
+        self.TranslateDocument = channel.unary_unary(
+                '/tsuyaku.v1.TranslationService/TranslateDocument',
+                request_serializer=tsuyaku_dot_v1_dot_translation__pb2.TranslateDocumentRequest.SerializeToString,
+                response_deserializer=tsuyaku_dot_v1_dot_translation__pb2.TranslateDocumentResponse.FromString,
+                _registered_method=True)
+        self.Detect = channel.unary_unary(
+                '/tsuyaku.v1.TranslationService/Detect',
+                request_serializer=tsuyaku_dot_v1_dot_translation__pb2.DetectRequest.SerializeToString,
+                response_deserializer=tsuyaku_dot_v1_dot_translation__pb2.DetectResponse.FromString,
+                _registered_method=True)
         self.Score = channel.unary_unary(
                 '/tsuyaku.v1.TranslationService/Score',
                 request_serializer=tsuyaku_dot_v1_dot_translation__pb2.ScoreRequest.SerializeToString,
@@ -80,6 +90,20 @@ class TranslationServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def TranslateDocument(self, request, context):
+        """Translates a file, and returns it in the same format with only its text changed.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Detect(self, request, context):
+        """Says which language each text is in.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Score(self, request, context):
         """Says how likely the model finds given translations.
         """
@@ -106,6 +130,16 @@ def add_TranslationServiceServicer_to_server(servicer, server):
                     servicer.TranslateStream,
                     request_deserializer=tsuyaku_dot_v1_dot_translation__pb2.TranslateStreamRequest.FromString,
                     response_serializer=tsuyaku_dot_v1_dot_translation__pb2.TranslateStreamResponse.SerializeToString,
+            ),
+            'TranslateDocument': grpc.unary_unary_rpc_method_handler(
+                    servicer.TranslateDocument,
+                    request_deserializer=tsuyaku_dot_v1_dot_translation__pb2.TranslateDocumentRequest.FromString,
+                    response_serializer=tsuyaku_dot_v1_dot_translation__pb2.TranslateDocumentResponse.SerializeToString,
+            ),
+            'Detect': grpc.unary_unary_rpc_method_handler(
+                    servicer.Detect,
+                    request_deserializer=tsuyaku_dot_v1_dot_translation__pb2.DetectRequest.FromString,
+                    response_serializer=tsuyaku_dot_v1_dot_translation__pb2.DetectResponse.SerializeToString,
             ),
             'Score': grpc.unary_unary_rpc_method_handler(
                     servicer.Score,
@@ -175,6 +209,60 @@ class TranslationService:
             '/tsuyaku.v1.TranslationService/TranslateStream',
             tsuyaku_dot_v1_dot_translation__pb2.TranslateStreamRequest.SerializeToString,
             tsuyaku_dot_v1_dot_translation__pb2.TranslateStreamResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def TranslateDocument(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tsuyaku.v1.TranslationService/TranslateDocument',
+            tsuyaku_dot_v1_dot_translation__pb2.TranslateDocumentRequest.SerializeToString,
+            tsuyaku_dot_v1_dot_translation__pb2.TranslateDocumentResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Detect(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tsuyaku.v1.TranslationService/Detect',
+            tsuyaku_dot_v1_dot_translation__pb2.DetectRequest.SerializeToString,
+            tsuyaku_dot_v1_dot_translation__pb2.DetectResponse.FromString,
             options,
             channel_credentials,
             insecure,

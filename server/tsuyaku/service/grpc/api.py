@@ -79,15 +79,22 @@ class TranslationService:
                 call, request.sources, request.targets, options, model, wire.encode_scores
             )
 
+    async def TranslateDocument(self, _: object, context: Context) -> None:
+        await context.abort(grpc.StatusCode.UNIMPLEMENTED)
+
+    Detect = TranslateDocument
+
     async def ListModels(self, _: pb.ListModelsRequest, context: Context) -> pb.ListModelsResponse:
         async with _handling(self._gateway, "ListModels", context):
             return wire.encode_models(await self._gateway.list_models())
 
     async def _translate(self, call: Call, request: pb.TranslateRequest) -> pb.TranslateResponse:
         options, model = wire.decode_options(request), request.model or None
-        return await self._gateway.translate(
-            call, request.texts, options, model, wire.encode_translations
+        response = await self._gateway.translate(
+            call, request.texts, options, model, lambda found, _: wire.encode_translations(found)
         )
+        response.model = call.facts["model"]
+        return response
 
 
 class ReflectionService:
