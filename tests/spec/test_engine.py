@@ -16,18 +16,27 @@ from hypothesis.stateful import (
 )
 
 from tests.spec.implementations import Fixed, PackedInt8, on
-from tests.spec.strategies import VOCABULARY_SIZE, sentences
+from tests.spec.strategies import VOCABULARY_SIZE, sentences, tokens
 from tests.spec.tolerances import assert_close
 from tests.support.models import END, FAMILIES, UNKNOWN, tiny_checkpoint
 from tsuyaku.engine.jobs import ForcedTarget, Job, SearchOptions
+from tsuyaku.engine.requests import Request
 from tsuyaku.engine.runner import Lane
-from tsuyaku.engine.scheduling.requests import Request
 from tsuyaku.engine.scheduling.scheduler import Scheduler
 from tsuyaku.engine.scheduling.worker import Batch
 from tsuyaku.engine.search.beam_search import BeamSearch
 
-# So few slots that sentences have to wait, and every slot is used again and again.
-LANES = Lane(3, source_tokens=12, beam_size=3, refill_at=1 / 2), Lane(2, 20, 5, refill_at=1)
+
+def lanes(source_tokens, beam_size):
+    """So few slots that sentences have to wait, and every slot is used again and again."""
+    return st.builds(
+        Lane,
+        slots=st.sampled_from([3, 1, 2, 9]),
+        source_tokens=st.just(source_tokens),
+        beam_size=st.just(beam_size),
+        refill_at=st.sampled_from([1 / 2, 0, 1]),
+        bulk_tokens=st.sampled_from([1000, 1, 24]),
+    )
 
 
 class Order(NamedTuple):
@@ -37,12 +46,14 @@ class Order(NamedTuple):
     options: SearchOptions
     max_length: int
     forced: list[int] | None
+    language_token: int | None
 
     def job(self):
         if self.forced is None:
-            return Job(self.source, self.options, max_length=self.max_length)
+            return Job(self.source, self.options, None, self.max_length, self.language_token)
         options = replace(self.options, beam_size=1, hypotheses=1)
-        return Job(self.source, options, ForcedTarget([*self.forced, END]), len(self.forced) + 1)
+        guide = ForcedTarget([*self.forced, END])
+        return Job(self.source, options, guide, len(guide.tokens), self.language_token)
 
 
 @st.composite
@@ -56,7 +67,8 @@ def orders(draw):
         attention=draw(st.booleans()),
     )
     forced = draw(st.none() | st.none() | sentences(0, 6))
-    return Order(draw(sentences(1, 20)), options, draw(st.integers(1, 12)), forced)
+    language_token = draw(st.none() | tokens)
+    return Order(draw(sentences(1, 20)), options, draw(st.integers(1, 12)), forced, language_token)
 
 
 @cache
@@ -74,14 +86,20 @@ class EngineMachine(RuleBasedStateMachine):
         self.batches, self.pending = [], {}
 
     def new_search(self, lane):
-        tokens = self.model.checkpoint.config.tokens
-        return BeamSearch(self.model.runner(lane), tokens, UNKNOWN, "paper")
+        return BeamSearch(
+            self.model.runner(lane), self.model.checkpoint.config.tokens, UNKNOWN, "paper"
+        )
 
-    @initialize(family=st.sampled_from(list(FAMILIES)), workers=st.integers(1, 2))
-    def start(self, family, workers):
+    @initialize(
+        family=st.sampled_from(list(FAMILIES)),
+        workers=st.integers(1, 2),
+        narrow=lanes(12, 3),
+        wide=lanes(20, 5),
+    )
+    def start(self, family, workers, narrow, wide):
         self.model = model(self.implementation, family)
-        self.scheduler = Scheduler(LANES, workers)
-        self.searches = [(lane, self.new_search(lane)) for lane in LANES * workers]
+        self.scheduler = Scheduler([narrow, wide], workers)
+        self.searches = [(lane, self.new_search(lane)) for lane in [narrow, wide] * workers]
         self.batches = [Batch(self.scheduler, lane, search) for lane, search in self.searches]
 
     @rule(orders=st.lists(orders(), min_size=1, max_size=4), then_step=st.booleans())
@@ -95,12 +113,12 @@ class EngineMachine(RuleBasedStateMachine):
     @rule(index=st.integers(0, 3), times=st.integers(1, 4))
     def step_one(self, index, times):
         for _ in range(times):
-            self.batches[index % len(self.batches)].turn()
+            self.batches[index % len(self.batches)].step()
 
     @rule()
     def step_all(self):
         for batch in self.batches:
-            batch.turn()
+            batch.step()
 
     @precondition(lambda self: self.pending)
     @rule(data=st.data())
@@ -114,10 +132,11 @@ class EngineMachine(RuleBasedStateMachine):
         for future in [future for future in self.pending if future.done()]:
             for order, found in zip(self.pending.pop(future), future.result(), strict=True):
                 search = self.new_search(Lane(1, 20, order.options.beam_size, refill_at=1))
-                [alone] = search.admit([order.job()])
-                while search.sentences:
+                [alone] = Request([order.job()]).tasks
+                search.admit([alone])
+                while search.tasks:
                     search.step()
-                self.assert_same(found, alone.finished)
+                self.assert_same(found, alone.hypotheses)
 
     def assert_same(self, found, expected):
         assert [(h.tokens, h.ended) for h in found] == [(h.tokens, h.ended) for h in expected]
@@ -129,26 +148,26 @@ class EngineMachine(RuleBasedStateMachine):
 
     @invariant()
     def every_slot_is_accounted_for(self):
-        assert all(len(search.sentences) <= lane.slots for lane, search in self.searches)
-        running = sum(len(search.sentences) for _, search in self.searches)
+        assert all(len(search.tasks) <= lane.slots for lane, search in self.searches)
+        running = sum(len(search.tasks) for _, search in self.searches)
         assert self.scheduler.statistics().running == running
 
     def teardown(self):
         if not self.batches:
             return
-        # A turn with no sentence left to serve shows that cancelled ones have gone.
+        # A step with no sentence left to serve shows that cancelled ones have gone.
         while self.pending:
-            assert sum(batch.turn() for batch in self.batches), "a request is left waiting"
+            assert sum(batch.step() for batch in self.batches), "a request is left waiting"
             self.finished_requests_got_what_they_get_alone()
-        assert not sum(batch.turn() for batch in self.batches)
+        assert not sum(batch.step() for batch in self.batches)
         statistics = self.scheduler.statistics()
         assert (statistics.waiting, statistics.running) == (0, 0)
         for lane, search in self.searches:  # nor does a runner hold on to a slot
-            search.admit([Job([END], max_length=1, options=SearchOptions(1))] * lane.slots)
+            search.admit(Request([Job([END], SearchOptions(1), max_length=1)] * lane.slots).tasks)
             assert len(search.step()) == lane.slots
 
 
 @on(PackedInt8, Fixed)
-def test_x4_each_request_gets_what_it_gets_alone_and_no_slot_leaks(implementation):
+def test_x4_each_request_ends_with_what_it_gets_alone_and_no_slot_leaks(implementation):
     steps = settings(stateful_step_count=20)
     run_state_machine_as_test(lambda: EngineMachine(implementation), settings=steps)

@@ -14,6 +14,7 @@ from tests.spec.strategies import VOCABULARY_SIZE, models, seeds, sentences
 from tests.spec.tolerances import WHOLE_MODEL
 from tests.support.models import END, PAD, START, UNKNOWN
 from tsuyaku.engine.jobs import ForcedTarget, Job, SearchOptions
+from tsuyaku.engine.requests import Request
 from tsuyaku.engine.runner import Candidates, Lane
 from tsuyaku.engine.search.beam_search import BeamSearch
 from tsuyaku_export.checkpoint import MAX_BEAM_SIZE, MAX_CANDIDATES, SpecialTokens
@@ -83,11 +84,12 @@ def set_up(data, implementation, size=VOCABULARY_SIZE, beam_size=6):
 def search(runner, jobs, length_form="paper"):
     """Each job's hypotheses, and the number of steps after which it left the batch."""
     beam_search = BeamSearch(runner, TOKENS, UNKNOWN, length_form)
-    admitted, steps = beam_search.admit(jobs), {}
+    tasks, steps = Request(jobs).tasks, {}
+    beam_search.admit(tasks)
     for step in range(1, 100):
         steps |= dict.fromkeys(beam_search.step(), step)
-        if not beam_search.sentences:
-            return [(sentence.finished, steps[sentence]) for sentence in admitted]
+        if not beam_search.tasks:
+            return [(task.hypotheses, steps[task]) for task in tasks]
     pytest.fail("the search does not end")
 
 

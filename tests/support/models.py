@@ -78,6 +78,13 @@ def tiny_checkpoint(seed=0, language_pairs=(("en", "de"),), **overrides):
     return Checkpoint(config, vocabulary, vocabulary, random_weights(architecture, seed))
 
 
+def biased_checkpoint(logits_bias):
+    """Loves or shuns some tokens by more than any rounding can undo."""
+    checkpoint = tiny_checkpoint(logits_bias=True)
+    checkpoint.weights["logits_bias"][list(logits_bias)] = list(logits_bias.values())
+    return checkpoint
+
+
 def random_sources(count, seed=0, longest=12):
     generator = np.random.default_rng(seed)
     lengths = generator.integers(1, longest, count)

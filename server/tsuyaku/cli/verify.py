@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from tsuyaku.cli.options import DeviceOption, ModelOption, PrecisionOption, progress_bar
+from tsuyaku.terminal.options import DeviceOption, ModelOption, PrecisionOption
+from tsuyaku.terminal.progress import progress_bar
 from tsuyaku.errors import ModelError
 
 COLOURS = {"passed": "green", "failed": "bold red", "skipped": "yellow"}

@@ -1,14 +1,15 @@
-"""The engine's face: submit sentences from any thread, and get a future."""
+"""The thread-safe entry point: submit jobs, and get a future of their hypotheses."""
 
+import os
 import weakref
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from concurrent.futures import Future
 from threading import Thread, current_thread
 
 from tsuyaku.engine.jobs import ForcedTarget, Hypothesis, Job, SearchOptions
+from tsuyaku.engine.requests import Request
 from tsuyaku.engine.runner import Lane, Runner, ScoringRunner
 from tsuyaku.engine.scheduling.budget import ThreadBudget
-from tsuyaku.engine.scheduling.requests import Request
 from tsuyaku.engine.scheduling.scheduler import EngineStatistics, Scheduler
 from tsuyaku.engine.scheduling.worker import work
 from tsuyaku.engine.search.beam_search import BeamSearch
@@ -41,7 +42,7 @@ class Engine:
         self._scheduler = scheduler = Scheduler(lanes, len(factories))
         threads: list[Thread] = []
         # Also runs at exit: ONNX Runtime aborts a process that ends in the middle of a step.
-        self._stop = weakref.finalize(self, _stop, scheduler, threads)
+        self._stop = weakref.finalize(self, _stop, scheduler, threads, os.getpid())
 
         def search(lane: Lane, runner: Runner) -> BeamSearch | Scorer:
             if lane.scores and isinstance(runner, ScoringRunner):
@@ -74,7 +75,7 @@ class Engine:
         """Each job's hypotheses, best first. Cancelling the future frees the jobs' slots.
 
         `progress` hears of each finished sentence. It and the future's callbacks run on a worker.
-        Requests with the same `caller` share one turn among the others.
+        Requests with the same `caller` are scheduled as one caller, round-robin with others.
         """
         for options in {job.options for job in jobs}:
             check_options(options)
@@ -85,9 +86,13 @@ class Engine:
         return request.future
 
     def score(
-        self, pairs: Sequence[tuple[Sequence[int], Sequence[int]]], length_penalty: float
+        self,
+        pairs: Sequence[tuple[Sequence[int], Sequence[int]]],
+        length_penalty: float,
+        language_token: int | None = None,
+        caller: Hashable = None,
     ) -> Future[list[list[Hypothesis]]]:
-        """One hypothesis for each source and target: that target, which has no end token yet."""
+        """One hypothesis for each source and target: that target, given without EOS."""
         options = SearchOptions(beam_size=1, length_penalty=length_penalty)
         allowed = range(self._config.architecture.target_vocabulary_size)
         banned = set(self._config.tokens.banned) | {self._config.tokens.target_end}
@@ -96,9 +101,10 @@ class Engine:
         end = self._config.tokens.target_end
         return self.submit(
             [
-                Job(source, options, ForcedTarget([*target, end]), max_length=len(target) + 1)
+                Job(source, options, ForcedTarget([*target, end]), len(target) + 1, language_token)
                 for source, target in pairs
-            ]
+            ],
+            caller=caller,
         )
 
     def statistics(self) -> EngineStatistics:
@@ -115,7 +121,7 @@ class Engine:
     def _check_job(self, job: Job) -> None:
         for side, tokens, limit in (
             ("source", len(job.source), MAX_SOURCE_TOKENS),
-            ("target", job.length_limit, MAX_TARGET_TOKENS),
+            ("target", job.decoder_positions, MAX_TARGET_TOKENS),
         ):
             if not 1 <= tokens <= limit:
                 raise InvalidRequestError(
@@ -142,7 +148,9 @@ def check_options(options: SearchOptions) -> None:
         )
 
 
-def _stop(scheduler: Scheduler, threads: Sequence[Thread]) -> None:
+def _stop(scheduler: Scheduler, threads: Sequence[Thread], process_id: int) -> None:
+    if os.getpid() != process_id:  # a forked child has no workers, and their locks may be held
+        return
     scheduler.close()
     for thread in threads:
         if thread is not current_thread():

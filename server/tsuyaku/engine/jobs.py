@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from tsuyaku_export.checkpoint import target_limit
+from tsuyaku_export.checkpoint import MAX_TARGET_TOKENS, target_limit
 from tsuyaku_export.target import WANTED_TOKENS as WANTED_TOKENS
 
 Floats = NDArray[np.float32]
@@ -25,7 +25,7 @@ class SearchOptions:
 
 
 class Guide(Protocol):
-    """Steers one sentence's search, in place of pruning and merging. It serves one job.
+    """Steers one sentence's search, in place of pruning and recombination. It serves one job.
 
     Each step calls `wanted`, `rank` and `advance`, in that order. A sentence starts with one beam.
     """
@@ -33,12 +33,14 @@ class Guide(Protocol):
     def wanted(self) -> Sequence[Sequence[int]]:
         """For each live beam, up to WANTED_TOKENS tokens to add to its likeliest candidates."""
 
-    def rank(self, tokens: Integers, totals: Floats, attention: Floats, steps_left: int) -> Floats:
+    def rank(
+        self, tokens: Integers, cumulative: Floats, attention: Floats, steps_left: int
+    ) -> Floats:
         """Priorities [beams, N] for the candidates: the highest survive, and -inf forbids.
 
-        `totals` [beams, N] is the log-probability of each beam with that token, and -inf for a
+        `cumulative` [beams, N] is the log-probability of each beam with that token, and -inf for a
         filler. `attention` [beams, S] is where each beam looks as it chooses. `steps_left` counts
-        the steps after this one. An end token among the `beam_size` highest finishes a hypothesis.
+        the steps after this one. EOS among the `beam_size` highest finishes a hypothesis.
         If every candidate is forbidden, the likeliest survive.
         """
 
@@ -56,8 +58,10 @@ class ForcedTarget:
     def wanted(self) -> list[list[int]]:
         return [[self.tokens[self._position]]]
 
-    def rank(self, tokens: Integers, totals: Floats, attention: Floats, steps_left: int) -> Floats:
-        return np.where(tokens == self.tokens[self._position], totals, -np.inf)
+    def rank(
+        self, tokens: Integers, cumulative: Floats, attention: Floats, steps_left: int
+    ) -> Floats:
+        return np.where(tokens == self.tokens[self._position], cumulative, -np.inf)
 
     def advance(self, parents: Sequence[int], tokens: Sequence[int]) -> None:
         self._position += 1
@@ -65,7 +69,7 @@ class ForcedTarget:
 
 @dataclass(frozen=True)
 class Job:
-    source: Sequence[int]  # with the language prefix and the end token
+    source: Sequence[int]  # with the language prefix and EOS
     options: SearchOptions = SearchOptions()
     guide: Guide | None = None
     max_length: int | None = None  # target tokens, if not target_limit(len(source))
@@ -74,12 +78,17 @@ class Job:
 
     @property
     def length_limit(self) -> int:
-        return self.max_length or target_limit(len(self.source))
+        # The decoder's last position is kept for a language token.
+        return self.max_length or min(target_limit(len(self.source)), MAX_TARGET_TOKENS - 1)
+
+    @property
+    def decoder_positions(self) -> int:
+        return self.length_limit + (self.language_token is not None)
 
 
 @dataclass(frozen=True)
 class Hypothesis:
-    tokens: list[int]  # without the end token
+    tokens: list[int]  # without EOS
     log_probability: float
     score: float  # with the length penalty
     ended: bool  # False if the length limit stopped it

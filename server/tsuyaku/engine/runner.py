@@ -1,4 +1,4 @@
-"""All that the search knows of a model."""
+"""The interface between the search and a device: lanes, and the input and output of a step."""
 
 import sys
 from collections.abc import Sequence
@@ -33,7 +33,7 @@ class Lane:
             and (not self.scores or isinstance(job.guide, ForcedTarget))
             and len(job.source) <= self.source_tokens
             and job.options.beam_size <= self.beam_size
-            and job.length_limit <= self.target_tokens
+            and job.decoder_positions <= self.target_tokens
         )
 
 
@@ -48,6 +48,7 @@ class Beams:
     candidate_count: int  # N
     wanted_tokens: Integers  # [B, K, W], where W may be 0
     attention: bool  # whether anything will read Candidates.attention
+    screened: Flags | None = None  # [B], where a screened output layer is exact enough
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from tsuyaku.engine.cpu.runner import PackedRunner
 from tsuyaku.engine.cuda import sessions as cuda
 from tsuyaku.engine.cuda.runner import Place
 from tsuyaku.engine.jobs import ForcedTarget, Hypothesis, Job, SearchOptions
+from tsuyaku.engine.requests import Request
 from tsuyaku.engine.runner import Lane, Runner
 from tsuyaku.engine.runtime import Graphs, open_sessions
 from tsuyaku.engine.search.beam_search import BeamSearch
@@ -16,7 +17,7 @@ from tsuyaku_export.checkpoint import ModelConfig
 from tsuyaku_export.target import Device
 
 Tokens = Sequence[int]
-Pair = tuple[Tokens, Tokens]  # a source, and a target with its end token if it has one
+SourceAndTarget = tuple[Tokens, Tokens]  # a source, and a target with its EOS if it has one
 
 COMMON_PIECES = 2000  # vocabularies list their frequent pieces first
 
@@ -25,9 +26,9 @@ def made_up_sources(config: ModelConfig, lengths: Sequence[int]) -> list[Tokens]
     """Seeded strings of common pieces, which need no text in the model's languages."""
     generator = np.random.default_rng(0)
     pieces = min(COMMON_PIECES, config.architecture.source_vocabulary_size)
-    prefix, end = config.language_pairs[0].prefix, config.tokens.source_end
-    texts = ([*prefix, *generator.integers(pieces, size=length).tolist()] for length in lengths)
-    return [[*text[: length - 1], end] for text, length in zip(texts, lengths, strict=True)]
+    pair = config.first_pair
+    texts = (generator.integers(pieces, size=length).tolist() for length in lengths)
+    return [config.frame_source(pair, text[len(pair.prefix) + 1 :]) for text in texts]
 
 
 def open_runners(
@@ -50,24 +51,25 @@ class Trial:
         self._end_token = config.tokens.target_end
 
     def run(self, jobs: Sequence[Job]) -> list[list[Hypothesis]]:
-        sentences = self._search.admit(jobs)
-        while self._search.sentences:
+        tasks = Request(jobs).tasks
+        self._search.admit(tasks)
+        while self._search.tasks:
             self._search.step()
-        if not all(sentence.finished for sentence in sentences):
+        if not all(task.hypotheses for task in tasks):
             raise EngineError("the model gave no token a finite probability")
-        return [sentence.finished for sentence in sentences]
+        return [task.hypotheses for task in tasks]
 
     def translate(
         self, sources: Sequence[Tokens], beam_size: int, steps: int
-    ) -> tuple[list[Pair], list[float]]:
+    ) -> tuple[list[SourceAndTarget], list[float]]:
         """Each source with its best translation, and the log-probabilities that the search gave."""
         options = SearchOptions(beam_size=beam_size, exact_beam=True)
         results = self.run([Job(source, options, max_length=steps) for source in sources])
         targets = [best.tokens + [self._end_token] * best.ended for best, *_ in results]
-        pairs: list[Pair] = list(zip(sources, targets, strict=True))
+        pairs: list[SourceAndTarget] = list(zip(sources, targets, strict=True))
         return pairs, [best.log_probability for best, *_ in results]
 
-    def force(self, pairs: Sequence[Pair]) -> list[float]:
+    def force(self, pairs: Sequence[SourceAndTarget]) -> list[float]:
         """The log-probability of each target, by teacher forcing."""
         options = SearchOptions(beam_size=1)
         jobs = [Job(source, options, ForcedTarget(target), len(target)) for source, target in pairs]

@@ -13,7 +13,7 @@ from tsuyaku.engine.cpu.processor import int8_products_saturate
 from tsuyaku.engine.runner import Lane
 from tsuyaku.engine.runtime import Graphs, Sessions
 from tsuyaku.errors import ModelError
-from tsuyaku.loading.trials import Pair, Trial, made_up_sources, open_runners
+from tsuyaku.loading.trials import SourceAndTarget, Trial, made_up_sources, open_runners
 from tsuyaku_export.bundle import Manifest, check_files
 from tsuyaku_export.checkpoint import Checkpoint, load_checkpoint, reading
 from tsuyaku_export.graphs import build_graphs
@@ -139,7 +139,11 @@ def _open_trials(
 
 
 def _compare(
-    name: str, pairs: Sequence[Pair], these: Sequence[float], those: Sequence[float], limit: float
+    name: str,
+    pairs: Sequence[SourceAndTarget],
+    these: Sequence[float],
+    those: Sequence[float],
+    limit: float,
 ) -> Check:
     gap = np.abs(np.subtract(these, those)).sum() / sum(len(target) for _, target in pairs)
     detail = f"differs by {gap:.2g} nats a token; the limit is {limit:g}"

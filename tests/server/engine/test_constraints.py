@@ -1,18 +1,19 @@
-"""The guide inside the real search, on a model with random weights that wants none of it."""
+"""The guide inside the real search, on a model that would write one token and nothing else."""
 
 import pytest
 
-from tests.support.models import END, random_sources
+from tests.support.models import END, biased_checkpoint, random_sources
 from tsuyaku.engine.jobs import Job, SearchOptions
 from tsuyaku.engine.search.constraints import ConstraintGuide, Phrase, WordEdges
-from tsuyaku.loading.model import open_model
+from tsuyaku.loading.model import model_from_checkpoint
 
 NO_EDGES = WordEdges(frozenset(), frozenset())
 ANYWHERE = range(100)
+FAVOURITE = 60  # the token that the model would write again and again
 
 
 @pytest.fixture(scope="module")
-def search(tiny_model):
+def search():
     def run(phrases=(), beam_size=4, max_length=None, edges=NO_EDGES, **settings):
         options = SearchOptions(beam_size, hypotheses=beam_size)
         jobs = [
@@ -21,7 +22,7 @@ def search(tiny_model):
         ]
         return [each.tokens for found in model.engine.submit(jobs).result() for each in found]
 
-    with open_model(tiny_model, threads=1) as model:
+    with model_from_checkpoint(biased_checkpoint({FAVOURITE: 50}), threads=1) as model:
         yield run
 
 
@@ -45,14 +46,12 @@ def test_phrases_are_written_even_when_no_step_is_to_spare(search):
 
 
 def test_a_phrase_can_be_held_to_once_and_to_an_order(search):
-    free = [token for tokens in search() for token in tokens]
-    favourite = max(free, key=free.count)
     phrases = [
         Phrase((10, 11), range(0), once=True),
-        Phrase((favourite,), ANYWHERE, once=True, after=0),
+        Phrase((FAVOURITE,), ANYWHERE, once=True, after=0),
     ]
     for tokens in search(phrases):
-        [first], [second] = places(tokens, (10, 11)), places(tokens, (favourite,))
+        [first], [second] = places(tokens, (10, 11)), places(tokens, (FAVOURITE,))
         assert first < second
 
 

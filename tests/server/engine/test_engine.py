@@ -4,15 +4,24 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from tests.support.models import FAMILIES, PAD, UNKNOWN, random_sources, tiny_checkpoint
+from tests.support.models import (
+    END,
+    FAMILIES,
+    PAD,
+    UNKNOWN,
+    biased_checkpoint,
+    random_sources,
+    tiny_checkpoint,
+)
 from tests.support.seeded import forced_jobs, seeded_marian
 from tsuyaku.engine.cpu.processor import usable_cores
 from tsuyaku.engine.cpu.runner import PackedRunner
 from tsuyaku.engine.cpu.spare_core import SpareCore
 from tsuyaku.engine.jobs import Job, SearchOptions
+from tsuyaku.engine.requests import Request
 from tsuyaku.engine.runtime import open_sessions
 from tsuyaku.engine.search.beam_search import BeamSearch
-from tsuyaku.engine.search.selection import OPENING_TOKENS, Ranking, promising
+from tsuyaku.engine.search.selection import OPENING_TOKENS, Ranking, survives_pruning
 from tsuyaku.errors import EngineError, InvalidRequestError
 from tsuyaku.loading import placement as devices
 from tsuyaku.loading.model import model_from_checkpoint, open_model
@@ -49,15 +58,16 @@ def test_int8_results_are_identical_alone_shuffled_and_under_load(shape):
             assert list(pool.map(alone, jobs)) == expected
 
 
+@pytest.mark.parametrize("language_token", [None, PAD])
 @pytest.mark.parametrize("family", FAMILIES)
-def test_a_target_scores_the_same_in_one_step_as_in_a_search(family):
+def test_a_target_scores_the_same_in_one_step_as_in_a_search(family, language_token):
     targets = [[], *(target[:-1] for target in random_sources(19, seed=1, longest=50))]
     pairs = list(zip(random_sources(20), targets, strict=True))
     with model_from_checkpoint(tiny_checkpoint(**FAMILIES[family])) as model:
         engine = model.engine
-        searched = engine.score(pairs, 0.6).result()
+        searched = engine.score(pairs, 0.6, language_token).result()
         steps = engine.statistics().steps
-        assert [engine.score([pair], 0.6).result()[0] for pair in pairs] == searched
+        assert [engine.score([pair], 0.6, language_token).result()[0] for pair in pairs] == searched
         assert engine.statistics().steps - steps == len(pairs)
 
 
@@ -71,18 +81,20 @@ def test_a_spare_core_serves_only_a_lone_batch_and_changes_no_result():
         for spare in (None, spare_core, spare_core)
     )
     jobs = [Job(source, max_length=20) for source in random_sources(2)]
-    expected, found = plain.admit(jobs), lent.admit(jobs)
+    expected, found = Request(jobs).tasks, Request(jobs).tasks
+    plain.admit(expected)
+    lent.admit(found)
     assert spare_core.decoder_for(rows=8) and not spare_core.decoder_for(rows=80)
     lent.step()
-    other.admit([Job([5, 6], max_length=1)])
+    other.admit(Request([Job([5, 6], max_length=1)]).tasks)
     assert not spare_core.decoder_for(rows=8)
     lent.step()
     other.step()
     assert spare_core.decoder_for(rows=8)
     for search in (plain, lent):
-        while search.sentences:
+        while search.tasks:
             search.step()
-    assert [each.finished for each in found] == [each.finished for each in expected]
+    assert [each.hypotheses for each in found] == [each.hypotheses for each in expected]
 
 
 def test_top_k_by_blocks_finds_what_plain_top_k_finds(monkeypatch):
@@ -105,13 +117,15 @@ def test_the_adaptive_beam_drops_the_distant_and_later_the_alike(length, kept):
     ranking = Ranking(
         parents=np.array([[0, 1, 2, 1, 0]]),
         tokens=np.array([[5, 5, 5, 6, 8]]),
-        totals=np.array([[-2.0, -2.1, -2.2, -3.0, -3.3]]),
+        cumulative_log_probabilities=np.array([[-2.0, -2.1, -2.2, -3.0, -3.3]]),
         allowed=np.ones((1, 5), bool),
     )
-    assert promising(ranking, np.array([[7, 7, 9]]), np.array([length])).tolist() == [kept]
+    survives = survives_pruning(ranking, np.array([[7, 7, 9]]), np.array([length]))
+    assert survives.tolist() == [kept]
 
 
 def test_seven_bit_graphs_stay_near_fp32(monkeypatch):
+    monkeypatch.delenv("TSUYAKU_SEVEN_BIT", raising=False)
     sources = random_sources(8)
     pairs = [(source, source[:-1]) for source in sources]
     scores = {}
@@ -146,9 +160,12 @@ def test_a_target_that_cannot_be_written_is_not_scored(engine):
         engine.score([([5], [6, PAD])], 0)
 
 
-def test_the_largest_job_runs_and_says_that_it_was_stopped(engine):
-    [[best]] = engine.submit([Job([5] * 256, SearchOptions(16, exact_beam=True))]).result()
-    assert (len(best.tokens), best.ended) == (528, False)
+@pytest.mark.parametrize("language_token", [None, 7])
+def test_the_largest_job_runs_and_says_that_it_was_stopped(language_token):
+    job = Job([5] * 256, SearchOptions(16, exact_beam=True), language_token=language_token)
+    with model_from_checkpoint(biased_checkpoint({END: -1000})) as model:
+        [[best]] = model.engine.submit([job]).result()
+    assert (len(best.tokens), best.ended) == (527, False)
 
 
 def test_closing_fails_what_is_unfinished(tiny_model):

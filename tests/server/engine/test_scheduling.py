@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from tsuyaku.engine.jobs import Job, SearchOptions
+from tsuyaku.engine.requests import Request
 from tsuyaku.engine.runner import Candidates, Lane
-from tsuyaku.engine.scheduling.requests import Request
 from tsuyaku.engine.scheduling.scheduler import Scheduler
 from tsuyaku.engine.scheduling.worker import Batch, work
 from tsuyaku.engine.search.beam_search import BeamSearch
@@ -57,11 +57,11 @@ class Bench:
         self.scheduler.add(request)
         return request.future
 
-    def turn(self):
-        return sum(batch.turn() for batch in self.batches)
+    def step(self):
+        return sum(batch.step() for batch in self.batches)
 
-    def turns_until(self, future):
-        return next(turns for turns in range(1000) if future.done() or not self.turn())
+    def steps_until(self, future):
+        return next(steps for steps in range(1000) if future.done() or not self.step())
 
     def load(self):
         statistics = self.scheduler.statistics()
@@ -71,58 +71,66 @@ class Bench:
 def test_a_short_request_joins_a_long_one_at_the_next_step():
     bench = Bench()
     long = bench.submit(2000, steps=50)
-    bench.turn()
-    assert bench.turns_until(bench.submit(2, steps=3)) == 3
+    bench.step()
+    assert bench.steps_until(bench.submit(2, steps=3)) == 3
     assert not long.done()
 
 
-def test_large_requests_take_turns_with_whole_batches():
+def test_large_requests_are_served_round_robin_with_whole_batches():
     bench = Bench()
     for token in (3, 4):
         bench.submit(500, steps=2, source=[token])
     batches = []
     for _ in range(4):
-        bench.turn()
+        bench.step()
         batches.append(bench.runners[0].sources)
-        bench.turn()
+        bench.step()
     assert batches == [[[3]] * 14, [[4]] * 14] * 2
 
 
-def test_the_requests_of_one_caller_fill_a_batch_but_share_one_turn():
+def test_the_requests_of_one_caller_fill_a_batch_but_count_as_one_in_the_round_robin():
     bench = Bench()
     streamed = [bench.submit(1, steps=3, caller="stream") for _ in range(160)]
-    assert bench.turns_until(streamed[15]) == 3
-    assert bench.turns_until(bench.submit(1, steps=3)) == 3
+    assert bench.steps_until(streamed[15]) == 3
+    assert bench.steps_until(bench.submit(1, steps=3)) == 3
     assert [future.done() for future in streamed] == [True] * 31 + [False] * 129
     assert streamed[31].cancel()
-    assert bench.turns_until(streamed[-1]) == 24
+    assert bench.steps_until(streamed[-1]) == 24
     assert bench.load() == (0, 0, 0)
 
 
 def test_small_requests_never_keep_a_large_one_from_refilling():
     bench = Bench(lane=replace(LANE, refill_at=0))
     bench.submit(1, steps=50)
-    assert bench.turns_until(bench.submit(42, steps=5)) == 15
+    assert bench.steps_until(bench.submit(42, steps=5)) == 15
 
 
 def test_a_large_request_waits_until_its_batch_has_drained():
     bench = Bench(lane=replace(LANE, refill_at=0))
     bench.scheduler.add(Request([Job([3], max_length=2)] * 20 + [Job([3, 3], max_length=6)]))
-    sizes = [len(bench.runners[0].sources) for _ in iter(bench.turn, 0)]
+    sizes = [len(bench.runners[0].sources) for _ in iter(bench.step, 0)]
     assert sizes == [14, 1, 1, 1, 1, 0, 7, 0]
+
+
+@pytest.mark.parametrize("lane", [replace(LANE, slots=1), replace(LANE, bulk_tokens=0)])
+def test_a_large_request_ends_even_in_the_smallest_lane(lane):
+    bench = Bench(lane=lane)
+    future = bench.submit(3, steps=2)
+    assert bench.steps_until(future) == 6
+    assert len(future.result(0)) == 3
 
 
 def test_workers_share_a_small_request():
     bench = Bench(workers=2)
     bench.submit(6, steps=5)
-    bench.turn()
+    bench.step()
     assert [len(runner.sources) for runner in bench.runners] == [3, 3]
 
 
 def test_a_batch_never_outgrows_its_lane():
     bench = Bench()
     futures = [bench.submit(1, steps=2 + index % 5) for index in range(100)]
-    sizes = [len(bench.runners[0].sources) for _ in iter(bench.turn, 0)]
+    sizes = [len(bench.runners[0].sources) for _ in iter(bench.step, 0)]
     assert max(sizes) == LANE.slots
     assert all(future.result(0) for future in futures)
 
@@ -130,21 +138,21 @@ def test_a_batch_never_outgrows_its_lane():
 def test_cancelling_frees_the_queue_and_the_slots():
     bench = Bench()
     future = bench.submit(100, steps=50)
-    bench.turn()
+    bench.step()
     assert bench.load() == (86, 14, 14)
     assert future.cancel()
-    bench.turn()
+    bench.step()
     assert bench.load() == (0, 0, 0)
 
 
 def test_a_failed_step_fails_its_own_requests_and_the_next_one_works():
     bench = Bench()
     failing = bench.submit(40, steps=5, source=[POISON])
-    bench.turn()
+    bench.step()
     with pytest.raises(EngineError, match="out of order"):
         failing.result(0)
     assert bench.load() == (0, 0, 0)
-    assert bench.turns_until(bench.submit(1, steps=2)) == 2
+    assert bench.steps_until(bench.submit(1, steps=2)) == 2
 
 
 def test_a_broken_guide_or_callback_harms_no_other_request():
@@ -154,7 +162,7 @@ def test_a_broken_guide_or_callback_harms_no_other_request():
     bench = Bench()
     broken = bench.submit(1, 5, guide=Broken()), bench.submit(2, 2, progress=lambda _: 1 / 0)
     sound = bench.submit(1, steps=5)
-    bench.turns_until(sound)
+    bench.steps_until(sound)
     assert len(sound.result(0)[0][0].tokens) == 5
     assert all(isinstance(future.exception(0), EngineError) for future in broken)
 
@@ -175,7 +183,7 @@ def test_long_sentences_run_in_smaller_batches():
     for length in (10, 30):
         bench = Bench()
         bench.submit(100, steps=5, source=[3] * length)
-        bench.turn()
+        bench.step()
         sizes.append(len(bench.runners[0].sources))
     assert sizes == [14, 5]
 

@@ -1,19 +1,21 @@
-"""Beam search over a batch that sentences join and leave between steps."""
+"""Beam search over a batch that tasks join and leave between steps."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 import numpy as np
 
-from tsuyaku.engine.jobs import Flags, Hypothesis, Job
-from tsuyaku.engine.runner import Beams, Runner
+from tsuyaku.engine.jobs import Flags, Floats, Hypothesis, Integers
+from tsuyaku.engine.requests import Task
+from tsuyaku.engine.runner import Beams, Candidates, Runner
 from tsuyaku.engine.search.guidance import Guidance
-from tsuyaku.engine.search.selection import Ranking, pick, promising, rank, survivors
-from tsuyaku.engine.search.state import SearchState, Sentence
-from tsuyaku_export.checkpoint import SpecialTokens
+from tsuyaku.engine.search.selection import Ranking, next_beams, pick, rank, survives_pruning
+from tsuyaku.engine.search.state import HISTORY_STEP, SearchState
+from tsuyaku_export.checkpoint import SPARE_CANDIDATES, SpecialTokens
 
-# A last word, a full stop and the end token often cost almost nothing, and earn a longer length.
-GRACE_TOKENS = 3
+# A live hypothesis is judged as if it were this much longer. A last word, a full stop and EOS often
+# cost almost no probability, while the length penalty rewards them.
+LOOKAHEAD_TOKENS = 3
 
 
 def length_penalty(lengths: Any, exponents: Any, form: str) -> Any:
@@ -28,124 +30,173 @@ class BeamSearch:
         self._start_token, self._end_token = tokens.target_start, tokens.target_end
         self._unknown_token = unknown_token
         self._length_form = length_form
-        self.sentences: list[Sentence] = []
+        self.tasks: list[Task] = []  # in the order of the state's lines
         self._state = SearchState.start([], self._start_token)
 
-    def admit(self, jobs: Sequence[Job]) -> list[Sentence]:
+    def admit(self, tasks: Sequence[Task]) -> None:
+        jobs = [task.job for task in tasks]
         self._runner.admit([job.source for job in jobs])
         self._state.extend(SearchState.start(jobs, self._start_token))
-        admitted = [Sentence(job) for job in jobs]
-        self.sentences += admitted
-        return admitted
+        self.tasks += tasks
 
-    def drop(self, sentences: Iterable[Sentence]) -> None:
-        dropped = set(sentences)
-        self._remove(np.array([sentence in dropped for sentence in self.sentences], bool))
+    def drop(self, tasks: Container[Task]) -> None:
+        self._remove(np.array([task in tasks for task in self.tasks], bool))
 
     def reset(self) -> None:
-        self.sentences = []
+        self.tasks = []
         self._state = SearchState.start([], self._start_token)
         self._runner.reset()
 
-    def step(self) -> list[Sentence]:
-        """Extends every sentence by a token, and returns those that are done."""
+    def step(self) -> list[Task]:
+        """Extends every task's beams by a token, and returns the tasks that are done.
+
+        Take one task with a beam size of 2, no length penalty, and the beams "the cat" (cumulative
+        log-probability -1.0) and "a cat" (-1.4). Its four best candidates might be:
+
+            rank  candidate      cumulative   outcome
+            0     the cat sat    -1.2         continues as beam 0
+            1     the cat EOS    -1.9         finishes: it ends, and ranks within the beam size
+            2     a cat sat      -2.0         continues as beam 1, unless recombined with rank 0
+            3     a cat EOS      -2.3         dropped: it ends, but ranks outside the beam size
+
+        The task is still searching, since -1.2 can beat the finished -1.9. Every mask below has a
+        line for each task, and a column for each rank.
+        """
         state = self._state
-        ranking, guidance = self._rank_candidates()
-        allowed = ranking.allowed
+
+        # 1. Run the decoder, and rank each task's candidates.
+        guidance = Guidance(self.tasks, state)
+        candidates = self._decode(guidance.wanted_tokens)
+        tokens, cumulative = self._extend_beams(candidates)
+        ranking = rank(*guidance.prioritise(candidates, tokens, cumulative), state.beam_sizes)
+
+        # 2. The adaptive beam prunes and recombines.
+        kept = ranking.allowed
         if state.adaptive.any():
-            kept = promising(ranking, state.tokens, state.lengths)
-            allowed = allowed & (kept | ~state.adaptive[:, None])
-
+            survives = survives_pruning(ranking, state.tokens, state.lengths)
+            kept = kept & (survives | ~state.adaptive[:, None])
         state.lengths = state.lengths + 1
+        state.positions = state.positions + 1
+
+        # 3. Candidates that end become finished hypotheses.
         at_limit = state.lengths >= state.length_limits
-        ending = (ranking.tokens == self._end_token) | at_limit[:, None]
-        in_beam = np.arange(allowed.shape[1]) < state.beam_sizes[:, None]
-        scores = ranking.totals / self._penalty(state.lengths, state.length_penalties)[:, None]
-        for index in np.flatnonzero(allowed & ending & in_beam).tolist():
-            sentence, place = divmod(index, scores.shape[1])
-            self._finish(sentence, place, ranking, scores.item(index))
+        ends = (ranking.tokens == self._end_token) | at_limit[:, None]
+        within_beam = np.arange(kept.shape[1]) < state.beam_sizes[:, None]
+        self._finish(ranking, kept & ends & within_beam)
 
-        going_on = allowed & ~ending
-        hopeful = (going_on & self._could_place(ranking)).any(axis=1)
-        self._advance(ranking, going_on)
-        guidance.advance(hopeful)
-        return self._remove(~hopeful)
+        # 4. The best of the others are the next beams, if one of them can still win.
+        continues = kept & ~ends
+        still_searching = (continues & self._can_beat_finished(ranking)).any(axis=1)
+        self._advance(ranking, continues)
+        guidance.advance(still_searching)
+        return self._remove(~still_searching)
 
-    def _rank_candidates(self) -> tuple[Ranking, Guidance]:
+    def _decode(self, wanted_tokens: Integers) -> Candidates:
         state = self._state
-        guidance = Guidance(self.sentences, state)
         candidates = self._runner.step(
             Beams(
                 state.tokens,
                 state.parents,
                 state.live,
-                positions=state.lengths,
-                candidate_count=int(state.beam_sizes.max()) + 2,  # it may end, or be unknown
-                wanted_tokens=guidance.wanted_tokens,
-                attention=bool((state.traced | state.guided).any()),
+                state.positions,
+                candidate_count=int(state.beam_sizes.max()) + SPARE_CANDIDATES,
+                wanted_tokens=wanted_tokens,
+                attention=bool((state.returns_attention | state.guided).any()),
+                screened=state.screened,
             )
         )
         if candidates.attention is not None:
-            for index in np.flatnonzero(state.traced):
-                sentence = self.sentences[index]
-                attention = candidates.attention[index, :, : len(sentence.job.source)]
-                sentence.trail.append((attention.copy(), state.parents[index].copy()))
+            for line in np.flatnonzero(state.returns_attention & (state.lengths >= 0)):
+                task = self.tasks[line]
+                attention = candidates.attention[line, :, : len(task.job.source)]
+                task.attention_steps.append((attention.copy(), state.parents[line].copy()))
+        return candidates
 
-        tokens = candidates.tokens
-        empty = (tokens == self._end_token) & (state.lengths == 0)[:, None, None]
-        forbidden = (tokens == self._unknown_token) | empty | ~state.live[:, :, None]
-        totals = state.totals[:, :, None] + candidates.log_probabilities
-        totals[forbidden] = -np.inf
-        return rank(*guidance.prioritise(candidates, totals), state.beam_sizes), guidance
+    def _extend_beams(self, candidates: Candidates) -> tuple[Integers, Floats]:
+        """The tokens [B, K, N] and their cumulative log-probabilities, -inf where forbidden."""
+        state, tokens = self._state, candidates.tokens
+        cumulative = state.cumulative_log_probabilities[:, :, None] + candidates.log_probabilities
+        cumulative[(tokens == self._unknown_token) | ~state.live[:, :, None]] = -np.inf
+        if state.lengths.min() <= 0:
+            would_be_empty = (tokens == self._end_token) & (state.lengths == 0)[:, None, None]
+            cumulative[would_be_empty] = -np.inf
+            # A language token is the only candidate of its step, and costs nothing.
+            forced = np.flatnonzero(state.lengths < 0)
+            tokens[forced, 0, 0] = state.language_tokens[forced]
+            cumulative[forced] = -np.inf
+            cumulative[forced, 0, 0] = 0
+        return tokens, cumulative
 
-    def _could_place(self, ranking: Ranking) -> Flags:
+    def _finish(self, ranking: Ranking, finishing: Flags) -> None:
+        """Keeps each task's best hypotheses, as many as it asks for."""
+        state = self._state
+        lines, ranks = np.nonzero(finishing)
+        if not len(lines):
+            return
+        lengths = state.lengths[lines]
+        log_probabilities = ranking.cumulative_log_probabilities[lines, ranks]
+        scores = log_probabilities / self._penalty(lengths, state.length_penalties[lines])
+        parents, last_tokens = ranking.parents[lines, ranks], ranking.tokens[lines, ranks]
+        columns = lines, lengths, parents, last_tokens, log_probabilities, scores
+        for line, length, parent, last, log_probability, score in zip(
+            *(column.tolist() for column in columns), strict=True
+        ):
+            if score <= state.scores_to_beat[line]:
+                continue
+            task, ended = self.tasks[line], last == self._end_token
+            tokens = state.histories[line, parent, : length - 1].tolist()
+            tokens += [] if ended else [last]
+            attention = _trace_attention(task, parent, len(tokens))
+            finished, wanted = task.hypotheses, task.job.options.hypotheses
+            finished.append(Hypothesis(tokens, log_probability, score, ended, attention))
+            finished.sort(key=lambda hypothesis: -hypothesis.score)
+            del finished[wanted:]
+            if len(finished) == wanted:
+                state.scores_to_beat[line] = finished[-1].score
+
+    def _can_beat_finished(self, ranking: Ranking) -> Flags:
         """Whether each candidate would beat the finished ones, if it ended soon and at no cost."""
         state = self._state
-        lengths = state.lengths + GRACE_TOKENS * (state.beam_sizes > 1)  # greedy ends at once
-        totals_to_beat = state.scores_to_beat * self._penalty(lengths, state.length_penalties)
-        return ranking.totals > totals_to_beat[:, None]
+        lookahead = LOOKAHEAD_TOKENS * (state.beam_sizes > 1)  # greedy stops at its first EOS
+        lengths = np.maximum(state.lengths + lookahead, 1)
+        threshold = state.scores_to_beat * self._penalty(lengths, state.length_penalties)
+        return ranking.cumulative_log_probabilities > threshold[:, None]
 
     def _penalty(self, lengths: Any, exponents: Any) -> Any:
         return length_penalty(lengths, exponents, self._length_form)
 
-    def _finish(self, index: int, place: int, ranking: Ranking, score: float) -> None:
-        state, sentence = self._state, self.sentences[index]
-        if score <= state.scores_to_beat[index]:
-            return
-        parent, last = ranking.parents[index, place], int(ranking.tokens[index, place])
-        ended = last == self._end_token
-        tokens = state.histories[index, parent, : state.lengths[index] - 1].tolist()
-        tokens += [] if ended else [last]
-        attention = sentence.attention_of(parent)[: len(tokens)] if sentence.trail else None
-        total = ranking.totals[index, place].item()
-
-        finished, wanted = sentence.finished, sentence.job.options.hypotheses
-        finished.append(Hypothesis(tokens, total, score, ended, attention))
-        finished.sort(key=lambda hypothesis: -hypothesis.score)
-        del finished[wanted:]
-        if len(finished) == wanted:
-            state.scores_to_beat[index] = finished[-1].score
-
-    def _advance(self, ranking: Ranking, going_on: Flags) -> None:
+    def _advance(self, ranking: Ranking, continues: Flags) -> None:
         state = self._state
-        places, state.live = survivors(going_on, state.beam_sizes)
-        state.parents = pick(ranking.parents, places)
-        state.tokens = pick(ranking.tokens, places)
-        state.totals = pick(ranking.totals, places)
+        ranks, state.live = next_beams(continues, state.beam_sizes)
+        state.parents = pick(ranking.parents, ranks)
+        state.tokens = pick(ranking.tokens, ranks)
+        state.cumulative_log_probabilities = pick(ranking.cumulative_log_probabilities, ranks)
         state.histories = pick(state.histories, state.parents)
         if state.lengths.max() > state.histories.shape[2]:
-            state.histories = np.pad(state.histories, ((0, 0), (0, 0), (0, 32)))
-        state.histories[np.arange(len(places)), :, state.lengths - 1] = state.tokens
+            state.histories = np.pad(state.histories, ((0, 0), (0, 0), (0, HISTORY_STEP)))
+        # A language token lands in the last place, which is overwritten before it is read.
+        state.histories[np.arange(len(ranks)), :, state.lengths - 1] = state.tokens
 
-    def _remove(self, leaving: Flags) -> list[Sentence]:
+    def _remove(self, leaving: Flags) -> list[Task]:
         if not leaving.any():
             return []
-        left = [self.sentences[index] for index in np.flatnonzero(leaving).tolist()]
-        # The last sentences fill the gaps, so that the runner moves as few caches as it can.
+        left = [self.tasks[line] for line in np.flatnonzero(leaving).tolist()]
+        # The last tasks fill the gaps, so that the runner moves as little of its KV cache as it can.
         count = len(leaving) - len(left)
         order = np.arange(count)
         order[leaving[:count]] = count + np.flatnonzero(~leaving[count:])
-        self.sentences = [self.sentences[index] for index in order.tolist()]
+        self.tasks = [self.tasks[line] for line in order.tolist()]
         self._state.keep(order)
         self._runner.keep(order)
         return left
+
+
+def _trace_attention(task: Task, beam: int, length: int) -> Floats | None:
+    """[length, S], following one of the latest step's beams back through its parents."""
+    if not task.attention_steps:
+        return None
+    rows = []
+    for attention, parents in reversed(task.attention_steps):
+        rows.append(attention[beam])
+        beam = parents[beam]
+    return np.array(rows[::-1])[:length]

@@ -79,24 +79,28 @@ class ConstraintGuide:
                 wanted.append([*first_tokens][:WANTED_TOKENS] or way_out)
         return wanted
 
-    def rank(self, tokens: Integers, totals: Floats, attention: Floats, steps_left: int) -> Floats:
+    def rank(
+        self, tokens: Integers, cumulative: Floats, attention: Floats, steps_left: int
+    ) -> Floats:
         candidates = []
         for row, beam in enumerate(self._beams):
-            columns = np.flatnonzero(totals[row] > -np.inf)
+            columns = np.flatnonzero(cumulative[row] > -np.inf)
             offered = dict(
-                zip(tokens[row, columns].tolist(), totals[row, columns].tolist(), strict=True)
+                zip(tokens[row, columns].tolist(), cumulative[row, columns].tolist(), strict=True)
             )
             banks = self._banks(beam, offered, attention[row], steps_left)
             candidates += [
-                (total, banks[token], row, column)
-                for (token, total), column in zip(offered.items(), columns.tolist(), strict=True)
+                (log_probability, banks[token], row, column)
+                for (token, log_probability), column in zip(
+                    offered.items(), columns.tolist(), strict=True
+                )
                 if token in banks
             ]
-        priorities = np.full(totals.shape, -np.inf, np.float32)
+        priorities = np.full(cumulative.shape, -np.inf, np.float32)
         best: dict[int, float] = {}
         taken: Counter[int] = Counter()
-        for total, bank, row, column in sorted(candidates, reverse=True):
-            if total >= best.setdefault(bank, total) - self._margin:
+        for log_probability, bank, row, column in sorted(candidates, reverse=True):
+            if log_probability >= best.setdefault(bank, log_probability) - self._margin:
                 # The best of every bank come before any second best, and higher banks first.
                 priorities[row, column] = bank / (bank + 1) - taken[bank]
                 taken[bank] += 1

@@ -1,29 +1,16 @@
-"""The state of a batch of searches: arrays for what every step touches, objects for the rest."""
+"""The state of a batch of searches, as arrays with one line for each task."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tsuyaku.engine.jobs import Flags, Floats, Hypothesis, Integers, Job
+from tsuyaku.engine.jobs import Flags, Floats, Integers, Job
 
-
-@dataclass(eq=False)
-class Sentence:
-    job: Job
-    finished: list[Hypothesis] = field(default_factory=list)  # best first
-    # For each step, if asked for: its beams' attention [K, S], and their parents [K].
-    trail: list[tuple[Floats, Integers]] = field(default_factory=list)
-
-    def attention_of(self, beam: int) -> Floats:
-        """[T, S], following one of the latest step's beams back to the start."""
-        rows = []
-        for attention, parents in reversed(self.trail):
-            rows.append(attention[beam])
-            beam = parents[beam]
-        return np.array(rows[::-1])
+HISTORY_STEP = 32  # target tokens by which the histories grow
+NO_LANGUAGE_TOKEN = -1
 
 
 @dataclass
@@ -32,49 +19,65 @@ class SearchState:
     beam_sizes: Integers
     length_penalties: NDArray[np.float64]
     length_limits: Integers
-    adaptive: Flags
+    language_tokens: Integers
+    adaptive: Flags  # prunes and recombines
+    screened: Flags  # may use the screened output layer
     guided: Flags
-    traced: Flags  # returns attention
+    returns_attention: Flags
     # [B], changing
-    lengths: Integers
+    positions: Integers  # of the decoder's next input
+    lengths: Integers  # target tokens so far; -1 until the language token is in
     scores_to_beat: NDArray[np.float64]  # -inf until enough hypotheses have finished
     # [B, K]
     tokens: Integers
     parents: Integers
     live: Flags
-    totals: Floats
+    cumulative_log_probabilities: Floats
     # [B, K, T]
     histories: NDArray[np.int32]
 
     @classmethod
     def start(cls, jobs: Sequence[Job], start_token: int) -> Self:
+        """One beam for each job, which holds the start token."""
         count, options = len(jobs), [job.options for job in jobs]
         guided = np.array([job.guide is not None for job in jobs], bool)
         # Pruning would leave too few alternatives.
         exact = np.array([option.exact_beam or option.hypotheses > 1 for option in options], bool)
+        language_tokens = np.array(
+            [
+                NO_LANGUAGE_TOKEN if job.language_token is None else job.language_token
+                for job in jobs
+            ],
+            np.int64,
+        )
         return cls(
             beam_sizes=np.array([option.beam_size for option in options], np.int64),
             length_penalties=np.array([option.length_penalty for option in options], np.float64),
             length_limits=np.array([job.length_limit for job in jobs], np.int64),
+            language_tokens=language_tokens,
             adaptive=~(exact | guided),
+            screened=~(exact | guided),
             guided=guided,
-            traced=np.array([option.attention for option in options], bool),
-            lengths=np.zeros(count, np.int64),
+            returns_attention=np.array([option.attention for option in options], bool),
+            positions=np.zeros(count, np.int64),
+            lengths=np.where(language_tokens == NO_LANGUAGE_TOKEN, 0, -1),
             scores_to_beat=np.full(count, -np.inf),
             tokens=np.full((count, 1), start_token),
             parents=np.zeros((count, 1), np.int64),
             live=np.ones((count, 1), bool),
-            totals=np.zeros((count, 1), np.float32),
-            histories=np.zeros((count, 1, 0), np.int32),
+            cumulative_log_probabilities=np.zeros((count, 1), np.float32),
+            histories=np.zeros((count, 1, HISTORY_STEP), np.int32),
         )
 
     def extend(self, other: Self) -> None:
+        was_empty = not len(self.lengths)
         for name in _FIELDS:
-            setattr(self, name, _stack(getattr(self, name), getattr(other, name)))
+            added = getattr(other, name)
+            setattr(self, name, added if was_empty else _stack(getattr(self, name), added))
 
-    def keep(self, sentences: Integers) -> None:
+    def keep(self, lines: Integers) -> None:
         for name in _FIELDS:
-            setattr(self, name, getattr(self, name).take(sentences, axis=0))
+            setattr(self, name, getattr(self, name).take(lines, axis=0))
 
 
 _FIELDS = [entry.name for entry in fields(SearchState)]
