@@ -39,7 +39,10 @@ class Architecture(Settings):
     gated: bool = False  # the hidden layer is activation(gate(x)) * expand(x)
 
     # "sinusoidal" alternates sines and cosines; "sinusoidal_halves" has all the sines first.
-    positions: Literal["sinusoidal", "sinusoidal_halves", "relative", "none"] = "sinusoidal"
+    # "sinusoidal_fairseq" has halves too, but counts from 2, and its last frequency is 1 / 10000.
+    positions: Literal[
+        "sinusoidal", "sinusoidal_halves", "sinusoidal_fairseq", "relative", "none"
+    ] = "sinusoidal"
     relative_buckets: PositiveInt = 32
     relative_max_distance: PositiveInt = 128
 
@@ -58,6 +61,8 @@ class Architecture(Settings):
             raise ValueError(f"{self.heads} heads do not divide a size of {size}")
         if self.tie_embeddings and self.source_vocabulary_size != self.target_vocabulary_size:
             raise ValueError("tied embeddings need source and target vocabularies of one size")
+        if self.positions == "sinusoidal_fairseq" and (self.model_size < 4 or self.model_size % 2):
+            raise ValueError("sinusoidal_fairseq needs an even model_size of at least 4")
         if self.relative_buckets < 4 or self.relative_max_distance <= self.relative_buckets // 2:
             raise ValueError("relative_buckets must be from 4 to twice relative_max_distance")
         return self

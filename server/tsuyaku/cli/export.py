@@ -5,8 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from tsuyaku.cli.options import PrecisionOption, progress_bar
 from tsuyaku.errors import TsuyakuError
+from tsuyaku.terminal.options import PrecisionOption
+from tsuyaku.terminal.progress import progress_bar
 
 
 def export(
