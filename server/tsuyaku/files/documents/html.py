@@ -2,12 +2,16 @@
 
 import re
 
-from tsuyaku.files.extract import Extract, Segment, SourceFile
+from tsuyaku.files.documents.xml import XML_ENCODING, extract_markup, read_as_utf8, set_language
+from tsuyaku.files.extract import Extract, SourceFile
 
-_CHARSET = re.compile(r"""(<meta\b[^<>]{0,200}?charset\s*=\s*["']?)(?!utf-?8)[\w-]+""", re.I)
+_META_CHARSET = r"""<meta\b[^<>]{0,200}?\bcharset\s*=\s*["']?(?P<charset>[\w.:-]+)"""
+_HTML_TAG = re.compile(r"<html\s[^<>]*>", re.IGNORECASE)
 
 
-def extract(file: SourceFile) -> Extract:
-    """The output is UTF-8, and must not say otherwise."""
-    segment = Segment(file.read_text(), "html", line=1)
-    return Extract([segment], lambda texts: _CHARSET.sub(r"\1utf-8", texts[0], 1))
+def extract(file: SourceFile, key: str | None = None) -> Extract:
+    source = read_as_utf8(file, XML_ENCODING, _META_CHARSET)
+    # Old pages have one in each of several conditional comments.
+    for tag in reversed(list(_HTML_TAG.finditer(source, 0, 1 << 14))):
+        source = set_language(source, tag.span(), file.target_language)
+    return extract_markup(source, "html", key)

@@ -1,0 +1,221 @@
+"""Finds the paragraphs of a Markdown file: the inline content of any block, and alt text."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from itertools import groupby
+from operator import itemgetter
+
+from tsuyaku.files.documents.inline import InlineMarkup
+from tsuyaku.files.documents.markdown.extensions import ATTRIBUTE_LIST, Masked
+from tsuyaku.files.documents.markdown.parser import Event, parse
+
+EMPHASIS_TAGS = {"Emphasis": "em", "Strong": "strong", "Strikethrough": "del"}
+_PAIRS = {*EMPHASIS_TAGS, "Link", "Image"}
+_WORDS = {"Code", "InlineMath", "DisplayMath"}
+_INLINE = {"Text", "InlineHtml", "FootnoteReference", "SoftBreak", "HardBreak", *_WORDS, *_PAIRS}
+
+_CONTAINER_PREFIX = re.compile(rb"[ \t>]*")
+_LINE_BREAK = re.compile(r"[\r\n][\s>]*")
+# Left out are tags that InlineMarkup would take for its own, and those whose content is not HTML.
+_ORDINARY_TAG = re.compile(
+    rb"</?(?!(?:g|ph|sm|script|style)[\s/>]|(?:br|sub|sup) id=)[a-z][^\r\n]*", re.IGNORECASE
+)
+
+
+class Place(Enum):
+    """Where a paragraph stands. The value is the least Markdown that puts a text there."""
+
+    BLOCK = "- {}"
+    HEADING = "# {}"
+    CELL = "|{}|\n|-|"
+    ALT_TEXT = "![{}](x)"
+
+
+@dataclass(eq=False)
+class Span:
+    """An item of a paragraph: a range of the file to copy, or the delimiters of a link or emphasis."""
+
+    kind: str
+    start: int
+    end: int
+    content_start: int = 0
+    content_end: int = 0
+    label: str = ""  # of a link whose text is its label, as in [user guide]
+    alt_text: "Paragraph | None" = None
+
+
+@dataclass(eq=False)
+class Paragraph:
+    place: Place
+    start: int
+    end: int = 0
+    markup: InlineMarkup[Span] = field(default_factory=InlineMarkup)
+    line_breaks: list[str] = field(default_factory=list)  # each with the next line's > and indent
+    escapes: dict[str, str] = field(default_factory=dict)  # as the author wrote: * as \*
+    alt_texts: list["Paragraph"] = field(default_factory=list)
+
+
+def read_blocks(source: bytes, masked: Masked) -> Iterator[Paragraph | list[Event]]:
+    """The paragraphs, and the lines of each HTML block."""
+    block = Event("", None, 0, 0)
+    for group, found in groupby(parse(masked.copy), _group):
+        events = list(found)
+        if group == "block":
+            block = events[-1]
+        elif group == "html" and block.kind == "HtmlBlock":
+            yield events
+        elif block.kind == "HtmlBlock":  # its first line's indent
+            continue
+        elif block.kind != "CodeBlock":
+            is_one_line = block.kind == "Heading" and masked.copy.startswith(b"#", block.start)
+            place = Place.HEADING if is_one_line else Place.BLOCK
+            place = Place.CELL if block.kind == "TableCell" else place
+            yield _Reader(source, masked, place, events).read()
+
+
+def _group(event: Event) -> str:
+    if event.kind.lstrip("/") in _INLINE:
+        return "inline"
+    return "html" if event.kind == "Html" else "block"
+
+
+class _Reader:
+    def __init__(self, source: bytes, masked: Masked, place: Place, events: Sequence[Event]):
+        self.source, self.masked, self.events = source, masked, events
+        first = events[0]
+        is_escaped = first.kind == "Text" and source[first.start - 1 : first.start] == b"\\"
+        self.done = first.start - is_escaped  # how far the file has been read
+        self.paragraph = Paragraph(place, self.done)
+        self.markup = self.paragraph.markup
+        self.open_spans: list[Span] = []
+        self.unescaped: set[str] = set()
+
+    def read(self) -> Paragraph:
+        index = 0
+        while index < len(self.events):
+            index = self._read_event(index)
+        self.paragraph.end = self.done
+        for character in self.unescaped:
+            self.paragraph.escapes.pop(character, None)
+        return self.paragraph
+
+    def _read_event(self, index: int) -> int:
+        """Returns the index of the next event to read."""
+        kind, value, start, end = event = self.events[index]
+        if kind == "Image" or (kind == "Link" and value["link_type"] in ("Autolink", "Email")):
+            return self._read_whole_element(index)
+        if kind == "Text":
+            self._read_text(event)
+        elif kind in ("SoftBreak", "HardBreak"):
+            self._read_break(event, self.events[index + 1 : index + 2])
+        elif kind in _PAIRS:
+            self.done = self._content_start(event)
+            self.open_spans.append(self._span(event))
+            self.markup.open(self.open_spans[-1])
+        elif kind.startswith("/"):
+            self._finish(self.open_spans.pop(), content_end=self.done)
+            self.markup.close()
+        elif kind in _WORDS:
+            self.markup.add_word(self._take(kind, start, self._behind_attributes(end)))
+        elif kind == "InlineHtml" and _ORDINARY_TAG.fullmatch(self.source, start, end):
+            self.markup.add_tag(self.source[start:end].decode())
+            self.done = end
+        else:
+            self.markup.add_point(self._take(kind, start, end))
+        return index + 1
+
+    def _take(self, kind: str, start: int, end: int) -> Span:
+        self.done = end
+        return Span(kind, start, end)
+
+    def _content_start(self, event: Event) -> int:
+        if event.kind == "Strikethrough":
+            return event.start + (2 if self.source.startswith(b"~~", event.start) else 1)
+        return event.start + (2 if event.kind == "Strong" else 1)
+
+    def _span(self, event: Event) -> Span:
+        span = Span(event.kind, event.start, event.end, content_start=self.done)
+        link_type = event.value and event.value["link_type"]
+        if link_type in ("Shortcut", "Collapsed"):
+            whole = self.source[span.content_start : event.end].decode()
+            span.label = _LINE_BREAK.sub(" ", whole.removesuffix("[]")[:-1])
+            if link_type == "Collapsed" and not whole.endswith("[]"):
+                span.end += len("[]")  # the parser's range leaves them out
+        return span
+
+    def _finish(self, span: Span, content_end: int) -> None:
+        span.content_end = content_end
+        self.done = span.end = self._behind_attributes(span.end)
+
+    def _behind_attributes(self, end: int) -> int:
+        attributes = ATTRIBUTE_LIST.match(self.source, end)
+        return attributes.end() if attributes else end
+
+    def _read_whole_element(self, index: int) -> int:
+        """An image or an address is one word of its sentence. Alt text is a paragraph of its own."""
+        event = self.events[index]
+        last = index + 1
+        while self.events[last] != (f"/{event.kind}", None, event.start, event.end):
+            last += 1
+        self.done = event.start + len("![")
+        span = self._span(event)
+        content = self.events[index + 1 : last]
+        if event.kind == "Image" and content and self.paragraph.place is not Place.ALT_TEXT:
+            span.alt_text = _Reader(self.source, self.masked, Place.ALT_TEXT, content).read()
+            span.content_start = span.alt_text.start
+            self.paragraph.alt_texts.append(span.alt_text)
+        self._finish(span, span.alt_text.end if span.alt_text else 0)
+        self.markup.add_word(span)
+        return last + 1
+
+    def _read_break(self, event: Event, following: Sequence[Event]) -> None:
+        prefix = _CONTAINER_PREFIX.match(self.source, event.end)
+        end = prefix.end() if prefix else event.end
+        if following and not following[0].kind.startswith("/"):
+            end = min(end, following[0].start)
+        span = self._take(event.kind, self.done, end)
+        if event.kind == "HardBreak":
+            self.markup.add_break(span)
+        else:
+            self.paragraph.line_breaks.append(self.source[span.start : end].decode())
+            self.markup.add_text("\n")
+
+    def _read_text(self, event: Event) -> None:
+        start, end = max(event.start, self.done), event.end
+        written = self.source[start:end].decode()
+        if start >= end:
+            return
+        if written.startswith("&") and written != event.value and written.endswith(";"):
+            self._read_reference(event, written)
+            return
+        if self.source[self.done : start].endswith(b"\\"):
+            self.paragraph.escapes[written[0]] = f"\\{written[0]}"
+            self.markup.add_text(written[0])
+            start += 1
+        opaque = self.masked.opaque
+        index = bisect_right(opaque, start, key=itemgetter(1))
+        while index < len(opaque) and opaque[index][0] < end:
+            first, last = max(opaque[index][0], start), min(opaque[index][1], end)
+            self._add_plain(start, first)
+            is_attributes = ATTRIBUTE_LIST.match(self.source, first)
+            add = self.markup.add_point if is_attributes else self.markup.add_word
+            add(Span("Opaque", first, last))
+            start, index = last, index + 1
+        self._add_plain(start, end)
+
+    def _read_reference(self, event: Event, written: str) -> None:
+        if len(event.value) == 1 and event.value > " ":
+            self.paragraph.escapes[event.value] = written
+            self.markup.add_text(event.value)
+            self.done = event.end
+        else:
+            self.markup.add_point(self._take("Reference", event.start, event.end))
+
+    def _add_plain(self, start: int, end: int) -> None:
+        text = self.source[start:end].decode()
+        self.unescaped.update(text)
+        self.markup.add_text(text)
+        self.done = end

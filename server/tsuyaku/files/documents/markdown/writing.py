@@ -1,0 +1,136 @@
+"""Writes a translated paragraph as Markdown with the same structure as its source.
+
+Whether a * or a [ is markup depends on all that surrounds it, so the parser decides: the paragraph
+is written in the plainest style first, and in a more cautious one if it then parses differently.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tsuyaku.files.documents.inline import Placed, Role, Tag, Text
+from tsuyaku.files.documents.markdown.extensions import mask_extensions
+from tsuyaku.files.documents.markdown.parser import parse_fragment
+from tsuyaku.files.documents.markdown.reading import EMPHASIS_TAGS, Paragraph, Place, Span
+
+
+class Style(NamedTuple):
+    escapes_punctuation: bool = False
+    emphasis_as_html: bool = False  # **重要。**次 is no emphasis in CommonMark
+    joins_lines: bool = False
+
+
+_STYLES = (
+    Style(),
+    Style(escapes_punctuation=True),
+    Style(emphasis_as_html=True),
+    Style(escapes_punctuation=True, emphasis_as_html=True),
+    Style(escapes_punctuation=True, emphasis_as_html=True, joins_lines=True),
+)
+
+# These would change the text and leave the structure alone, so the parser's check would miss them.
+_ALWAYS_ESCAPED = re.compile(r"\\(?![\w ])|\\(?=_)|&(?=#?\w+;)|(?<= )#(?=#*\Z)")
+_PUNCTUATION = re.compile(
+    r"(?P<address>https?://[\w/.~&=?#%+:-]++)"
+    r"|[\\`*_\[\]<>&~$|#{}]|!\Z|^[-+=:!?]|(?:(?<=^\d)|(?<=\d\d))[.)](?!\S)"
+)
+_WRAP = re.compile(r"(?<![ \t])[ \t]*+[\r\n]\s*+")
+_CONTAINER_PREFIX = re.compile(r"(?:\r\n?|\n)[ \t>]*")
+
+
+@dataclass(frozen=True)
+class Writer:
+    source: bytes
+    labels: Collection[str]
+    translations: Mapping[Paragraph, str]
+
+    def write(self, paragraph: Paragraph) -> str | None:
+        """None if no style keeps the structure."""
+        original = self._copy(paragraph.start, paragraph.end)
+        if all(self._is_unchanged(each) for each in (paragraph, *paragraph.alt_texts)):
+            return original
+        for style in _STYLES:
+            written = self._write(paragraph, style)
+            before, after = (
+                self._structure(text, paragraph.place, style) for text in (original, written)
+            )
+            if before == after:
+                return written
+        return None
+
+    def _is_unchanged(self, paragraph: Paragraph) -> bool:
+        return self._translation(paragraph) == str(paragraph.markup)
+
+    def _translation(self, paragraph: Paragraph) -> str:
+        return self.translations.get(paragraph) or str(paragraph.markup)
+
+    def _copy(self, start: int, end: int) -> str:
+        return self.source[start:end].decode()
+
+    def _write(self, paragraph: Paragraph, style: Style) -> str:
+        line_breaks = iter(() if style.joins_lines else paragraph.line_breaks)
+        escapes = str.maketrans(paragraph.escapes)
+        parts: list[str] = []
+        content_starts: list[int] = []  # in `parts`, of each open span
+        for part in paragraph.markup.read(self._translation(paragraph).strip(" \t\r\n")):
+            match part:
+                case Text(text):
+                    for index, line in enumerate(_WRAP.split(text)):
+                        parts.append(next(line_breaks, " ") if index else "")
+                        parts.append(_escape(line, escapes, style))
+                case Tag(markup):
+                    parts.append(markup)
+                case Placed(span, Role.OPENS):
+                    parts.append(self._opening(span, style))
+                    content_starts.append(len(parts))
+                case Placed(span, Role.CLOSES):
+                    first = content_starts.pop()
+                    content = "".join(parts[first:]) if span.label else ""
+                    parts.append(self._closing(span, content, style))
+                case Placed(span) if span.alt_text and not self._is_unchanged(span.alt_text):
+                    content = self._write(span.alt_text, style)
+                    parts += self._opening(span, style), content
+                    parts.append(self._closing(span, content, style))
+                case Placed(span):
+                    parts.append(self._copy(span.start, span.end))
+        return "".join(parts)
+
+    def _opening(self, span: Span, style: Style) -> str:
+        if style.emphasis_as_html and span.kind in EMPHASIS_TAGS:
+            return f"<{EMPHASIS_TAGS[span.kind]}>"
+        return self._copy(span.start, span.content_start)
+
+    def _closing(self, span: Span, content: str, style: Style) -> str:
+        if style.emphasis_as_html and span.kind in EMPHASIS_TAGS:
+            return f"</{EMPHASIS_TAGS[span.kind]}>"
+        closing = self._copy(span.content_end, span.end)
+        if span.label and (content != span.label or style.escapes_punctuation):
+            attributes = closing.partition("]")[2].removeprefix("[]")
+            return f"][{span.label}]{attributes}"
+        return closing
+
+    def _structure(self, text: str, place: Place, style: Style) -> Counter[tuple[str, str]]:
+        """What the text holds besides words, in any order."""
+        masked = mask_extensions(place.value.format(_CONTAINER_PREFIX.sub("\n  ", text)).encode())
+        found = Counter({("Opaque", ""): len(masked.opaque)})
+        for kind, value, *_ in parse_fragment(masked.copy, self.labels):
+            if kind in ("Link", "Image"):
+                found[kind, value["dest_url"]] += 1
+            elif kind.lstrip("/") in EMPHASIS_TAGS and style.emphasis_as_html:
+                found["InlineHtml", ""] += 1
+            elif kind not in ("Text", "SoftBreak"):
+                found[kind, value if kind in ("Code", "InlineMath") else ""] += 1
+        return found
+
+
+def _escape(text: str, escapes: Mapping[int, str], style: Style) -> str:
+    pattern = _PUNCTUATION if style.escapes_punctuation else _ALWAYS_ESCAPED
+    parts = []
+    done = 0
+    for match in pattern.finditer(text):
+        parts.append(text[done : match.start()].translate(escapes))
+        parts.append(match[0] if match.lastgroup else escapes.get(ord(match[0]), f"\\{match[0]}"))
+        done = match.end()
+    return "".join(parts) + text[done:].translate(escapes)

@@ -1,0 +1,118 @@
+"""DOCX and PPTX. Both are archives of XML parts whose paragraphs are made of formatted runs."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import langcodes
+
+from tsuyaku.errors import InvalidRequestError
+from tsuyaku.files.documents.archives import Archive, Element, extract_parts, serialise
+from tsuyaku.files.documents.inline import without_controls
+from tsuyaku.files.documents.office.drawing import DrawingParagraph
+from tsuyaku.files.documents.office.runs import Paragraph, local_name
+from tsuyaku.files.documents.office.word import WordParagraph
+from tsuyaku.files.documents.xml import language_tag
+from tsuyaku.files.extract import Extract, Segment, SourceFile
+
+# The last word of the content type of each part that holds text.
+_TEXT_PART = re.compile(
+    r"\.(?P<kind>(?:document|template|macroEnabled(?:Template)?)\.main|header|footer|footnotes"
+    r"|endnotes|comments|slide|notesSlide|slideLayout|slideMaster|chart|chartshapes|diagramData"
+    r"|diagramDrawing)\+xml"
+)
+MAX_FORMATTING_CHARACTERS = 8_000  # of one run. Text with every effect has about 2,000.
+
+
+def extract(file: SourceFile) -> Extract:
+    archive = Archive(file)
+    language = _with_region(file.target_language)
+    parts = {}
+    for name, kind in _text_parts(archive, file.format):
+        root = archive.parse(name)
+        _check_formatting(root, name)
+        try:
+            part = _extract_part(root, name, kind, language)
+        except RecursionError:
+            raise InvalidRequestError(f"{name:.100} is nested too deeply") from None
+        if part.segments:
+            parts[name] = part
+    return extract_parts(archive, parts)
+
+
+def _text_parts(archive: Archive, format: str) -> Iterator[tuple[str, str]]:
+    declared = archive.parse("[Content_Types].xml")
+    by_suffix = {
+        each.get("Extension", "").lower(): each.get("ContentType", "")
+        for each in declared.iter("{*}Default")
+    }
+    by_name = {
+        each.get("PartName", "").lstrip("/").lower(): each.get("ContentType", "")
+        for each in declared.iter("{*}Override")
+    }
+    types = {
+        name: by_name.get(name.lower()) or by_suffix.get(name.lower().rpartition(".")[2], "")
+        for name in archive
+    }
+    family = re.compile(
+        "wordprocessingml|ms-word" if format == "docx" else "presentationml|ms-power"
+    )
+    if not any(family.search(each) and each.endswith(".main+xml") for each in types.values()):
+        raise InvalidRequestError(f"this is not a {format.upper()} file: it has no main part")
+    for name, content_type in types.items():
+        if match := _TEXT_PART.search(content_type):
+            yield name, match["kind"]
+
+
+def _check_formatting(root: Element, name: str) -> None:
+    """A run's properties are copied for each piece that it is cut into."""
+    for properties in root.iter("{*}rPr"):
+        size = 0
+        for element in properties.iter():
+            size += len(local_name(element)) + len(element.text or "") + len(element.tail or "") + 3
+            size += sum(len(value) + 10 for value in element.values())
+        if size > MAX_FORMATTING_CHARACTERS:
+            raise InvalidRequestError(
+                f"{name:.100}: a run's formatting may take {MAX_FORMATTING_CHARACTERS:,} "
+                "characters at most"
+            )
+
+
+def _with_region(language: str) -> str:
+    """Office's spelling checkers know de-DE, and not de."""
+    tag = language_tag(language)
+    if not langcodes.tag_is_valid(tag):
+        return tag
+    likely = langcodes.get(tag).maximize()
+    return f"{likely.language}-{likely.territory}"
+
+
+def _extract_part(root: Element, name: str, kind: str, language: str) -> Extract:
+    is_template = kind in ("slideLayout", "slideMaster")
+    paragraphs: list[Paragraph] = []
+    for element in list(root.iter("{*}p")):
+        if "wordprocessingml" in element.tag:
+            paragraphs.append(WordParagraph(element, language))
+        elif "drawingml" in element.tag and not (is_template and _is_prompt(element)):
+            paragraphs.append(DrawingParagraph(element, language))
+    paragraphs = [each for each in paragraphs if each.markup.has_words]
+    pictures = [each for each in root.iter("{*}docPr", "{*}cNvPr") if each.get("descr", "").strip()]
+    place = name.rpartition("/")[2].removesuffix(".xml")
+    place = re.sub(r"(?<=\D)(?=\d+\Z)", " ", place)
+    segments = [Segment(str(each.markup), "xml", key=place) for each in paragraphs]
+    segments += [Segment(each.get("descr", ""), key=place) for each in pictures]
+
+    def rebuild(translations: Sequence[str]) -> bytes:
+        for paragraph, translation in zip(paragraphs, translations, strict=False):
+            paragraph.write(translation)
+        for picture, alt_text in zip(pictures, translations[len(paragraphs) :], strict=True):
+            picture.set("descr", without_controls(alt_text))
+        return serialise(root)
+
+    return Extract(segments, rebuild)
+
+
+def _is_prompt(paragraph: Element) -> bool:
+    """Whether it is a layout's "Click to edit" text, which no slide shows."""
+    shape = next(paragraph.iterancestors("{*}sp"), None)
+    placeholder = None if shape is None else shape.find("{*}nvSpPr/{*}nvPr/{*}ph")
+    return placeholder is not None and placeholder.get("type") != "ftr"
