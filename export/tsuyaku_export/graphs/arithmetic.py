@@ -1,5 +1,7 @@
 """Products with the weights, in floating point or in integers."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
@@ -13,6 +15,24 @@ from tsuyaku_export.target import Target
 FLOAT_TYPES: dict[str, Any] = {"fp16": np.float16, "bf16": ml_dtypes.bfloat16}
 TINY = np.float32(1e-30)  # stands in for a scale of 0
 WHOLE_ROW = 2**20  # a block of quantisation longer than any row
+BLOCK_ROWS = 256  # weights are quantised in blocks that stay in the processor's cache
+
+
+@dataclass(frozen=True)
+class LazyMatrix:
+    """Computes rows as they are read, so that a large table never exists whole in fp32."""
+
+    row_count: int
+    compute: Callable[[slice], NDArray[np.float32]]
+
+    def __len__(self) -> int:
+        return self.row_count
+
+    def __getitem__(self, rows: slice) -> NDArray[np.float32]:
+        return self.compute(rows)
+
+
+Matrix = NDArray[np.float32] | LazyMatrix
 
 
 class FloatArithmetic:
@@ -23,14 +43,14 @@ class FloatArithmetic:
     def floats(self, values: ArrayLike, name: str = "constant") -> Value:
         return self.graph.constant(np.asarray(values).astype(self.dtype), name)
 
-    def look_up(self, table: NDArray[Any], indices: Value, name: str) -> Value:
-        return self.graph.Gather(self.floats(table, name), indices)
+    def look_up(self, table: Matrix, indices: Value, name: str) -> Value:
+        return self.graph.Gather(self.floats(table[:], name), indices)
 
-    def multiply(self, x: Value, weight: NDArray[Any], name: str, *, relu: bool = False) -> Value:
+    def multiply(self, x: Value, weight: Matrix, name: str, *, relu: bool = False) -> Value:
         """x Wᵀ, or ReLU(x) Wᵀ."""
-        return self.graph.MatMul(self.graph.Relu(x) if relu else x, self.floats(weight.T, name))
+        return self.graph.MatMul(self.graph.Relu(x) if relu else x, self.floats(weight[:].T, name))
 
-    def logits(self, x: Value, weight: NDArray[Any], bias: NDArray[np.float32]) -> Value:
+    def logits(self, x: Value, weight: Matrix, bias: NDArray[np.float32]) -> Value:
         """x Wᵀ + b, in fp32."""
         product = self.multiply(x, weight, "output")
         if self.dtype != np.float32:
@@ -79,16 +99,16 @@ class Int8Arithmetic(FloatArithmetic):
         layout = {"axis": -1, "block_size": WHOLE_ROW, "output_dtype": element_type(zero.dtype)}
         return Quantised(graph.QuantizeLinear(x, scales, *zero_points, **layout), scales, zero)
 
-    def look_up(self, table: NDArray[Any], indices: Value, name: str) -> Value:
+    def look_up(self, table: Matrix, indices: Value, name: str) -> Value:
         graph = self.graph
         integers, scales = quantise_rows(table, 127)
         rows = graph.cast(graph.Gather(graph.constant(integers, name), indices), np.float32)
         return graph.Mul(rows, graph.Gather(scales[:, None], indices))
 
-    def multiply(self, x: Value, weight: NDArray[Any], name: str, *, relu: bool = False) -> Value:
+    def multiply(self, x: Value, weight: Matrix, name: str, *, relu: bool = False) -> Value:
         return self.graph.MatMulIntegerToFloat(*self._operands(x, weight, name, relu=relu))
 
-    def logits(self, x: Value, weight: NDArray[Any], bias: NDArray[np.float32]) -> Value:
+    def logits(self, x: Value, weight: Matrix, bias: NDArray[np.float32]) -> Value:
         if bias[np.isfinite(bias)].any():
             return super().logits(x, weight, bias)
         # The operator scales its bias along with the row, which only 0 and -inf can bear.
@@ -97,16 +117,20 @@ class Int8Arithmetic(FloatArithmetic):
         scales = self.graph.Max(scales, TINY)  # 0 · -inf is NaN
         return self.graph.MatMulIntegerToFloat(left, right, scales, *rest, "", bias)
 
-    def _operands(self, x: Value, weight: NDArray[Any], name: str, relu: bool = False) -> list[Any]:
+    def _operands(self, x: Value, weight: Matrix, name: str, relu: bool = False) -> list[Any]:
         left = self.quantise(x, "R", "relu" if relu else "left")
         integers, scales = quantise_rows(weight, self.signed_levels)
         right = self.graph.constant(integers.T, name)
         return [left.integers, right, left.scales, scales, left.zero]
 
 
-def quantise_rows(
-    matrix: NDArray[Any], levels: int
-) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
-    scales = np.maximum(np.abs(matrix).max(axis=1), TINY) / levels
-    scaled = matrix / scales[:, None]
-    return np.rint(scaled, out=scaled).astype(np.int8), scales.astype(np.float32)
+def quantise_rows(matrix: Matrix, levels: int) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
+    """The integers, and a scale for each row."""
+    integers = np.empty((len(matrix), matrix[:1].shape[1]), np.int8)
+    scales = np.empty(len(matrix), np.float32)
+    for start in range(0, len(matrix), BLOCK_ROWS):
+        part = slice(start, start + BLOCK_ROWS)
+        block = matrix[part]
+        scales[part] = np.maximum(np.abs(block).max(axis=1), TINY) / levels
+        integers[part] = np.rint(block / scales[part, None])
+    return integers, scales

@@ -7,15 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tsuyaku_export.checkpoint import MAX_TARGET_TOKENS, Checkpoint
-from tsuyaku_export.graphs.arithmetic import FloatArithmetic, Int8Arithmetic
+from tsuyaku_export.graphs.arithmetic import FloatArithmetic, Int8Arithmetic, LazyMatrix
 from tsuyaku_export.graphs.builder import Graph, Value
+from tsuyaku_export.graphs.output_layer import OutputLayer
 from tsuyaku_export.graphs.positions import relative_buckets, sinusoids
 from tsuyaku_export.target import Target
 
 SelfAttention = Callable[[int, Value, Value, Value], Value]  # layer, queries, keys, values
 CrossAttention = Callable[[int, Value], Value]  # layer, queries
-
-VOCABULARY_BLOCK = 64  # the logits are padded to a multiple of this
 
 # A pre-norm residual stream can outgrow fp16, as T5's does. Only norms read it, so it can be
 # shrunk by shrinking all that is added to it, and ε to match, with no change to the result.
@@ -34,6 +33,7 @@ class LayerStack:
         self.graph = Graph(name)
         arithmetic = Int8Arithmetic if target.precision == "int8" else FloatArithmetic
         self.arithmetic = arithmetic(self.graph, target)
+        self.output_layer = OutputLayer(checkpoint, target)
         self.is_decoder = name == "decoder"
         self.depth = architecture.decoder_layers if self.is_decoder else architecture.encoder_layers
         shrink = architecture.pre_norm and target.precision == "fp16"
@@ -44,8 +44,14 @@ class LayerStack:
 
     @property
     def alignment_layer(self) -> int:
-        """The layer whose cross-attention follows the source best: the last but one, if deep."""
+        """The layer whose cross-attention follows the source best: the last but one, of three or more."""
         return self.depth - 2 if self.depth > 2 else self.depth - 1
+
+    @property
+    def _last_decoder_norm(self) -> str:
+        if self.architecture.pre_norm:
+            return "decoder.norm"
+        return f"decoder.layers.{self.architecture.decoder_layers - 1}.feed_forward_norm"
 
     def run(
         self,
@@ -58,13 +64,15 @@ class LayerStack:
         x = self._embed(tokens, positions)
         for layer in range(self.depth):
             name = f"{self.name}.layers.{layer}.self_attention"
-            projections = self._project(self._enter(x, name), name, ["query", "key", "value"])
-            x = self._leave(x, self_attention(layer, *projections), name, "output")
+            projections = self._project(
+                self._sublayer_input(x, name), name, ["query", "key", "value"]
+            )
+            x = self._add_residual(x, self_attention(layer, *projections), name, "output")
 
             if cross_attention:
                 name = f"{self.name}.layers.{layer}.cross_attention"
-                [queries] = self._project(self._enter(x, name), name, ["query"])
-                x = self._leave(x, cross_attention(layer, queries), name, "output")
+                [queries] = self._project(self._sublayer_input(x, name), name, ["query"])
+                x = self._add_residual(x, cross_attention(layer, queries), name, "output")
 
             x = self._feed_forward(x, f"{self.name}.layers.{layer}.feed_forward")
         return self._norm(x, f"{self.name}.norm") if self.architecture.pre_norm else x
@@ -86,15 +94,9 @@ class LayerStack:
 
     def log_probabilities(self, decoded: Value) -> Value:
         """[..., V] in fp32, padded to whole blocks. Banned tokens and the padding get -inf."""
-        architecture, graph = self.architecture, self.graph
-        size = architecture.target_vocabulary_size
-        padding = -size % VOCABULARY_BLOCK
-        weight = self._weight(architecture.output_name) * architecture.output_scale
-        bias = np.full(size + padding, -np.inf, np.float32)
-        bias[:size] = self._weight("logits_bias") if architecture.logits_bias else 0
-        bias[list(self.checkpoint.config.tokens.banned)] = -np.inf
-        logits = self.arithmetic.logits(decoded, np.pad(weight, ((0, padding), (0, 0))), bias)
-        return graph.LogSoftmax(logits, axis=-1)
+        layer = self.output_layer
+        logits = self.arithmetic.logits(decoded, layer.weight(), layer.bias)
+        return self.graph.LogSoftmax(logits, axis=-1)
 
     def _weight(self, name: str) -> NDArray[np.float32]:
         return self.checkpoint.weights[name].astype(np.float32, copy=False)
@@ -102,7 +104,9 @@ class LayerStack:
     def _embed(self, tokens: Value, positions: Value) -> Value:
         architecture, graph = self.architecture, self.graph
         name = architecture.target_embedding_name if self.is_decoder else "source_embedding.weight"
-        table = self._weight(name) * (architecture.embedding_scale * self.stream_scale)
+        stored = self.checkpoint.weights[name]
+        scale = np.float32(architecture.embedding_scale * self.stream_scale)
+        table = LazyMatrix(len(stored), lambda rows: stored[rows] * scale)
         x = self.arithmetic.look_up(table, tokens, name)
         if architecture.positions in ("relative", "none"):
             return x
@@ -110,14 +114,16 @@ class LayerStack:
         return graph.Add(x, graph.Gather(self.arithmetic.floats(encodings, "sinusoids"), positions))
 
     def _feed_forward(self, x: Value, name: str) -> Value:
-        architecture, normed = self.architecture, self._enter(x, name)
+        architecture, normed = self.architecture, self._sublayer_input(x, name)
         if architecture.gated:
             gate, hidden = self._project(normed, name, ["gate", "expand"])
-            return self._leave(x, self.graph.Mul(self._activate(gate), hidden), name, "contract")
+            return self._add_residual(
+                x, self.graph.Mul(self._activate(gate), hidden), name, "contract"
+            )
         [hidden] = self._project(normed, name, ["expand"])
         if architecture.activation == "relu":
-            return self._leave(x, hidden, name, "contract", relu=True)
-        return self._leave(x, self._activate(hidden), name, "contract")
+            return self._add_residual(x, hidden, name, "contract", relu=True)
+        return self._add_residual(x, self._activate(hidden), name, "contract")
 
     def _activate(self, x: Value) -> Value:
         match self.architecture.activation:
@@ -130,10 +136,10 @@ class LayerStack:
             case "swish":
                 return self.graph.QuickGelu(x, alpha=1.0)  # x · sigmoid(αx), in one kernel
 
-    def _enter(self, x: Value, sublayer: str) -> Value:
+    def _sublayer_input(self, x: Value, sublayer: str) -> Value:
         return self._norm(x, f"{sublayer}_norm") if self.architecture.pre_norm else x
 
-    def _leave(
+    def _add_residual(
         self, x: Value, inner: Value, sublayer: str, projection: str, *, relu: bool = False
     ) -> Value:
         """The sublayer's last linear map, the residual connection, and the norm if it follows."""
@@ -162,8 +168,9 @@ class LayerStack:
 
     def _norm(self, x: Value, name: str) -> Value:
         epsilon = self.architecture.norm_epsilon * self.stream_scale**2
-        gain = self.arithmetic.floats(self._weight(f"{name}.weight"), f"{name}.weight")
+        scales = self.output_layer.column_scales if name == self._last_decoder_norm else 1
+        gain = self.arithmetic.floats(self._weight(f"{name}.weight") * scales, f"{name}.weight")
         if self.architecture.norm == "rms":
             return self.graph.RMSNormalization(x, gain, epsilon=epsilon)
-        bias = self.arithmetic.floats(self._weight(f"{name}.bias"), f"{name}.bias")
+        bias = self.arithmetic.floats(self._weight(f"{name}.bias") * scales, f"{name}.bias")
         return self.graph.LayerNormalization(x, gain, bias, epsilon=epsilon)

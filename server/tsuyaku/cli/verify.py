@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from tsuyaku.errors import ModelError
 from tsuyaku.terminal.options import DeviceOption, ModelOption, PrecisionOption
 from tsuyaku.terminal.progress import progress_bar
-from tsuyaku.errors import ModelError
 
 COLOURS = {"passed": "green", "failed": "bold red", "skipped": "yellow"}
 

@@ -18,7 +18,7 @@ from tsuyaku_export.graphs.builder import Shape, Value
 from tsuyaku_export.graphs.transformer import LayerStack
 
 # The tensors that queries attend to, by name: "keys" and "values", and their scales in int8.
-Memory = dict[str, Value]
+KVCache = dict[str, Value]
 
 
 class Port(NamedTuple):
@@ -46,7 +46,7 @@ class PackedAttention:
         self._collect_indices = graph.Add(graph.Mul(lines, self.width), places_by_row)  # [R, H]
 
     def ports(self, columns: str, *, transposed: bool) -> dict[str, Port]:
-        """The type of each tensor of a memory. Keys are [B, H, E, C] if `transposed`."""
+        """The type of each tensor of a KV cache. Keys are [B, H, E, C] if `transposed`."""
         dtype = np.int8 if self.int8 else np.float32
         vectors = Port(dtype, ["B", self.heads, columns, self.head_size])
         keys = Port(dtype, ["B", self.heads, self.head_size, columns]) if transposed else vectors
@@ -54,8 +54,8 @@ class PackedAttention:
         extra = {"key_scales": scales, "value_scales": scales} if self.int8 else {}
         return {"keys": keys, "values": vectors, **extra}
 
-    def entries(self, keys: Value, values: Value) -> Memory:
-        """What a memory holds for each row and head: vectors [R · H, E] and scales [R · H, 1]."""
+    def entries(self, keys: Value, values: Value) -> KVCache:
+        """What a KV cache holds for each row and head: vectors [R · H, E] and scales [R · H, 1]."""
         entries = {"keys": self._split_heads(keys), "values": self._split_heads(values)}
         if self.int8:
             for name in ("key", "value"):
@@ -63,30 +63,30 @@ class PackedAttention:
                 entries |= {f"{name}s": integers, f"{name}_scales": scales}
         return entries
 
-    def remember(self, keys: Value, values: Value) -> Memory:
-        """The memory of the rows themselves, with its keys transposed."""
-        memory = {}
+    def build_kv_cache(self, keys: Value, values: Value) -> KVCache:
+        """The KV cache of the rows themselves, with its keys transposed."""
+        kv_cache = {}
         for name, entry in self.entries(keys, values).items():
             lines = self._spread(entry)
-            memory[name] = self.graph.Reshape(lines, [0, 0, 1, -1]) if "scales" in name else lines
-        return self.transpose_keys(memory)
+            kv_cache[name] = self.graph.Reshape(lines, [0, 0, 1, -1]) if "scales" in name else lines
+        return self.transpose_keys(kv_cache)
 
-    def transpose_keys(self, memory: Memory) -> Memory:
-        return {**memory, "keys": self.graph.Transpose(memory["keys"], perm=[0, 1, 3, 2])}
+    def transpose_keys(self, kv_cache: KVCache) -> KVCache:
+        return {**kv_cache, "keys": self.graph.Transpose(kv_cache["keys"], perm=[0, 1, 3, 2])}
 
     def for_every_query(self, bias: Value) -> Value:
         """Broadcasts to [B, H, K, C] once, since each layer would do so more slowly."""
         graph = self.graph
         return graph.Expand(bias, graph.Concat(graph.Shape(self._spread_indices), [1], axis=0))
 
-    def attend(self, queries: Value, memory: Memory, bias: Value) -> tuple[Value, Value]:
+    def attend(self, queries: Value, kv_cache: KVCache, bias: Value) -> tuple[Value, Value]:
         """softmax(Q Kᵀ + bias) V as [R, H · E], and the weights [B, H, K, C]."""
         graph = self.graph
         lines = self._spread(self._split_heads(queries))
-        scores = self._multiply(lines, memory["keys"], memory.get("key_scales"))
+        scores = self._multiply(lines, kv_cache["keys"], kv_cache.get("key_scales"))
         weights = graph.Softmax(graph.Add(scores, bias), axis=-1)
-        shares = graph.Mul(weights, memory["value_scales"]) if self.int8 else weights
-        mixed = self._multiply(shares, memory["values"], non_negative=True)
+        shares = graph.Mul(weights, kv_cache["value_scales"]) if self.int8 else weights
+        mixed = self._multiply(shares, kv_cache["values"], non_negative=True)
         rows = graph.Gather(graph.Flatten(mixed, axis=3), self._collect_indices)
         return graph.Flatten(rows, axis=1), weights
 

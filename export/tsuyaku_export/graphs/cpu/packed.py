@@ -6,7 +6,8 @@ import onnx
 from tsuyaku_export.checkpoint import MAX_CANDIDATES, Checkpoint
 from tsuyaku_export.graphs.builder import Graph, Value
 from tsuyaku_export.graphs.cpu.attention import PackedAttention
-from tsuyaku_export.graphs.transformer import VOCABULARY_BLOCK, LayerStack
+from tsuyaku_export.graphs.output_layer import VOCABULARY_BLOCK
+from tsuyaku_export.graphs.transformer import LayerStack
 from tsuyaku_export.target import Target
 
 
@@ -23,14 +24,14 @@ def build_encoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
     bias = attention.for_every_query(bias)
 
     def self_attention(_: int, queries: Value, keys: Value, values: Value) -> Value:
-        return attention.attend(queries, attention.remember(keys, values), bias)[0]
+        return attention.attend(queries, attention.build_kv_cache(keys, values), bias)[0]
 
     encoded = stack.run(tokens, attention.row_places, self_attention)
     graph.output("encoded", encoded, np.float32, ["R", stack.architecture.model_size])
     for layer in range(stack.architecture.decoder_layers):
-        memory = attention.remember(*stack.source_keys_and_values(encoded, layer))
+        kv_cache = attention.build_kv_cache(*stack.source_keys_and_values(encoded, layer))
         for name, port in attention.ports("S", transposed=True).items():
-            graph.output(f"source_{name}.{layer}", memory[name], *port)
+            graph.output(f"source_{name}.{layer}", kv_cache[name], *port)
     return graph.finish()
 
 
@@ -48,20 +49,20 @@ def build_decoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
     source_mask = attention.for_every_query(_source_mask(stack, graph.Range(0, source_width, 1)))
 
     def self_attention(layer: int, queries: Value, keys: Value, values: Value) -> Value:
-        entries, memory = attention.entries(keys, values), {}
+        entries, kv_cache = attention.entries(keys, values), {}
         for name, port in attention.ports("C", transposed=False).items():
             past = graph.input(f"target_{name}.{layer}", *port)
             indices = scale_indices if "scales" in name else vector_indices
-            memory[name] = graph.ScatterND(past, indices, entries[name])
-            graph.output(f"new_{past}", memory[name], *port)
-        return attention.attend(queries, attention.transpose_keys(memory), bias)[0]
+            kv_cache[name] = graph.ScatterND(past, indices, entries[name])
+            graph.output(f"new_{past}", kv_cache[name], *port)
+        return attention.attend(queries, attention.transpose_keys(kv_cache), bias)[0]
 
     def cross_attention(layer: int, queries: Value) -> Value:
-        memory = {
+        kv_cache = {
             name: graph.input(f"source_{name}.{layer}", *port)
             for name, port in source_ports.items()
         }
-        mixed, weights = attention.attend(queries, memory, source_mask)
+        mixed, weights = attention.attend(queries, kv_cache, source_mask)
         if layer == stack.alignment_layer:
             mean = graph.ReduceMean(weights, [1], keepdims=0)
             graph.output("attention", mean, np.float32, ["B", "K", "S"])
