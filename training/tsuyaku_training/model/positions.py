@@ -18,6 +18,15 @@ def sinusoids(length: int, size: int, halves: bool = False) -> Tensor:
     return (torch.cat([table[:, 0::2], table[:, 1::2]], dim=1) if halves else table).float()
 
 
+def fairseq_sinusoids(length: int, size: int) -> Tensor:
+    """[length, size], for M2M-100 and NLLB: in halves, with frequencies that end at exactly
+    1/10000, and positions that start at 2."""
+    half = size // 2
+    frequencies = 10000 ** (-torch.arange(half, dtype=torch.float64) / (half - 1))
+    angles = torch.arange(2, length + 2, dtype=torch.float64)[:, None] * frequencies
+    return torch.cat([angles.sin(), angles.cos()], dim=1).float()
+
+
 def relative_buckets(offsets: Tensor, buckets: int, max_distance: int, causal: bool) -> Tensor:
     """The bucket of each offset j - i from a query i to a key j.
 

@@ -17,7 +17,7 @@ from torch.nn import functional
 from tsuyaku_export.architecture import Architecture
 from tsuyaku_export.checkpoint import Checkpoint
 from tsuyaku_training.model.dropout import NO_DROPOUT, Dropout, DropoutRates
-from tsuyaku_training.model.positions import relative_buckets, sinusoids
+from tsuyaku_training.model.positions import fairseq_sinusoids, relative_buckets, sinusoids
 
 MAX_POSITIONS = 2048
 
@@ -168,6 +168,9 @@ class Stack(nn.Module):
         self.dropout = Dropout(dropout.residual)
         if architecture.positions == "relative":
             self.relative_bias = nn.Embedding(architecture.relative_buckets, architecture.heads)
+        elif architecture.positions == "sinusoidal_fairseq":
+            table = fairseq_sinusoids(MAX_POSITIONS, architecture.model_size)
+            self.register_buffer("sinusoids", table, persistent=False)
         elif architecture.positions != "none":
             halves = architecture.positions == "sinusoidal_halves"
             table = sinusoids(MAX_POSITIONS, architecture.model_size, halves)
