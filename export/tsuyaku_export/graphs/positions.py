@@ -8,6 +8,8 @@ from tsuyaku_export.architecture import Architecture
 
 def sinusoids(architecture: Architecture, length: int) -> NDArray[np.float64]:
     """[length, D]: PE(p, 2i) = sin(p ω_i) and PE(p, 2i + 1) = cos(p ω_i)."""
+    if architecture.positions == "sinusoidal_fairseq":
+        return _fairseq_sinusoids(architecture.model_size, length)
     columns = np.arange(architecture.model_size)
     frequencies = 10000.0 ** (-2 * (columns // 2) / architecture.model_size)
     angles = np.arange(length)[:, None] * frequencies
@@ -15,6 +17,13 @@ def sinusoids(architecture: Architecture, length: int) -> NDArray[np.float64]:
     if architecture.positions == "sinusoidal_halves":
         return np.concatenate([table[:, 0::2], table[:, 1::2]], axis=1)
     return table
+
+
+def _fairseq_sinusoids(size: int, length: int) -> NDArray[np.float64]:
+    """The sines come first, the last frequency is exactly 1/10000, and positions start at 2."""
+    frequencies = 10000.0 ** -np.linspace(0, 1, size // 2)
+    angles = np.arange(2, length + 2)[:, None] * frequencies
+    return np.concatenate([np.sin(angles), np.cos(angles)], axis=1)
 
 
 def relative_buckets(
