@@ -20,6 +20,9 @@ from tsuyaku.files.extract import Extract, Segment, SourceFile, line_finder, spl
 # A blank line ends an HTML block, even inside one of these. The text layer would refuse the part.
 _OPENS_RAW_TEXT = re.compile(r"<(?:!--|\?|script\b|style\b)", re.IGNORECASE)
 _CLOSES_RAW_TEXT = re.compile(r"(?:--|\?|</script\s*|</style\s*)>", re.IGNORECASE)
+_OPENING_TAG = re.compile(r"\A\s*<[^<>]*>")
+_LINE_END = re.compile(r"[ \t]*\r?\n")
+_BLANK_LINE = re.compile(r"\n[ \t\r]*(?=\n)")
 
 
 class HtmlBlock(NamedTuple):
@@ -56,7 +59,7 @@ def extract(file: SourceFile) -> Extract:
         translated = dict(zip(worded, translations, strict=False))
         writer = Writer(source, link_labels(masked.copy), translated)
         edits = [
-            (block.start, block.end, text.replace("\n", f"\n{block.prefix}"))
+            (block.start, block.end, _write_html(block, text))
             for block, text in zip(html_blocks, translations[len(worded) :], strict=False)
             if text != block.text
         ]
@@ -76,9 +79,22 @@ def extract(file: SourceFile) -> Extract:
 
 def _read_html(source: bytes, lines: Sequence[Event]) -> HtmlBlock | None:
     text = b"".join(source[line.start : line.end] for line in lines).decode()
+    if text.lstrip().startswith(("<?", "<![")):
+        return None
     openings = list(_OPENS_RAW_TEXT.finditer(text))
     if openings and not _CLOSES_RAW_TEXT.search(text, openings[-1].end()):
         return None
     prefix = source[lines[0].end : lines[1].start] if len(lines) > 1 else b""
     body = text.rstrip("\r\n")
     return HtmlBlock(lines[0].start, lines[-1].end - len(text) + len(body), body, prefix.decode())
+
+
+def _write_html(block: HtmlBlock, text: str) -> str:
+    """A block may depend on having its first tag alone on a line, and ends at a blank line."""
+    old, new = _OPENING_TAG.match(block.text), _OPENING_TAG.match(text)
+    line_end = old and _LINE_END.match(block.text, old.end())
+    if new and line_end and not _LINE_END.match(text, new.end()):
+        text = new[0] + line_end[0] + text[new.end() :]
+    if not _BLANK_LINE.search(block.text):
+        text = _BLANK_LINE.sub("", text.rstrip())
+    return text.replace("\n", f"\n{block.prefix}")

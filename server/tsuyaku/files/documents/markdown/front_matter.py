@@ -11,7 +11,8 @@ from tsuyaku.files.extract import Extract, Segment, SourceFile, line_finder, spl
 from tsuyaku.text.passage import Edit
 
 _FRONT_MATTER = re.compile(
-    r"""---[ \t]*\r?\n(?=\s*+(?:\#|["']?[\w.-]+["']?[ \t]*:))(?P<yaml>.*?)^(?:---|\.\.\.)[ \t]*\r?$"""
+    r"""---[ \t]*\r?\n(?=\s*+(?:\#|["']?[\w.-]+["']?[ \t]*:))"""
+    r"(?P<yaml>.*?)^(?:---|\.\.\.)[ \t]*\r?$"
     r"|\+\+\+[ \t]*\r?\n(?P<toml>.*?)^\+\+\+[ \t]*\r?$",
     re.DOTALL | re.MULTILINE,
 )

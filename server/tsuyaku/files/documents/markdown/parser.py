@@ -24,20 +24,12 @@ class Event(NamedTuple):
 
 
 def parse(source: bytes | bytearray) -> Iterator[Event]:
-    return _events(pyromark.events_with_range(source.decode(), options=_OPTIONS))
+    return _parse(source, _OPTIONS, labels=())
 
 
 def parse_fragment(source: bytes | bytearray, labels: Collection[str]) -> Iterator[Event]:
     """Part of a file, whose footnotes and link labels are defined elsewhere."""
-
-    def resolve(link: Any) -> tuple[str, str] | None:
-        label = link["reference"].casefold()
-        return (label, "") if label in labels else None
-
-    options = _OPTIONS | Options.ENABLE_OLD_FOOTNOTES
-    return _events(
-        pyromark.events_with_range(source.decode(), options=options, broken_link_callback=resolve)
-    )
+    return _parse(source, _OPTIONS | Options.ENABLE_OLD_FOOTNOTES, labels)
 
 
 def link_labels(source: bytes | bytearray) -> set[str]:
@@ -45,7 +37,16 @@ def link_labels(source: bytes | bytearray) -> set[str]:
     return {label.casefold() for label in definitions}
 
 
-def _events(events: Any) -> Iterator[Event]:
+def _parse(source: bytes | bytearray, options: Options, labels: Collection[str]) -> Iterator[Event]:
+    def resolve(link: Any) -> tuple[str, str] | None:
+        """[text][label] and [^note] count even if undefined: another file may define them."""
+        label = link["reference"].casefold()
+        is_link = label in labels or link["link_type"] != "Shortcut" or label.startswith("^")
+        return (label, "") if is_link else None
+
+    events = pyromark.events_with_range(
+        source.decode(), options=options, broken_link_callback=resolve
+    )
     for event, at in events:
         kind, value = _name_and_value(event)
         if kind in ("Start", "End"):

@@ -36,7 +36,7 @@ class Place(Enum):
 
 @dataclass(eq=False)
 class Span:
-    """An item of a paragraph: a range of the file to copy, or the delimiters of a link or emphasis."""
+    """A range of the file to copy whole, or a link or emphasis around translated content."""
 
     kind: str
     start: int
@@ -104,8 +104,8 @@ class _Reader:
 
     def _read_event(self, index: int) -> int:
         """Returns the index of the next event to read."""
-        kind, value, start, end = event = self.events[index]
-        if kind == "Image" or (kind == "Link" and value["link_type"] in ("Autolink", "Email")):
+        kind, _, start, end = event = self.events[index]
+        if kind == "Image" or (kind == "Link" and self.source.startswith((b"<", b"[^"), start)):
             return self._read_whole_element(index)
         if kind == "Text":
             self._read_text(event)
@@ -138,7 +138,7 @@ class _Reader:
 
     def _span(self, event: Event) -> Span:
         span = Span(event.kind, event.start, event.end, content_start=self.done)
-        link_type = event.value and event.value["link_type"]
+        link_type = event.value and str(event.value["link_type"]).removesuffix("Unknown")
         if link_type in ("Shortcut", "Collapsed"):
             whole = self.source[span.content_start : event.end].decode()
             span.label = _LINE_BREAK.sub(" ", whole.removesuffix("[]")[:-1])
@@ -155,7 +155,7 @@ class _Reader:
         return attributes.end() if attributes else end
 
     def _read_whole_element(self, index: int) -> int:
-        """An image or an address is one word of its sentence. Alt text is a paragraph of its own."""
+        """An image or an address is one word. Alt text is a paragraph of its own."""
         event = self.events[index]
         last = index + 1
         while self.events[last] != (f"/{event.kind}", None, event.start, event.end):
@@ -168,7 +168,8 @@ class _Reader:
             span.content_start = span.alt_text.start
             self.paragraph.alt_texts.append(span.alt_text)
         self._finish(span, span.alt_text.end if span.alt_text else 0)
-        self.markup.add_word(span)
+        is_footnote = self.source.startswith(b"[^", event.start)  # one that is not defined here
+        (self.markup.add_point if is_footnote else self.markup.add_word)(span)
         return last + 1
 
     def _read_break(self, event: Event, following: Sequence[Event]) -> None:

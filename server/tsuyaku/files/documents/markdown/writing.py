@@ -18,14 +18,17 @@ from tsuyaku.files.documents.markdown.reading import EMPHASIS_TAGS, Paragraph, P
 
 class Style(NamedTuple):
     escapes_punctuation: bool = False
-    emphasis_as_html: bool = False  # **重要。**次 is no emphasis in CommonMark
+    # **Note:**text is no emphasis in CommonMark, but **Note:**&#116;ext is.
+    encodes_neighbours: bool = False
+    emphasis_as_html: bool = False
     joins_lines: bool = False
 
 
 _STYLES = (
     Style(),
     Style(escapes_punctuation=True),
-    Style(emphasis_as_html=True),
+    Style(encodes_neighbours=True),
+    Style(escapes_punctuation=True, encodes_neighbours=True),
     Style(escapes_punctuation=True, emphasis_as_html=True),
     Style(escapes_punctuation=True, emphasis_as_html=True, joins_lines=True),
 )
@@ -34,7 +37,7 @@ _STYLES = (
 _ALWAYS_ESCAPED = re.compile(r"\\(?![\w ])|\\(?=_)|&(?=#?\w+;)|(?<= )#(?=#*\Z)")
 _PUNCTUATION = re.compile(
     r"(?P<address>https?://[\w/.~&=?#%+:-]++)"
-    r"|[\\`*_\[\]<>&~$|#{}]|!\Z|^[-+=:!?]|(?:(?<=^\d)|(?<=\d\d))[.)](?!\S)"
+    r"|[\\`*_\[\]<~$|{]|&(?=#?\w+;)|[!#]\Z|^[-+=:!?>#(]|(?:(?<=^\d)|(?<=\d\d))[.)](?!\S)"
 )
 _WRAP = re.compile(r"(?<![ \t])[ \t]*+[\r\n]\s*+")
 _CONTAINER_PREFIX = re.compile(r"(?:\r\n?|\n)[ \t>]*")
@@ -53,11 +56,11 @@ class Writer:
             return original
         for style in _STYLES:
             written = self._write(paragraph, style)
-            before, after = (
-                self._structure(text, paragraph.place, style) for text in (original, written)
-            )
-            if before == after:
-                return written
+            after = self._structure(written, paragraph.place, style)
+            # Indented deeply enough, even "- a" goes on with the paragraph of the line above.
+            for indent in (2, 8):
+                if after == self._structure(original, paragraph.place, style, indent):
+                    return written
         return None
 
     def _is_unchanged(self, paragraph: Paragraph) -> bool:
@@ -72,14 +75,21 @@ class Writer:
     def _write(self, paragraph: Paragraph, style: Style) -> str:
         line_breaks = iter(() if style.joins_lines else paragraph.line_breaks)
         escapes = str.maketrans(paragraph.escapes)
+        if style.escapes_punctuation and paragraph.place is Place.BLOCK:
+            escapes[ord("|")] = "&#124;"  # above a line of hyphens, even \| may begin a table
         parts: list[str] = []
         content_starts: list[int] = []  # in `parts`, of each open span
-        for part in paragraph.markup.read(self._translation(paragraph).strip(" \t\r\n")):
+        read = list(paragraph.markup.read(self._translation(paragraph).strip(" \t\r\n")))
+        for before, part, after in zip([None, *read], read, [*read[1:], None], strict=False):
             match part:
                 case Text(text):
-                    for index, line in enumerate(_WRAP.split(text)):
-                        parts.append(next(line_breaks, " ") if index else "")
-                        parts.append(_escape(line, escapes, style))
+                    first_line, *others = (_escape(x, escapes, style) for x in _WRAP.split(text))
+                    text = first_line + "".join(next(line_breaks, " ") + line for line in others)
+                    if style.encodes_neighbours and _is_emphasis(before, Role.CLOSES):
+                        text = re.sub(r"\A[^\W_]", _as_reference, text)
+                    if style.encodes_neighbours and _is_emphasis(after, Role.OPENS):
+                        text = re.sub(r"[^\W_]\Z", _as_reference, text)
+                    parts.append(text)
                 case Tag(markup):
                     parts.append(markup)
                 case Placed(span, Role.OPENS):
@@ -111,9 +121,10 @@ class Writer:
             return f"][{span.label}]{attributes}"
         return closing
 
-    def _structure(self, text: str, place: Place, style: Style) -> Counter[tuple[str, str]]:
+    def _structure(self, text: str, place: Place, style: Style, indent: int = 2) -> Counter[tuple[str, str]]:
         """What the text holds besides words, in any order."""
-        masked = mask_extensions(place.value.format(_CONTAINER_PREFIX.sub("\n  ", text)).encode())
+        alone = place.value.format(_CONTAINER_PREFIX.sub("\n" + " " * indent, text))
+        masked = mask_extensions(alone.encode())
         found = Counter({("Opaque", ""): len(masked.opaque)})
         for kind, value, *_ in parse_fragment(masked.copy, self.labels):
             if kind in ("Link", "Image"):
@@ -123,6 +134,14 @@ class Writer:
             elif kind not in ("Text", "SoftBreak"):
                 found[kind, value if kind in ("Code", "InlineMath") else ""] += 1
         return found
+
+
+def _is_emphasis(part: object, role: Role) -> bool:
+    return isinstance(part, Placed) and part.role is role and part.item.kind in EMPHASIS_TAGS
+
+
+def _as_reference(letter: re.Match[str]) -> str:
+    return f"&#{ord(letter[0])};"
 
 
 def _escape(text: str, escapes: Mapping[int, str], style: Style) -> str:

@@ -103,7 +103,7 @@ class WordParagraph(Paragraph):
 
 
 def _split_run(run: Element) -> None:
-    """Gives each thing in the run, such as a text or a tab, a run of its own that looks the same."""
+    """Gives each thing in the run, such as a text or a tab, a like run of its own."""
     for child in list(run):
         if local_name(child) in _DROPPED or not local_name(child):
             run.remove(child)
