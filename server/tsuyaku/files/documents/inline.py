@@ -17,7 +17,7 @@ from tsuyaku.errors import InvalidRequestError
 Item = TypeVar("Item")
 
 _TOKEN = re.compile(
-    r'<ph id="(?P<word>\d+)"></ph>|<(?:sm|br) id="(?P<empty>\d+)"/>'
+    r'<ph id="(?P<word>\d+)"></ph>|<(?:sm|br|hr) id="(?P<empty>\d+)"/>'
     r'|<(?P<name>g|sub|sup) id="(?P<opening>\d+)">'
     r"""|(?P<tag><(?:[^<>"']|"[^"]*+"|'[^']*+')*+>)|[^<]+"""
 )
@@ -75,6 +75,10 @@ class InlineMarkup(Generic[Item]):
     def add_break(self, item: Item) -> None:
         """A line break. It ends the sentence, unless lower case follows."""
         self._parts.append(f'<br id="{self._number(item)}"/>')
+
+    def add_boundary(self, item: Item) -> None:
+        """Something that no sentence runs across. Only for markup that is sent as HTML."""
+        self._parts.append(f'<hr id="{self._number(item)}"/>')
 
     def open(self, item: Item, name: str = "g") -> None:
         self._parts.append(f'<{name} id="{self._number(item)}">')

@@ -4,7 +4,7 @@ The parser reads a copy of the file in which each such construct is overwritten 
 the same length and a like effect. So its offsets hold for the file itself.
 
     file   !!! note "Keep the key"       {% include footer.html %}      See {{ site.url }}.
-    copy   - #       Keep the key        _________________________      See xxxxxxxxxxxxxx.
+    copy    - #      Keep the key        _________________________      See xxxxxxxxxxxxxx.
 """
 
 import re
@@ -77,7 +77,7 @@ def mask_extensions(source: bytes) -> Masked:
     for match in _TRAILING_ATTRIBUTES.finditer(source):
         masked.copy[match.start() : match.end()] = b" " * len(match[0])
     for match in _INDENTED_ADMONITION.finditer(source):
-        _mask_admonition(masked, match, b"- #")
+        _mask_admonition(masked, match, b" - #")
     for pattern in _ONE_LINE_ADMONITIONS:
         for match in pattern.finditer(source):
             _mask_admonition(masked, match, b"#")

@@ -39,9 +39,9 @@ def link_labels(source: bytes | bytearray) -> set[str]:
 
 def _parse(source: bytes | bytearray, options: Options, labels: Collection[str]) -> Iterator[Event]:
     def resolve(link: Any) -> tuple[str, str] | None:
-        """[text][label] and [^note] count even if undefined: another file may define them."""
+        """[text][label] is a link even if undefined: another file may define the label."""
         label = link["reference"].casefold()
-        is_link = label in labels or link["link_type"] != "Shortcut" or label.startswith("^")
+        is_link = label in labels or link["link_type"] != "Shortcut"
         return (label, "") if is_link else None
 
     events = pyromark.events_with_range(

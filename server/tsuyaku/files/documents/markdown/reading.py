@@ -19,9 +19,11 @@ _INLINE = {"Text", "InlineHtml", "FootnoteReference", "SoftBreak", "HardBreak", 
 
 _CONTAINER_PREFIX = re.compile(rb"[ \t>]*")
 _LINE_BREAK = re.compile(r"[\r\n][\s>]*")
+_FOOTNOTE_MARK = re.compile(rb"\[\^[A-Za-z0-9-]++\](?![(\[])")
+_TEMPLATE_LOGIC = re.compile(rb"\{%-? *(?:if|el|end|for|unless|case|when|raw)|\{\{[<%] */")
 # Left out are tags that InlineMarkup would take for its own, and those whose content is not HTML.
 _ORDINARY_TAG = re.compile(
-    rb"</?(?!(?:g|ph|sm|script|style)[\s/>]|(?:br|sub|sup) id=)[a-z][^\r\n]*", re.IGNORECASE
+    rb"</?(?!(?:g|ph|sm|script|style)[\s/>]|(?:br|hr|sub|sup) id=)[a-z][^\r\n]*", re.IGNORECASE
 )
 
 
@@ -105,7 +107,7 @@ class _Reader:
     def _read_event(self, index: int) -> int:
         """Returns the index of the next event to read."""
         kind, _, start, end = event = self.events[index]
-        if kind == "Image" or (kind == "Link" and self.source.startswith((b"<", b"[^"), start)):
+        if kind == "Image" or (kind == "Link" and self.source.startswith(b"<", start)):
             return self._read_whole_element(index)
         if kind == "Text":
             self._read_text(event)
@@ -168,8 +170,7 @@ class _Reader:
             span.content_start = span.alt_text.start
             self.paragraph.alt_texts.append(span.alt_text)
         self._finish(span, span.alt_text.end if span.alt_text else 0)
-        is_footnote = self.source.startswith(b"[^", event.start)  # one that is not defined here
-        (self.markup.add_point if is_footnote else self.markup.add_word)(span)
+        self.markup.add_word(span)
         return last + 1
 
     def _read_break(self, event: Event, following: Sequence[Event]) -> None:
@@ -196,16 +197,25 @@ class _Reader:
             self.paragraph.escapes[written[0]] = f"\\{written[0]}"
             self.markup.add_text(written[0])
             start += 1
+        elif mark := _FOOTNOTE_MARK.match(self.source, start):  # its note is in another file
+            self.markup.add_point(self._take("FootnoteReference", *mark.span()))
+            return
         opaque = self.masked.opaque
         index = bisect_right(opaque, start, key=itemgetter(1))
         while index < len(opaque) and opaque[index][0] < end:
             first, last = max(opaque[index][0], start), min(opaque[index][1], end)
             self._add_plain(start, first)
-            is_attributes = ATTRIBUTE_LIST.match(self.source, first)
-            add = self.markup.add_point if is_attributes else self.markup.add_word
-            add(Span("Opaque", first, last))
+            self._add_opaque(Span("Opaque", first, last))
             start, index = last, index + 1
         self._add_plain(start, end)
+
+    def _add_opaque(self, span: Span) -> None:
+        if _TEMPLATE_LOGIC.match(self.source, span.start):
+            self.markup.add_boundary(span)  # such tags must keep their order
+        elif ATTRIBUTE_LIST.match(self.source, span.start):
+            self.markup.add_point(span)
+        else:
+            self.markup.add_word(span)
 
     def _read_reference(self, event: Event, written: str) -> None:
         if len(event.value) == 1 and event.value > " ":

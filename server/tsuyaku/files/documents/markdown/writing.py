@@ -121,7 +121,9 @@ class Writer:
             return f"][{span.label}]{attributes}"
         return closing
 
-    def _structure(self, text: str, place: Place, style: Style, indent: int = 2) -> Counter[tuple[str, str]]:
+    def _structure(
+        self, text: str, place: Place, style: Style, indent: int = 2
+    ) -> Counter[tuple[str, str]]:
         """What the text holds besides words, in any order."""
         alone = place.value.format(_CONTAINER_PREFIX.sub("\n" + " " * indent, text))
         masked = mask_extensions(alone.encode())

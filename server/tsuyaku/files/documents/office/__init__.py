@@ -29,6 +29,10 @@ def extract(file: SourceFile) -> Extract:
     parts = {}
     for name, kind in _text_parts(archive, file.format):
         root = archive.parse(name)
+        if root.find(".//{*}altChunk") is not None:
+            raise InvalidRequestError(
+                "this file imports HTML or RTF when it opens: open it in Word, and save it again"
+            )
         _check_formatting(root, name)
         try:
             part = _extract_part(root, name, kind, language)
