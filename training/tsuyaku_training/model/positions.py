@@ -24,7 +24,7 @@ def fairseq_sinusoids(length: int, size: int) -> Tensor:
     half = size // 2
     frequencies = 10000 ** (-torch.arange(half, dtype=torch.float64) / (half - 1))
     angles = torch.arange(2, length + 2, dtype=torch.float64)[:, None] * frequencies
-    return torch.cat([angles.sin(), angles.cos()], dim=1).float()
+    return torch.cat([torch.sin(angles), torch.cos(angles)], dim=1).float()
 
 
 def relative_buckets(offsets: Tensor, buckets: int, max_distance: int, causal: bool) -> Tensor:

@@ -1,1 +1,1 @@
-"""Localisation catalogues: one module a format."""
+"""Localisation catalogues: one module a format, and in common/ what they share."""

@@ -1,63 +1,59 @@
-"""JSON message catalogues. String values change, and keys, order and layout stay."""
+"""JSON message catalogues, with or without comments, and Flutter's ARB."""
 
 import json
 import re
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
-from tsuyaku.errors import InvalidRequestError
-from tsuyaku.files.extract import Extract, Segment, SourceFile, splice
+from tsuyaku.files.catalogues.common.conventions import apply_conventions
+from tsuyaku.files.catalogues.common.entries import Entry, Value, check_depth
+from tsuyaku.files.catalogues.common.json_text import STRING, dump_json, load_json, strict_json
+from tsuyaku.files.catalogues.common.monolingual import Catalogue, Syntax, extract_monolingual
+from tsuyaku.files.extract import Extract, SourceFile
 
-_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
-_MESSAGE_KEYS = ("message", "defaultMessage")
-# What Chrome's and FormatJS's catalogues keep beside a message, for translators and for programs.
-_NOTE_KEYS = ("description", "placeholders", "id", "meaning")
+# In valid JSON: a closing bracket, or the first token of a value with its key, if it has one.
+_ITEM = re.compile(
+    rf"[\]}}]|(?:(?P<key>{STRING})\s*+:\s*+)?(?P<value>{STRING}|[\[{{]|[^\s,\]}}]++)"
+)
 
 
 def extract(file: SourceFile) -> Extract:
-    source = file.read_text()
-    try:
-        # As tuples, objects keep their duplicate keys, so their strings pair with the source's.
-        tree = json.loads(source, object_pairs_hook=tuple, parse_int=float)
-        flags = list(_messages(tree, True, depth=0))
-    except json.JSONDecodeError as error:
-        raise InvalidRequestError(f"line {error.lineno}: this is not JSON: {error.msg}") from error
-    except RecursionError as error:
-        raise InvalidRequestError("the JSON is nested too deeply") from error
-    found = [
-        match
-        for match, is_message in zip(_STRING.finditer(source), flags, strict=True)
-        if is_message
-    ]
-    texts = [json.loads(match[0]) for match in found]
-    ascii_only = source.isascii() and "\\u" in source
-
-    def rebuild(translations: Sequence[str]) -> str:
-        edits = [
-            (*match.span(), json.dumps(translation, ensure_ascii=ascii_only))
-            for match, text, translation in zip(found, texts, translations, strict=True)
-            if translation != text
-        ]
-        return splice(source, edits)
-
-    return Extract([Segment(text) for text in texts], rebuild)
+    return extract_monolingual(file, Syntax(_parse))
 
 
-def _messages(node: Any, translatable: bool, depth: int) -> Iterator[bool]:
-    """For each string of the document in turn, keys included, whether it is a message."""
-    if isinstance(node, str):
-        yield translatable
-    elif isinstance(node, list):
-        for item in node:
-            yield from _messages(item, translatable, depth + 1)
-    elif isinstance(node, tuple):
-        keys = {key for key, _ in node}
-        has_notes = (
-            depth > 0
-            and not keys.isdisjoint(_MESSAGE_KEYS)
-            and keys <= {*_MESSAGE_KEYS, *_NOTE_KEYS}
-        )
-        for key, value in node:
-            is_note = key.startswith("@") or key == "$schema" or (has_notes and key in _NOTE_KEYS)
-            yield False
-            yield from _messages(value, translatable and not is_note, depth + 1)
+def _parse(text: str) -> Catalogue:
+    if not text.strip():
+        return Catalogue(text, Entry("", 0, len(text), is_empty=True))
+    strict = strict_json(text)
+    load_json(strict, parse_int=float)
+    encode = partial(dump_json, ensure_ascii=text.isascii() and "\\u" in text)
+    root = _locate_entries(strict, encode)
+    for entry in root.children:
+        if entry.key == "@@locale" and entry.value:
+            language = replace(entry.value, encode=lambda tag: encode(tag.replace("-", "_")))
+            return replace(apply_conventions(text, root, encode), language=language)
+    return apply_conventions(text, root, encode)
+
+
+def _locate_entries(text: str, encode: Callable[[str], str]) -> Entry:
+    """Python's parser has checked the text, but does not say where its values lie."""
+    open_entries = [Entry("", 0)]
+    for match in _ITEM.finditer(text):
+        token = match["value"]
+        if token is None:
+            closed = open_entries.pop()
+            closed.end, closed.is_empty = match.end(), not closed.children
+            continue
+        siblings = open_entries[-1].children
+        entry = Entry(str(len(siblings)), *match.span(), separator=",")
+        entry.is_empty = token in ('""', "null")
+        siblings.append(entry)
+        if match["key"]:
+            entry.key, entry.key_range = json.loads(match["key"]), match.span("key")
+        if token in ("[", "{"):
+            check_depth(text, entry.start, len(open_entries))
+            open_entries.append(entry)
+        elif token.startswith('"'):
+            entry.value = Value(json.loads(token), *match.span("value"), encode)
+    return open_entries[0].children[0]

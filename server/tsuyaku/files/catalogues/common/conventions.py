@@ -1,0 +1,78 @@
+"""JSON and YAML have no schema for messages. These are the conventions of their i18n libraries."""
+
+import re
+from collections.abc import Callable
+
+from langcodes import tag_is_valid
+
+from tsuyaku.errors import InvalidRequestError
+from tsuyaku.files.catalogues.common.entries import Entry, Value, walk
+from tsuyaku.files.catalogues.common.monolingual import Catalogue
+from tsuyaku.files.catalogues.common.plurals import cldr_locale
+from tsuyaku.text.plurals import CATEGORIES
+
+_MESSAGE_KEYS = {"message", "defaultMessage"}
+# What Chrome's and FormatJS's catalogues keep beside a message, for translators and for programs.
+_NOTE_KEYS = {"description", "placeholders", "id", "meaning", "file", "start", "end"}
+# With an identifier for its value, as in "align": "left", such a key is a setting and no label.
+_SETTING_KEYS = {"align", "class", "color", "icon", "id", "layout", "slug", "type", "variant"}
+_IDENTIFIER = re.compile(r"[a-z][A-Za-z0-9_.-]*")
+_LANGUAGE_TAG = re.compile(r"[a-z]{2}(?:[-_][A-Za-z0-9]{2,4}){0,2}")
+_COUNT = re.compile(r"\{\s*count\b")
+
+
+def apply_conventions(text: str, root: Entry, encode_key: Callable[[str], str]) -> Catalogue:
+    for parent in (root, *(entry for _, entry in walk(root))):
+        _mark_notes_and_settings(parent, is_root=parent is root)
+        _mark_plural_forms(parent)
+        _key_items_by_id(parent)
+    sections = [each for each in root.children if not each.value and _is_language(each.key)]
+    if not sections or len(sections) < len(root.children):
+        return Catalogue(text, root)
+    if len(sections) > 1:
+        names = ", ".join(each.key for each in sections[:5])
+        raise InvalidRequestError(f"it holds several languages ({names}): give each its own file")
+    [section] = sections  # as in Rails, where everything is under the key "en"
+    return Catalogue(text, section, Value(section.key, *section.key_range, encode_key))
+
+
+def _is_language(key: str) -> bool:
+    return bool(_LANGUAGE_TAG.fullmatch(key) and tag_is_valid(key) and cldr_locale(key))
+
+
+def _mark_notes_and_settings(parent: Entry, is_root: bool) -> None:
+    keys = {child.key for child in parent.children}
+    has_notes = not is_root and bool(keys & _MESSAGE_KEYS) and keys <= _MESSAGE_KEYS | _NOTE_KEYS
+    for child in parent.children:
+        key, text = child.key, child.value.text if child.value else ""
+        if key.startswith("@") or key == "$schema":
+            child.translatable, child.optional = False, True
+        elif (
+            (has_notes and key in _NOTE_KEYS)
+            or (key in _SETTING_KEYS and text != key and _IDENTIFIER.fullmatch(text))
+            or (parent.key, key) == ("date", "order")  # Rails: year, month, day
+        ):
+            child.translatable = False
+
+
+def _mark_plural_forms(parent: Entry) -> None:
+    texts = {child.key: child.value.text for child in parent.children if child.value}
+    is_group = {"one", "other"} <= texts.keys() and all(
+        child.key in (*CATEGORIES, "id", "description") for child in parent.children
+    )
+    for child in parent.children:
+        stem, _, category = child.key.rpartition("_")
+        if category not in CATEGORIES or not child.value:
+            continue
+        # i18next's forms are the keys item_one and item_other.
+        counts = _COUNT.search(texts.get(f"{stem}_other", child.value.text))
+        if (is_group and not stem) or (stem and counts and not stem.endswith("_ordinal")):
+            child.plural = category
+
+
+def _key_items_by_id(parent: Entry) -> None:
+    """In a list of messages with ids, an item is the same item wherever it moves."""
+    for index, item in enumerate(parent.children):
+        ids = [each.value.text for each in item.children if each.key == "id" and each.value]
+        if ids and item.key == str(index) and item.key_range == (0, 0):
+            item.key = ids[0]

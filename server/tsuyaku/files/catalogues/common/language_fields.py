@@ -1,0 +1,35 @@
+"""The field in which a catalogue states its language."""
+
+from langcodes import standardize_tag, tag_is_valid
+
+from tsuyaku.errors import InvalidRequestError
+from tsuyaku.text.languages import matching_pairs
+
+
+def language_tag(language: str, separator: str = "-") -> str:
+    """As catalogues write it: `deu` is de, and `pt-br` is pt-BR or pt_BR."""
+    tag = standardize_tag(language) if tag_is_valid(language) else language
+    return tag.replace("-", separator)
+
+
+def is_language(stated: str | None, language: str | None) -> bool:
+    """gettext's `sr@latin` and `de_DE.UTF-8` are understood too."""
+    if not stated or not language:
+        return False
+    tag = stated.partition("@")[0].partition(".")[0].replace("_", "-")
+    return bool(matching_pairs([(tag, tag)], language, None))
+
+
+def check_source(stated: str | None, language: str | None) -> None:
+    if stated and language and not is_language(stated, language):
+        raise InvalidRequestError(
+            f"the catalogue says that its source language is {stated!r:.40}, not {language!r}"
+        )
+
+
+def check_target(stated: str | None, language: str) -> None:
+    if stated and not is_language(stated, language):
+        raise InvalidRequestError(
+            f"this is a catalogue for {stated!r:.40}, so it cannot take translations "
+            f"into {language!r}"
+        )

@@ -1,0 +1,74 @@
+"""Adds the entries that an earlier output lacks, and changes nothing that it has."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from tsuyaku.files.catalogues.common.entries import Entry, indent_at
+from tsuyaku.files.extract import line_end, splice
+from tsuyaku.text.passage import Edit
+
+_COMMENT_ON_SAME_LINE = re.compile(
+    r"(?P<comma>[ \t]*+,)?[ \t]*+"
+    r"(?:(?:#|//)[^\r\n]*+|(?:/\*[^\r\n]{0,500}?\*/|<!--[^\r\n]{0,500}?-->)(?=[\r\n]))"
+)
+_LINE_START = re.compile(r"(?:\r\n|\r|\n)([ \t]*)")
+
+
+def add_missing(
+    existing: str, existing_root: Entry, source: str, source_root: Entry, blank_lines: int = 0
+) -> str:
+    """The existing text, with a copy of each source entry that it lacks or has left empty.
+
+    A copy goes after the entry that it follows in the source, behind `blank_lines`.
+    """
+    merger = _Merger(existing, source, blank_lines)
+    return splice(existing, merger.merge(existing_root, source_root))
+
+
+class _Merger:
+    def __init__(self, existing: str, source: str, blank_lines: int) -> None:
+        self.existing, self.source = existing, source
+        self.newline = line_end(existing)
+        self.line_break = self.newline * (1 + blank_lines)
+
+    def merge(self, old: Entry, new: Entry) -> Iterator[Edit]:
+        if old.is_empty and not new.is_empty and new.translatable and not new.optional:
+            ends_in_comment = old.start == len(self.existing) and self.existing[-1:].strip()
+            line_break = self.newline if ends_in_comment else ""
+            yield old.start, old.end, line_break + self._copy(new, beside=old)
+        if not old.children:
+            return
+        known = {child.identity: child for child in old.children}
+        added_after: dict[tuple[str, str], list[Entry]] = {}
+        anchor = old.children[-1]
+        for identity, child in {child.identity: child for child in new.children}.items():
+            if identity in known:
+                anchor = known[identity]
+                yield from self.merge(anchor, child)
+            elif not child.optional:
+                added_after.setdefault(anchor.identity, []).append(child)
+        for identity, entries in added_after.items():
+            yield self._insert(entries, known[identity], old.separator)
+
+    def _insert(self, entries: Sequence[Entry], anchor: Entry, separator: str) -> Edit:
+        indent = indent_at(self.existing, anchor.start)
+        comment = _COMMENT_ON_SAME_LINE.match(self.existing, anchor.end)
+        space = " " if indent is None and not comment else self.line_break + (indent or "")
+        copies = separator.join(space + self._copy(entry, beside=anchor) for entry in entries)
+        if not comment:
+            return anchor.end, anchor.end, separator + copies
+        # The comment stays on the line of the entry that it is about.
+        before, after = ("", separator) if comment["comma"] else (separator, "")
+        return *comment.span(), before + comment[0] + copies + after
+
+    def _copy(self, entry: Entry, beside: Entry) -> str:
+        """The entry's text, with the indentation and the line ends of its new place."""
+        old_indent = indent_at(self.source, entry.start) or ""
+        new_indent = indent_at(self.existing, beside.start) or ""
+
+        def reindent(match: re.Match[str]) -> str:
+            if not match[1].startswith(old_indent):
+                return self.newline + match[1]
+            return self.newline + new_indent + match[1].removeprefix(old_indent)
+
+        return _LINE_START.sub(reindent, self.source[entry.start : entry.end])

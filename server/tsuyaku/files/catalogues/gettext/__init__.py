@@ -1,0 +1,129 @@
+"""gettext catalogues. Empty translations are filled in and marked fuzzy, and all else stays."""
+
+import re
+from collections.abc import Sequence
+from functools import partial
+
+from tsuyaku.files.catalogues.common.language_fields import check_target, is_language
+from tsuyaku.files.catalogues.common.merging import add_missing
+from tsuyaku.files.catalogues.common.messages import Message, Rewrite, extract_rewrites
+from tsuyaku.files.catalogues.common.plurals import spells_out_count
+from tsuyaku.files.catalogues.gettext.header import (
+    PluralForm,
+    choose_plural_forms,
+    read_plural_forms,
+    stated_language,
+    update_header,
+)
+from tsuyaku.files.catalogues.gettext.parsing import PoEntry, PoFile, parse_po, read_po, write_field
+from tsuyaku.files.extract import Extract, SourceFile, line_end, line_finder, splice
+from tsuyaku.text.passage import Edit
+
+_CREDITS = ("translator-credits", "translator_credits")  # where translators put their names
+_FLAGS = re.compile(r"^[ \t]*#,(.*)", re.MULTILINE)
+_PRINTF_FLAG = re.compile(r"(?<!\S)(?:c|objc|python|php|perl|ruby|java-printf|javascript)-format")
+_PREVIOUS_FIELD = re.compile(r"^#\|", re.MULTILINE)
+_OBSOLETE_MARK = re.compile(r"^#~(?:(\|)| ?)", re.MULTILINE)
+
+
+def extract(file: SourceFile) -> Extract:
+    po = read_po(file)
+    language = file.target_language
+    # A catalogue of the source language is a template, whose msgstr may hold the real text.
+    is_template = is_language(stated_language(po), file.source_language)
+    if not is_template:
+        check_target(stated_language(po), language)
+    to_replace = {entry.identity for entry in po.entries if is_template}
+    source_forms = {entry.identity: entry.forms for entry in po.entries if is_template}
+    if file.existing:
+        with file.existing.naming_errors():
+            existing = read_po(file.existing)
+            if not is_language(stated_language(existing), file.source_language):
+                check_target(stated_language(existing), language)
+            to_replace -= {entry.identity for entry in existing.entries}
+            po = _merge(existing, po)
+
+    formula = choose_plural_forms(po, language, bool(file.existing) or not is_template)
+    plural_forms = read_plural_forms(formula, language)
+    line_at, newline = line_finder(po.text), line_end(po.text)
+    edits = update_header(po, language, formula)
+    rewrites = []
+    for entry in po.entries:
+        fields = entry.fields
+        if fields.obsolete or not fields.msgid:
+            continue
+        kept = {} if entry.identity in to_replace else entry.forms
+        forms = plural_forms if fields.msgid_plural else [None]
+        blanks = (
+            [] if _is_left_out(entry, file) else [n for n in range(len(forms)) if not kept.get(n)]
+        )
+        line = None if file.existing else line_at(entry.fields_start)
+        texts = source_forms.get(entry.identity, {})
+        messages = [_message(po, entry, texts, forms[index], line) for index in blanks]
+        if blanks or (not any(kept.values()) and len(entry.forms) != len(forms)):
+            write = partial(_write_forms, entry, kept, len(forms), blanks, newline)
+            rewrites.append(Rewrite(*entry.translations, messages, write))
+        edits += _mark_fuzzy(po.text, entry, newline) if blanks else []
+    return extract_rewrites(po.text, rewrites, language, edits)
+
+
+def _merge(existing: PoFile, source: PoFile) -> PoFile:
+    """An obsolete entry that the source has again is revived, as msgmerge would."""
+    wanted = {entry.identity for entry in source.entries if not entry.fields.obsolete}
+    revived = [
+        (entry.start, entry.end, _revive(existing.text[entry.start : entry.end]))
+        for entry in existing.entries
+        if entry.fields.obsolete and entry.identity in wanted
+    ]
+    if revived:
+        existing = parse_po(splice(existing.text, revived))
+    trees = existing.as_tree(), source.as_tree()
+    return parse_po(add_missing(existing.text, trees[0], source.text, trees[1], blank_lines=1))
+
+
+def _revive(entry: str) -> str:
+    return _OBSOLETE_MARK.sub(lambda match: "#|" if match[1] else "", entry)
+
+
+def _is_left_out(entry: PoEntry, file: SourceFile) -> bool:
+    keys = filter(None, [entry.fields.msgid, entry.fields.msgctxt])
+    return entry.fields.msgid in _CREDITS or any(map(file.excludes, keys))
+
+
+def _message(
+    po: PoFile, entry: PoEntry, texts: dict[int, str], form: PluralForm | None, line: int | None
+) -> Message:
+    """`texts` are the source language's own msgstr, where there are any."""
+    text = texts.get(0) or entry.fields.msgid
+    if form:
+        plural = texts.get(1) or entry.fields.msgid_plural
+        if not form.takes_one or (form.takes_more and spells_out_count(text, plural)):
+            text = plural
+    is_printf = bool(_PRINTF_FLAG.search(po.text, entry.start, entry.fields_start))
+    count = form.count if form else None
+    return Message(text, entry.fields.msgid[:60], line, count=count, is_printf=is_printf)
+
+
+def _write_forms(
+    entry: PoEntry,
+    kept: dict[int, str],
+    form_count: int,
+    blanks: Sequence[int],
+    newline: str,
+    *translations: str,
+) -> str:
+    forms = dict.fromkeys(range(form_count), "") | {n: text for n, text in kept.items() if text}
+    forms.update(zip(blanks, translations, strict=True))
+    keyword = "msgstr[{}]" if entry.fields.msgid_plural else "msgstr"
+    return newline.join(write_field(keyword.format(n), text, newline) for n, text in forms.items())
+
+
+def _mark_fuzzy(text: str, entry: PoEntry, newline: str) -> list[Edit]:
+    flags = list(_FLAGS.finditer(text, entry.start, entry.fields_start))
+    if any("fuzzy" in re.split(r"[\s,]+", match[1]) for match in flags):
+        return []
+    if flags:
+        return [(flags[-1].start(1), flags[-1].start(1), " fuzzy,")]
+    previous = _PREVIOUS_FIELD.search(text, entry.start, entry.fields_start)
+    place = previous.start() if previous else entry.fields_start
+    return [(place, place, f"#, fuzzy{newline}")]

@@ -1,0 +1,75 @@
+"""Java's .properties files."""
+
+import codecs
+import re
+from functools import partial
+
+import javaproperties
+
+from tsuyaku.files.catalogues.common.entries import Entry, Value, flat_root
+from tsuyaku.files.catalogues.common.monolingual import Catalogue, Syntax, extract_monolingual
+from tsuyaku.files.extract import Extract, SourceFile
+from tsuyaku.text.passage import malformed
+
+_SPACE = r"(?:[ \t\f]|\\(?:\r\n|\r|\n))*+"
+_KEY = re.compile(rf"{_SPACE}(?:\\\r\n|\\.|[^ \t\f\r\n=:\\])*+{_SPACE}[=:]?{_SPACE}", re.DOTALL)
+_ARGUMENT = re.compile(r"\{\d+[,}]")
+_NEEDS_ESCAPE = re.compile(r"[\\\x00-\x1f\x7f]|\A[ =:]")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
+
+
+def extract(file: SourceFile) -> Extract:
+    found = extract_monolingual(file, Syntax(_parse, _read))
+    base = file.existing or file
+    if not base.data.isascii() and not _is_latin_1(base):
+        return found
+
+    # The program may read this file as Latin-1 or as UTF-8, and escapes are right in both.
+    def escaped(text: str | bytes) -> str:
+        return _NOT_ASCII.sub(lambda match: javaproperties.escape(match[0]), str(text))
+
+    return Extract(found.segments, lambda translations: escaped(found.rebuild(translations)))
+
+
+def _is_latin_1(file: SourceFile) -> bool:
+    """Java's own rule for resource bundles: what is not valid UTF-8 is Latin-1."""
+    is_utf_16 = file.data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return not is_utf_16 and file.data.decode(errors="ignore").encode() != file.data
+
+
+def _read(file: SourceFile) -> str:
+    return file.read_text("latin-1" if _is_latin_1(file) else None)
+
+
+def _parse(text: str) -> Catalogue:
+    entries = []
+    start = 0
+    try:
+        for element in javaproperties.parse(text):
+            if isinstance(element, javaproperties.KeyValue):
+                entries.append(_read_entry(element, start))
+            start += len(element.source)
+    except javaproperties.InvalidUEscapeError as error:
+        raise malformed(text, start, str(error)) from error
+    return Catalogue(text, flat_root(text, entries))
+
+
+def _read_entry(element: javaproperties.KeyValue, start: int) -> Entry:
+    line = element.source.rstrip("\r\n")
+    key = _KEY.match(line)
+    text = element.value
+    # MessageFormat, which fills in {0}, drops an apostrophe unless it is doubled. A lone one
+    # shows that the message is not meant for it, or uses it to quote.
+    doubles_apostrophes = bool(_ARGUMENT.search(text)) and "'" not in text.replace("''", "")
+    text = text.replace("''", "'") if doubles_apostrophes else text
+    end = start + len(line)
+    value = Value(
+        text, start + key.end() if key else end, end, partial(_encode, doubles_apostrophes)
+    )
+    start += len(line) - len(line.lstrip(" \t\f"))
+    return Entry(element.key, start, end, value, is_empty=not text)
+
+
+def _encode(doubles_apostrophes: bool, text: str) -> str:
+    text = text.replace("'", "''") if doubles_apostrophes else text
+    return _NEEDS_ESCAPE.sub(lambda match: javaproperties.escape(match[0]), text)

@@ -1,0 +1,197 @@
+"""XLIFF 1.2 and 2.0. Each source that lacks a target gets one, marked for review."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+from xml.sax.saxutils import quoteattr
+
+from tsuyaku.errors import InvalidRequestError
+from tsuyaku.files.catalogues.common.entries import Entry, sibling_spacer
+from tsuyaku.files.catalogues.common.language_fields import (
+    check_source,
+    check_target,
+    is_language,
+    language_tag,
+)
+from tsuyaku.files.catalogues.common.merging import add_missing
+from tsuyaku.files.catalogues.common.messages import Message, Rewrite, extract_rewrites
+from tsuyaku.files.catalogues.common.xml_tree import (
+    Element,
+    adopt_namespaces,
+    escape_text,
+    parse_xml,
+    read_xml,
+    set_attributes,
+)
+from tsuyaku.files.extract import Extract, SourceFile, line_finder
+from tsuyaku.text.passage import Edit, malformed
+
+_CONTAINERS = ("file", "body", "group")
+_UNITS = ("trans-unit", "unit")
+_INHERITED = ("translate", "xml:space")
+_UNTRANSLATED_STATES = ("new", "needs-translation", "initial")
+_REVIEW_MARK_1 = {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"}
+# In 2.0 the state after "translated" is "reviewed", and it is the segment's.
+_REVIEW_MARK_2 = {"state": "translated", "subState": "tsuyaku:needs-review"}
+
+
+class _Unit(NamedTuple):
+    element: Element
+    path: tuple[str, ...]  # the ids of its file, its groups and itself
+    inherited: dict[str, str]
+
+    @property
+    def key(self) -> str:
+        attributes = self.element.attributes
+        return attributes.get("resname") or attributes.get("name") or attributes.get("id", "")
+
+
+def extract(file: SourceFile) -> Extract:
+    text = read_xml(file)
+    root = _parse(text)
+    # A catalogue "from English to English" has its real texts in the targets, as Symfony's do.
+    scopes = _language_scopes(root)
+    to_replace = set()
+    if any(is_language(_languages(each)[1], _languages(each)[0]) for each in scopes):
+        to_replace = {unit.path for unit in _units(root)}
+    _check_languages(root, file)
+    if file.existing:
+        with file.existing.naming_errors():
+            existing_text = adopt_namespaces(read_xml(file.existing), text)
+            existing = _parse(existing_text)
+            if _is_version_2(existing) != _is_version_2(root):
+                raise InvalidRequestError("it is in another version of XLIFF than the source")
+            _check_languages(existing, file)
+            to_replace -= {unit.path for unit in _units(existing)}
+            text = add_missing(existing_text, _as_entry(existing), text, _as_entry(root))
+            root = _parse(text)
+    return _Filler(text, root, file).fill(to_replace)
+
+
+def _parse(text: str) -> Element:
+    root = parse_xml(text)
+    if root.local_name != "xliff":
+        raise malformed(text, root.start, f"the root is <{root.name:.40}>, not <xliff>")
+    return root
+
+
+def _is_version_2(root: Element) -> bool:
+    return root.attributes.get("version", "").startswith("2")
+
+
+def _language_scopes(root: Element) -> list[Element]:
+    if _is_version_2(root):
+        return [root]
+    return [child for child in root.children if child.local_name == "file"]
+
+
+def _language_attributes(scope: Element) -> tuple[str, str]:
+    is_file = scope.local_name == "file"
+    return ("source-language", "target-language") if is_file else ("srcLang", "trgLang")
+
+
+def _languages(scope: Element) -> list[str]:
+    return [scope.attributes.get(name, "") for name in _language_attributes(scope)]
+
+
+def _check_languages(root: Element, file: SourceFile) -> None:
+    for source, target in map(_languages, _language_scopes(root)):
+        check_source(source, file.source_language)
+        if not is_language(target, source):
+            check_target(target, file.target_language)
+
+
+def _parts(parent: Element) -> Iterator[tuple[str, Element]]:
+    """The files, groups and units in an element, each with the id that is unique among them."""
+    parts = [child for child in parent.children if child.local_name in _CONTAINERS + _UNITS]
+    for index, part in enumerate(parts):
+        names = (part.attributes.get(name) for name in ("id", "original", "resname"))
+        only_file = part.local_name == "file" and len(parts) == 1  # whatever its name has become
+        yield f"{part.local_name} {'' if only_file else next(filter(None, names), index)}", part
+
+
+def _as_entry(element: Element, key: str = "") -> Entry:
+    children = [_as_entry(part, part_key) for part_key, part in _parts(element)]
+    is_empty = not children and element.local_name not in _UNITS
+    return Entry(key, element.start, element.end, children=children, is_empty=is_empty)
+
+
+def _units(root: Element) -> Iterator[_Unit]:
+    def visit(parent: _Unit) -> Iterator[_Unit]:
+        for key, part in _parts(parent.element):
+            own = {name: value for name, value in part.attributes.items() if name in _INHERITED}
+            child = _Unit(part, (*parent.path, key), parent.inherited | own)
+            yield from [child] if part.local_name in _UNITS else visit(child)
+
+    return visit(_Unit(root, (), {}))
+
+
+class _Filler:
+    def __init__(self, text: str, root: Element, file: SourceFile) -> None:
+        self.text, self.root, self.file = text, root, file
+        self.line_at, self.spacer = line_finder(text), sibling_spacer(text)
+        self.language = language_tag(file.target_language)
+
+    def fill(self, to_replace: set[tuple[str, ...]]) -> Extract:
+        edits: list[Edit] = [
+            set_attributes(self.text, scope, {_language_attributes(scope)[1]: self.language})
+            for scope in _language_scopes(self.root)
+            if not is_language(_languages(scope)[1], self.language)
+        ]
+        rewrites = []
+        for unit in filter(self._is_wanted, _units(self.root)):
+            segments = [each for each in unit.element.children if each.local_name == "segment"]
+            for segment in segments or [unit.element]:
+                if rewrite := self._fill_segment(unit, segment, unit.path in to_replace):
+                    rewrites.append(rewrite)
+                    edits += (
+                        [set_attributes(self.text, segment, _REVIEW_MARK_2)] if segments else []
+                    )
+        return extract_rewrites(self.text, rewrites, self.language, edits)
+
+    def _is_wanted(self, unit: _Unit) -> bool:
+        return unit.inherited.get("translate") != "no" and not self.file.excludes(unit.key)
+
+    def _fill_segment(self, unit: _Unit, segment: Element, replaces: bool) -> Rewrite | None:
+        source = segment.find("seg-source") or segment.find("source")
+        target = segment.find("target")
+        if not source or not self._content(source).strip():
+            return None
+        original = source
+        if target and (target.has_markup or target.text.strip()):
+            state = target.attributes.get("state") or segment.attributes.get("state")
+            is_copy = self._content(target) == self._content(source)
+            if replaces:
+                original = target
+            elif not (is_copy and state in _UNTRANSLATED_STATES):
+                return None
+        # Unless spaces are preserved, a line break in the file is only its layout.
+        space = source.attributes.get("xml:space") or unit.inherited.get("xml:space")
+        is_markup = original.has_markup or ("\n" in original.text and space != "preserve")
+        message = Message(
+            self._content(original) if is_markup else original.text,
+            unit.key,
+            None if self.file.existing else self.line_at(original.content_start),
+            "xml" if is_markup else "text",
+        )
+        write = partial(self._write_target, source, target, is_markup)
+        start, end = (target.start, target.end) if target else (source.end, source.end)
+        return Rewrite(start, end, [message], write)
+
+    def _content(self, element: Element) -> str:
+        return self.text[element.content_start : element.content_end]
+
+    def _write_target(
+        self, source: Element, target: Element | None, is_markup: bool, translation: str
+    ) -> str:
+        attributes = {} if _is_version_2(self.root) else dict(_REVIEW_MARK_1)
+        if target and "xml:lang" in target.attributes:
+            attributes["xml:lang"] = self.language
+        if "xml:space" in source.attributes:
+            attributes["xml:space"] = source.attributes["xml:space"]
+        name = source.name.removesuffix(source.local_name) + "target"
+        attributes = (target.attributes if target else {}) | attributes
+        written = "".join(f" {key}={quoteattr(value)}" for key, value in attributes.items())
+        content = translation if is_markup else escape_text(translation)
+        space = "" if target else self.spacer(source.start)
+        return f"{space}<{name}{written}>{content}</{name}>"
