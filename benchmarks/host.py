@@ -6,10 +6,11 @@ from statistics import median
 from time import process_time
 from typing import Any
 
-from benchmarks.gpu_checks import cuda_graphs
+from tests.support.cuda.checks import cuda_graphs
 from tests.support.seeded import forced_jobs, seeded_marian
-from tsuyaku.engine.cuda import sessions as cuda
-from tsuyaku.engine.cuda.runner import Place
+from tsuyaku.engine.cuda.buffers import Place
+from tsuyaku.engine.cuda.lanes import FULL_LANES
+from tsuyaku.engine.cuda.sessions import fixed_runners
 from tsuyaku.engine.engine import Engine
 from tsuyaku.engine.jobs import SearchOptions
 from tsuyaku.engine.runtime import Session, Sessions, open_sessions
@@ -39,8 +40,8 @@ def main() -> None:
     sizes = {"model_size": 16, "feed_forward_size": 16, "heads": 1, "decoder_layers": 1}
     checkpoint = seeded_marian(VOCABULARY_SIZE, **sizes)
     sessions = Sessions(*map(FreeSession, open_sessions(cuda_graphs(checkpoint, "fp32"))))
-    lane = cuda.FULL_LANES[0]
-    factories = [lambda lanes: cuda.fixed_runners(sessions, Place("cpu"), lanes)]
+    lane = FULL_LANES[0]
+    factories = [lambda lanes: fixed_runners(sessions, Place("cpu"), lanes)]
     with closing(Engine(checkpoint.config, 0, [lane], factories)) as engine:
         for exact in (False, True):
             jobs = forced_jobs(SENTENCES, VOCABULARY_SIZE, SearchOptions(exact_beam=exact))

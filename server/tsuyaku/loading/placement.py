@@ -1,13 +1,16 @@
 """From the device and precision that a user names to a target, and to an engine that runs it."""
 
+import logging
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from typing import TypeVar
 
 from tsuyaku.engine.cpu.processor import int8_products_saturate, usable_cores
 from tsuyaku.engine.cpu.start import start_cpu_engine
-from tsuyaku.engine.cuda import sessions as cuda
+from tsuyaku.engine.cuda.device import NoDriverError, check_gpu
+from tsuyaku.engine.cuda.start import start_gpu_engine
 from tsuyaku.engine.engine import Engine
 from tsuyaku.engine.runtime import Graphs
 from tsuyaku.engine.scheduling.budget import ThreadBudget
@@ -15,7 +18,11 @@ from tsuyaku.errors import DeviceError
 from tsuyaku_export.checkpoint import ModelConfig
 from tsuyaku_export.target import PRECISIONS, Device, Target
 
-DEFAULT_GPU_MEMORY_MB = 12288
+T = TypeVar("T")
+
+PASSED_OVER = "running on the CPU, since the GPU cannot be used: %s"
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -28,9 +35,24 @@ class Placement:
         return f"cuda:{','.join(map(str, self.gpus))}" if self.gpus else "cpu"
 
 
+def start_placed(
+    device: str, precision: str | None, at_hand: Target | None, start: Callable[[Placement], T]
+) -> T:
+    """Calls `start` with the placement. Whether a model fits a GPU shows only as it starts, so
+    with "auto" it is called again, for the CPU, if it does not."""
+    placement = choose_placement(device, precision, at_hand)
+    try:
+        return start(placement)
+    except DeviceError as error:
+        if not placement.gpus or not _may_use_cpu(device, precision):
+            raise
+        logger.warning(PASSED_OVER, error)
+    return start(choose_placement("cpu", precision, at_hand))
+
+
 def choose_placement(device: str, precision: str | None, at_hand: Target | None) -> Placement:
     """With no precision named, a target that is `at_hand` keeps its own on its own device."""
-    gpus = _choose_gpus(device.lower(), precision)
+    gpus = _choose_gpus(device.lower(), precision and precision.lower())
     kind: Device = "cuda" if gpus else "cpu"
     if precision is None and at_hand and at_hand.device == kind:
         precision = at_hand.precision
@@ -56,10 +78,8 @@ def start_engine(
     if not isinstance(threads, ThreadBudget):
         threads = ThreadBudget(usable_cores() if threads is None else threads)
     if placement.gpus:
-        lanes = cuda.fit_lanes(config.architecture, placement.target.precision, _gpu_memory_mb())
-        gpus = placement.gpus * cuda.WORKERS_PER_GPU
-        factories = [partial(cuda.gpu_runners, graphs, number) for number in gpus]
-        return Engine(config, unknown_token, lanes, factories)
+        precision = placement.target.precision
+        return start_gpu_engine(config, unknown_token, graphs, precision, placement.gpus)
     return start_cpu_engine(config, unknown_token, graphs, threads)
 
 
@@ -76,16 +96,16 @@ def _choose_gpus(device: str, precision: str | None) -> tuple[int, ...]:
     gpus = tuple(dict.fromkeys(map(int, re.findall(r"\d+", device)))) or (0,)
     try:
         for number in gpus:
-            cuda.check_gpu(number)
-    except DeviceError:
-        if device == "auto":
-            return ()
-        raise
+            check_gpu(number)
+    except DeviceError as error:
+        if not _may_use_cpu(device, precision):
+            raise
+        if not isinstance(error, NoDriverError):  # then there is no GPU to pass over
+            logger.warning(PASSED_OVER, error)
+        return ()
     return gpus
 
 
-def _gpu_memory_mb() -> int:
-    setting = os.environ.get("TSUYAKU_GPU_MEMORY_MB") or str(DEFAULT_GPU_MEMORY_MB)
-    if not setting.isdecimal():
-        raise DeviceError(f"TSUYAKU_GPU_MEMORY_MB must be a whole number, not {setting}")
-    return int(setting)
+def _may_use_cpu(device: str, precision: str | None) -> bool:
+    only_on_cuda = set(PRECISIONS["cuda"]) - set(PRECISIONS["cpu"])
+    return device.lower() == "auto" and (precision or "").lower() not in only_on_cuda

@@ -1,6 +1,6 @@
 """Builds the stand-in CUDA libraries of stub.cc, and reads what they log.
 
-    python -m tests.support.cuda.stub COMMAND...     runs any command over them
+python -m tests.support.cuda.stub COMMAND...     runs any command over them
 """
 
 import ctypes

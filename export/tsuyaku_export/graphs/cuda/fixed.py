@@ -1,7 +1,8 @@
 """The graphs for CUDA: padded shapes and no work on the host, so that a step can be captured.
 
-Each takes one small tensor from the host, whose last axis holds the fields that `target.py` lists.
-All else stays on the device. A beam writes its key and value into the column position · K + beam.
+Each takes one small tensor from the host, whose last axis is laid out by `cuda_fields.py`.
+All else stays on the device. A sentence has one KV cache for its K beams, in which a beam writes
+its key and value into the column position · K + beam.
 """
 
 from itertools import islice
@@ -10,9 +11,10 @@ import numpy as np
 import onnx
 
 from tsuyaku_export.checkpoint import Checkpoint
+from tsuyaku_export.cuda_fields import DECODER_FIELDS, ENCODER_FIELDS
 from tsuyaku_export.graphs.builder import Graph, Shape, Value
 from tsuyaku_export.graphs.transformer import LayerStack
-from tsuyaku_export.target import DECODER_FIELDS, ENCODER_FIELDS, Target
+from tsuyaku_export.target import Target
 
 
 def build_encoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
@@ -20,20 +22,27 @@ def build_encoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
     graph = stack.graph
     fields = _read_fields(graph, ENCODER_FIELDS, "S")
     positions = graph.input("source_positions", np.int64, ["S"])
+    source_lengths = _per_sentence(graph, fields["source_length"])
     bias = _source_mask(stack, positions, fields["source_length"])
     if stack.architecture.positions == "relative":
         relative = stack.relative_bias(positions, graph.Unsqueeze(positions, [1]))  # [S, S, H]
         bias = graph.Add(bias, graph.Transpose(relative, perm=[2, 0, 1]))
 
     def self_attention(_: int, queries: Value, keys: Value, values: Value) -> Value:
-        return _attend(stack, queries, keys, values, bias)
+        return _attend(stack, queries, keys, values, bias, source_lengths)
 
     encoded = stack.run(graph.Squeeze(fields["token"], [2]), positions, self_attention)
-    slots = graph.Gather(fields["slot"], 0, axis=1)  # [B, 1]
+    # An index for each value gives each a GPU thread. ScatterND has one thread copy a whole slot.
+    slots = graph.Add(fields["slot"], np.zeros(_cache_shape(stack, []), np.int64))  # [B, S, H·E]
+
+    def write(name: str, entries: Value) -> None:
+        updated = graph.ScatterElements(_cache(stack, name, ["slots", "S"]), slots, entries, axis=0)
+        _update_in_place(stack, name, ["slots", "S"], updated)
+
     for layer in range(stack.architecture.decoder_layers):
         keys, values = stack.source_keys_and_values(encoded, layer)
-        _write(stack, f"source_keys.{layer}", ["slots", "S"], slots, keys)
-        _write(stack, f"source_values.{layer}", ["slots", "S"], slots, values)
+        write(f"source_keys.{layer}", keys)
+        write(f"source_values.{layer}", values)
     return graph.finish()
 
 
@@ -44,13 +53,19 @@ def build_decoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
     source_positions = graph.input("source_positions", np.int64, ["S"])
     source_mask = _source_mask(stack, source_positions, fields["source_length"])
     bias = _target_bias(stack, fields)
+    first_columns, cache_lengths, source_lengths = (
+        _per_sentence(graph, fields[name]) for name in ("column", "cache_length", "source_length")
+    )
+
+    def append(name: str, entries: Value) -> Value:
+        updated = graph.TensorScatter(_cache(stack, name, ["B", "C"]), entries, first_columns)
+        _update_in_place(stack, name, ["B", "C"], updated)
+        return updated
 
     def self_attention(layer: int, queries: Value, keys: Value, values: Value) -> Value:
-        keys = _write(stack, f"target_keys.{layer}", ["B", "C"], fields["slot_and_column"], keys)
-        values = _write(
-            stack, f"target_values.{layer}", ["B", "C"], fields["slot_and_column"], values
-        )
-        return _attend(stack, queries, keys, values, bias)
+        keys = append(f"target_keys.{layer}", keys)
+        values = append(f"target_values.{layer}", values)
+        return _attend(stack, queries, keys, values, bias, cache_lengths)
 
     def cross_attention(layer: int, queries: Value) -> Value:
         keys = _cache(stack, f"source_keys.{layer}", ["B", "S"])
@@ -58,7 +73,7 @@ def build_decoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
         if layer == stack.alignment_layer:
             weights = _mean_weights(stack, queries, keys, source_mask)
             graph.output("attention", weights, np.float32, ["B", "K", "S"])
-        return _attend(stack, queries, keys, values, source_mask)
+        return _attend(stack, queries, keys, values, source_mask, source_lengths)
 
     tokens, positions = (graph.Squeeze(fields[name], [2]) for name in ("token", "position"))
     decoded = stack.run(tokens, positions, self_attention, cross_attention)
@@ -82,6 +97,11 @@ def _read_fields(graph: Graph, widths: dict[str, int], places: str) -> dict[str,
     }
 
 
+def _per_sentence(graph: Graph, field: Value) -> Value:
+    """[B]: a field's value at the first token or beam of each sentence."""
+    return graph.Squeeze(graph.Gather(field, 0, axis=1), [1])
+
+
 def _source_mask(stack: LayerStack, positions: Value, lengths: Value) -> Value:
     """[B, 1, queries, S]. The fused kernel does not broadcast over the queries."""
     return stack.graph.Unsqueeze(stack.mask(stack.graph.Less(positions, lengths)), [1])
@@ -96,7 +116,7 @@ def _target_bias(stack: LayerStack, fields: dict[str, Value]) -> Value:
 
     inherited = graph.Gather(graph.Flatten(masks, axis=2), graph.Squeeze(fields["parent"], [2]))
     earlier = graph.Where(graph.Less(column_positions, fields["position"]), inherited, stack.masked)
-    own = graph.Equal(columns, graph.Gather(fields["slot_and_column"], [1], axis=2))
+    own = graph.Equal(columns, fields["column"])
     masks = graph.Where(own, stack.visible, earlier)
     graph.output("new_masks", masks, dtype, ["B", "K", "C"])
 
@@ -116,22 +136,32 @@ def _cache(stack: LayerStack, name: str, axes: Shape) -> Value:
     return stack.graph.input(name, stack.arithmetic.dtype, _cache_shape(stack, axes))
 
 
-def _write(stack: LayerStack, name: str, axes: Shape, indices: Value, entries: Value) -> Value:
-    """Updates a cache, in place when `name` and `new_{name}` are bound to one buffer."""
-    updated = stack.graph.ScatterND(_cache(stack, name, axes), indices, entries)
+def _update_in_place(stack: LayerStack, name: str, axes: Shape, updated: Value) -> None:
+    """The runner binds `name` and `new_{name}` to one buffer, so that no cache is copied."""
     stack.graph.output(f"new_{name}", updated, stack.arithmetic.dtype, _cache_shape(stack, axes))
-    return updated
 
 
-def _attend(stack: LayerStack, queries: Value, keys: Value, values: Value, bias: Value) -> Value:
+def _attend(
+    stack: LayerStack, queries: Value, keys: Value, values: Value, bias: Value, lengths: Value
+) -> Value:
+    """The kernel reads only the first `lengths` [B] keys, whatever the size of their buffer."""
     heads = stack.architecture.heads
+    no_past = "", ""
     return stack.graph.Attention(
-        queries, keys, values, bias, q_num_heads=heads, kv_num_heads=heads, scale=1.0
+        queries,
+        keys,
+        values,
+        bias,
+        *no_past,
+        lengths,
+        q_num_heads=heads,
+        kv_num_heads=heads,
+        scale=1.0,
     )
 
 
 def _mean_weights(stack: LayerStack, queries: Value, keys: Value, mask: Value) -> Value:
-    """[B, K, S]: the attention weights that the fused kernel keeps to itself, over all heads."""
+    """[B, K, S]: the attention weights, which the fused kernel does not output, over all heads."""
     graph, heads = stack.graph, stack.architecture.heads
     queries = graph.Transpose(graph.Reshape(queries, [0, 0, heads, -1]), perm=[0, 2, 1, 3])
     keys = graph.Transpose(graph.Reshape(keys, [0, 0, heads, -1]), perm=[0, 2, 3, 1])

@@ -1,186 +1,146 @@
 """Runs the CUDA graphs: fixed buffers, a few batch sizes, and one replay a step."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tsuyaku.engine.cuda.buffers import LaneBuffers, Place, smallest_bucket
+from tsuyaku.engine.cuda.capture_lock import calling_cuda, capturing
 from tsuyaku.engine.jobs import WANTED_TOKENS, Integers
 from tsuyaku.engine.runner import Beams, Candidates, Lane
-from tsuyaku.engine.runtime import Session, Sessions, ort
-from tsuyaku_export.target import DECODER_FIELDS, ENCODER_FIELDS
+from tsuyaku.engine.runtime import Sessions
+from tsuyaku.errors import DeviceError
+from tsuyaku_export.checkpoint import SPARE_CANDIDATES
+from tsuyaku_export.cuda_fields import DECODER_FIELDS, ENCODER_FIELDS
 
-DECODER_BUCKETS = (1, 4, 16, 64, 128)  # and the lane's own size
-ENCODER_BUCKETS = (1, 8)
-ENCODER_TOKENS = 2048  # of the largest bucket
-
-# ONNX's number for each element type, and a NumPy type of its size to allocate it as.
-ELEMENT_TYPES = {
-    "tensor(float)": (1, np.float32),
-    "tensor(int64)": (7, np.int64),
-    "tensor(float16)": (10, np.float16),
-    "tensor(bfloat16)": (16, np.uint16),
-}
-
-
-class Place(NamedTuple):
-    """Where buffers live. On "cpu", the same graphs run with no GPU."""
-
-    kind: str
-    number: int = 0
-
-
-class Bucket(NamedTuple):
-    """A graph bound for one batch size. A replay keeps to the buffers that it was captured with."""
-
-    session: Session
-    size: int
-    binding: Any
-    options: Any
-    buffers: dict[str, Any]
-
-    def run(self, fields: Integers) -> None:
-        self.buffers["fields"].update_inplace(fields)
-        self.session.run_with_iobinding(self.binding, self.options)
+# A lane's buffers grow through these numbers of slots, and then to all. There are few steps,
+# because each captures its graphs anew.
+GROWTH_STEPS = (1, 16)
+OVERFLOW = (
+    "its activations overflowed; try the precision fp32, "
+    "or bf16 on a GPU of compute capability 8.0 or later"
+)
 
 
 class FixedRunner:
+    """Each sentence keeps one slot of the buffers from its first step to its last."""
+
     def __init__(
         self, sessions: Sessions, lane: Lane, place: Place, graph_ids: Iterator[int]
     ) -> None:
-        """Allocates all that the lane will ever need, and captures its graphs."""
-        self._lane, self._place, self._graph_ids = lane, place, graph_ids
-        self._candidates = lane.beam_size + 2
-        columns = np.arange(lane.beam_size * lane.target_tokens)
-        # The slot past the last takes what the encoder's idle rows write.
-        sizes = {"B": lane.slots + 1, "K": lane.beam_size, "C": len(columns)}
-        self._sizes = sizes | {"S": lane.source_tokens}
-        self._state = {
-            port.name: self._allocate(port, self._sizes)
-            for port in sessions.decoder.get_inputs()
-            if "." in port.name or port.name == "masks"
-        }
-        self._constants = {
-            "columns": self._upload(columns),
-            "column_positions": self._upload(columns // lane.beam_size),
-            "source_positions": self._upload(np.arange(lane.source_tokens)),
-        }
-        self._count = np.array([self._candidates])  # TopK reads it on the host, at capture
-        largest = min(lane.slots, max(1, ENCODER_TOKENS // lane.source_tokens))
-        self._encoders = self._bind_buckets(sessions.encoder, ENCODER_BUCKETS, largest)
-        self._decoders = self._bind_buckets(sessions.decoder, DECODER_BUCKETS, lane.slots)
-        self._slots = np.zeros(0, np.int64)  # of each sentence; a cache never moves
+        """Allocates nothing until `reserve` or `admit`."""
+        self._sessions, self._lane, self._graph_ids = sessions, lane, graph_ids
+        self._buffers = LaneBuffers(lane, place)
+        self._slots = np.zeros(0, np.int64)  # of each sentence
         self._source_lengths = np.ones(lane.slots, np.int64)  # of each slot
 
-        for bucket in self._encoders:
-            bucket.run(self._encoder_fields(bucket.size, [], self._slots))
-        for bucket in self._decoders:
-            bucket.run(self._idle_fields(bucket.size))
-
-    def reset(self) -> None:
-        # Attention reads what it masks, so a NaN would outlive its sentence.
-        for buffer in self._state.values():
-            buffer.update_inplace(np.zeros_like(buffer.numpy()))
-        self._slots = self._slots[:0]
+    def reserve(self, sentences: int) -> None:
+        """Makes room for that many sentences at once. Those that are running are kept."""
+        buffers = self._buffers
+        if sentences <= buffers.slots:
+            return
+        slots = min(step for step in (*GROWTH_STEPS, self._lane.slots) if step >= sentences)
+        try:
+            with calling_cuda():
+                running = buffers.download() if len(self._slots) else None
+                buffers.free()  # first, so that the old and the new never add up
+                buffers.allocate(self._sessions, slots, self._graph_ids)
+            self._capture()
+            if running:
+                with calling_cuda():
+                    buffers.restore(running)
+        except Exception as error:
+            with calling_cuda():
+                buffers.free()
+            reason = " ".join(str(error).split())
+            raise DeviceError(
+                "the GPU could not take the model's caches; if its memory ran out, "
+                f"lower TSUYAKU_GPU_MEMORY_MB ({reason})"
+            ) from None  # the traceback would keep the buffers allocated
 
     def admit(self, sources: Sequence[Sequence[int]]) -> None:
-        free = np.ones(self._lane.slots, bool)
+        self.reserve(len(self._slots) + len(sources))
+        free = np.ones(self._buffers.slots, bool)
         free[self._slots] = False
         slots = np.flatnonzero(free)[: len(sources)]  # the lowest, to keep the bucket small
         self._source_lengths[slots] = [len(source) for source in sources]
         self._slots = np.concatenate([self._slots, slots])
-        group = self._encoders[-1].size
+        group = self._buffers.encoders[-1].size
         for start in range(0, len(sources), group):
             part = slice(start, start + group)
-            bucket = _smallest(self._encoders, len(sources[part]))
-            bucket.run(self._encoder_fields(bucket.size, sources[part], slots[part]))
+            bucket = smallest_bucket(self._buffers.encoders, len(sources[part]))
+            fields = self._encoder_fields(bucket.size, sources[part], slots[part])
+            with calling_cuda():
+                bucket.run(fields)
+
+    def step(self, beams: Beams) -> Candidates:
+        bucket = smallest_bucket(self._buffers.decoders, self._slots.max() + 1)
+        fields = self._decoder_fields(bucket.size, beams)
+        used = np.s_[self._slots, : beams.live.shape[1]]
+        with calling_cuda():
+            bucket.run(fields)
+            results = bucket.buffers["results"].numpy()[used]
+            attention = bucket.buffers["attention"].numpy()[used] if beams.attention else None
+        if np.isnan(results).any():
+            raise FloatingPointError(OVERFLOW)
+        count = self._lane.beam_size + SPARE_CANDIDATES
+        return Candidates(
+            results[:, :, : beams.candidate_count].astype(np.int64),
+            results[:, :, count : count + beams.candidate_count],
+            results[:, :, 2 * count : 2 * count + beams.wanted_tokens.shape[2]],
+            attention,
+        )
 
     def keep(self, sentences: Integers) -> None:
         self._slots = self._slots[sentences]
 
-    def step(self, beams: Beams) -> Candidates:
-        slots, beam_size = self._slots, self._lane.beam_size
-        bucket = _smallest(self._decoders, slots.max() + 1)
-        fields = self._idle_fields(bucket.size)
-        token, position, parent, _, column, _ = fields.transpose(2, 0, 1)[:-WANTED_TOKENS]
-        width = beams.live.shape[1]
-        used = np.s_[slots, :width]
-        token[used] = beams.tokens
-        parent[used] = slots[:, None] * beam_size + beams.parents
-        position[slots] = beams.positions[:, None]
-        column += position * beam_size
-        if wanted_count := beams.wanted_tokens.shape[2]:
-            fields[:, :, -WANTED_TOKENS:][used] = beams.wanted_tokens
-        bucket.run(fields)
+    def reset(self) -> None:
+        self._slots = self._slots[:0]
+        # Attention multiplies what it masks by 0, so a NaN would reach the slot's next sentence.
+        with calling_cuda():
+            self._buffers.restore({})
 
-        results = bucket.buffers["results"].numpy().take(slots, axis=0)[:, :width]
-        if np.isnan(results).any():
-            raise FloatingPointError("its activations overflowed; try the precision bf16 or fp32")
-        count = self._candidates
-        return Candidates(
-            results[:, :, : beams.candidate_count].astype(np.int64),
-            results[:, :, count : count + beams.candidate_count],
-            results[:, :, 2 * count : 2 * count + wanted_count],
-            bucket.buffers["attention"].numpy()[used] if beams.attention else None,
-        )
+    def close(self) -> None:
+        """The last runner of a pair of sessions frees their weights too."""
+        with calling_cuda():
+            self._buffers.free()
+            del self._sessions
 
-    def _idle_fields(self, size: int) -> Integers:
-        """A step in which every beam is at position 0, and so sees only its own column."""
-        fields = np.zeros((size, self._lane.beam_size, sum(DECODER_FIELDS.values())), np.int64)
-        _, _, _, slot, column, source_length = fields.transpose(2, 0, 1)[:-WANTED_TOKENS]
-        slot[:] = np.arange(size)[:, None]
-        column[:] = np.arange(self._lane.beam_size)
-        source_length[:] = self._source_lengths[:size, None]
-        return fields
+    def _capture(self) -> None:
+        """The largest graphs go first, so that the others reuse their scratch memory."""
+        for bucket in reversed(self._buffers.encoders):
+            with capturing():
+                bucket.run(self._encoder_fields(bucket.size, [], self._slots[:0]))
+        for bucket in reversed(self._buffers.decoders):
+            with capturing():
+                bucket.run(self._decoder_fields(bucket.size, None))
 
     def _encoder_fields(
         self, size: int, sources: Sequence[Sequence[int]], slots: Integers
     ) -> Integers:
         fields = np.zeros((size, self._lane.source_tokens, len(ENCODER_FIELDS)), np.int64)
         token, slot, source_length = fields.transpose(2, 0, 1)
-        slot[:], source_length[:] = self._lane.slots, 1
+        slot[:], source_length[:] = self._buffers.slots, 1  # idle rows write to the spare slot
         slot[: len(slots)] = slots[:, None]
         source_length[: len(slots)] = self._source_lengths[slots, None]
         for row, source in enumerate(sources):
             token[row, : len(source)] = source
         return fields
 
-    def _bind_buckets(self, session: Session, sizes: Sequence[int], largest: int) -> list[Bucket]:
-        return [self._bind(session, size) for size in (*(s for s in sizes if s < largest), largest)]
-
-    def _bind(self, session: Session, size: int) -> Bucket:
-        """Smaller buckets see a prefix of the lane's state, and each update is bound in place."""
-        sizes = self._sizes | {"B": size, "slots": self._lane.slots + 1}
-        sizes["2N+W"] = 2 * self._candidates + WANTED_TOKENS
-        binding, buffers = session.io_binding(), self._state | self._constants
-        for bind, ports in (
-            (binding.bind_input, session.get_inputs()),
-            (binding.bind_output, session.get_outputs()),
-        ):
-            for port in ports:
-                name = port.name.removeprefix("new_")
-                if name == "candidate_count":
-                    binding.bind_cpu_input(name, self._count)
-                    continue
-                if name not in buffers:
-                    buffers[name] = self._allocate(port, sizes)
-                element_type, pointer = ELEMENT_TYPES[port.type][0], buffers[name].data_ptr()
-                bind(port.name, *self._place, element_type, _shape(port, sizes), pointer)
-        options = ort.RunOptions()
-        options.add_run_config_entry("gpu_graph_id", str(next(self._graph_ids)))
-        return Bucket(session, size, binding, options, buffers)
-
-    def _allocate(self, port: Any, sizes: dict[str, int]) -> Any:
-        return self._upload(np.zeros(_shape(port, sizes), ELEMENT_TYPES[port.type][1]))
-
-    def _upload(self, array: NDArray[Any]) -> Any:
-        return ort.OrtValue.ortvalue_from_numpy(array, *self._place)
-
-
-def _shape(port: Any, sizes: dict[str, int]) -> list[int]:
-    return [sizes.get(size, size) for size in port.shape]
-
-
-def _smallest(buckets: Sequence[Bucket], size: int) -> Bucket:
-    return next(bucket for bucket in buckets if bucket.size >= size)
+    def _decoder_fields(self, size: int, beams: Beams | None) -> Integers:
+        """An idle slot is at position 0, where each beam sees only its own column."""
+        slots, beam_size = self._slots, self._lane.beam_size
+        fields = np.zeros((size, beam_size, sum(DECODER_FIELDS.values())), np.int64)
+        single_fields = fields.transpose(2, 0, 1)[:-WANTED_TOKENS]
+        token, position, parent, column, cache_length, source_length = single_fields
+        if beams:
+            used = np.s_[slots, : beams.live.shape[1]]
+            token[used] = beams.tokens
+            parent[used] = slots[:, None] * beam_size + beams.parents
+            position[slots] = beams.positions[:, None]
+            if beams.wanted_tokens.shape[2]:
+                fields[:, :, -WANTED_TOKENS:][used] = beams.wanted_tokens
+        column[:] = position * beam_size + np.arange(beam_size)
+        cache_length[:] = column[:, -1:] + 1
+        source_length[:] = self._source_lengths[:size, None]
+        return fields

@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 from contextlib import closing
-from itertools import repeat
+from itertools import count, cycle, repeat
 
 import numpy as np
 
-from tsuyaku.engine.cuda import sessions as cuda
-from tsuyaku.engine.cuda.runner import FixedRunner, Place
+from tsuyaku.engine.cuda.buffers import Place
+from tsuyaku.engine.cuda.device import cuda_session
+from tsuyaku.engine.cuda.lanes import WORKERS_PER_GPU
+from tsuyaku.engine.cuda.runner import FixedRunner
+from tsuyaku.engine.cuda.sessions import fixed_runners, gpu_runners
 from tsuyaku.engine.engine import Engine
-from tsuyaku.engine.jobs import Job, SearchOptions
-from tsuyaku.engine.runner import Lane
+from tsuyaku.engine.jobs import Hypothesis, Job
+from tsuyaku.engine.requests import Request
+from tsuyaku.engine.runner import Lane, Runner
 from tsuyaku.engine.runtime import Graphs, Sessions, open_sessions
 from tsuyaku.engine.search.beam_search import BeamSearch
 from tsuyaku.loading.model import model_from_checkpoint
@@ -30,16 +34,22 @@ def cuda_graphs(checkpoint: Checkpoint, precision: Precision) -> Graphs:
 def sessions_on(graphs: Graphs, gpu: int | None) -> tuple[Sessions, Place]:
     if gpu is None:
         return open_sessions(graphs), Place("cpu")
-    return cuda.cuda_sessions(graphs, gpu), Place("cuda", gpu)
+    sessions = Sessions(*(cuda_session(graphs[name], gpu) for name in Sessions._fields))
+    return sessions, Place("cuda", gpu)
 
 
 def fixed_engine(
     checkpoint: Checkpoint, precision: Precision, gpu: int | None, lanes: Sequence[Lane]
 ) -> Engine:
     graphs = cuda_graphs(checkpoint, precision)
-    factories = [lambda lanes: cuda.fixed_runners(*sessions_on(graphs, gpu), lanes)]
+
+    def runners(lanes: Sequence[Lane]) -> dict[Lane, Runner]:
+        if gpu is None:
+            return fixed_runners(*sessions_on(graphs, None), lanes)
+        return gpu_runners(graphs, gpu, lanes)
+
     unknown = checkpoint.target_vocabulary.unknown_id
-    return Engine(checkpoint.config, unknown, lanes, factories * cuda.WORKERS_PER_GPU)
+    return Engine(checkpoint.config, unknown, lanes, [runners] * WORKERS_PER_GPU)
 
 
 def log_probability_error(
@@ -58,35 +68,36 @@ def log_probability_error(
     )
 
 
+def staggered_search(
+    checkpoint: Checkpoint, runner: Runner, jobs: Sequence[Job], slots: int
+) -> list[Hypothesis]:
+    """Jobs join a few at a time, so that encoder runs, buckets and growth interrupt searches."""
+    unknown = checkpoint.target_vocabulary.unknown_id
+    search = BeamSearch(runner, checkpoint.config.tokens, unknown, "paper")
+    tasks = Request(jobs).tasks
+    waiting = list(tasks)
+    for joining in cycle([1, 0, 3, 0, 12, 5, *[0] * 12]):
+        if size := min(joining, slots - len(search.tasks), len(waiting)):
+            search.admit([waiting.pop() for _ in range(size)])
+        if search.tasks:
+            search.step()
+        elif not waiting:
+            break
+    return [task.hypotheses[0] for task in tasks]
+
+
 def replay_error(
     checkpoint: Checkpoint, precision: Precision, gpu: int | None, jobs: Sequence[Job]
 ) -> float:
-    """How far replayed graphs are from eager runs, while buckets and encoder runs alternate."""
+    """How far replayed graphs are from eager runs. Only a GPU replays anything."""
     sessions, place = sessions_on(cuda_graphs(checkpoint, precision), gpu)
-    [replayed] = cuda.fixed_runners(sessions, place, [SMALL_LANE]).values()
-    eager = FixedRunner(sessions, SMALL_LANE, place, repeat(EAGER))
-    config, results = checkpoint.config, []
-    for runner in (replayed, eager):
-        search = BeamSearch(runner, config.tokens, checkpoint.target_vocabulary.unknown_id, "paper")
-        waiting, sentences = list(jobs), []
-        generator = np.random.default_rng(0)
-        while waiting or search.sentences:
-            room = min(SMALL_LANE.slots - len(search.sentences), len(waiting))
-            if count := min(room, generator.choice([0] * 12 + [1, 1, 3, 12])):
-                sentences += search.admit([waiting.pop() for _ in range(count)])
-            if search.sentences:
-                search.step()
-        results.append([sentence.finished[0] for sentence in sentences])
+    replayed, eager = (
+        staggered_search(
+            checkpoint, FixedRunner(sessions, SMALL_LANE, place, ids), jobs, SMALL_LANE.slots
+        )
+        for ids in (count(1), repeat(EAGER))
+    )
     return max(
         abs(one.log_probability - other.log_probability) if one.tokens == other.tokens else np.inf
-        for one, other in zip(*results, strict=True)
+        for one, other in zip(replayed, eager, strict=True)
     )
-
-
-def translate(engine: Engine, checkpoint: Checkpoint, texts: Sequence[str]) -> list[str]:
-    config, encode = checkpoint.config, checkpoint.source_vocabulary.encode
-    prefix, end = config.language_pairs[0].prefix, config.tokens.source_end
-    options = SearchOptions(length_penalty=config.search.length_penalty)
-    jobs = [Job([*prefix, *encode(text), end], options) for text in texts]
-    results = engine.submit(jobs).result()
-    return [checkpoint.target_vocabulary.decode(best.tokens) for [best] in results]
