@@ -3,11 +3,15 @@
 import hashlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tsuyaku_export.architecture import Settings
 from tsuyaku_export.checkpoint import WEIGHTS_FILE, Checkpoint, read_json, reading, write_checkpoint
 from tsuyaku_export.errors import ModelError
 from tsuyaku_export.target import GRAPH_VERSION, Target
+
+if TYPE_CHECKING:
+    import onnx
 
 MANIFEST_FILE = "manifest.json"
 
@@ -26,25 +30,32 @@ class Manifest(Settings):
 
 def write_bundle(checkpoint: Checkpoint, target: Target, folder: Path, origin: str = "") -> None:
     """Writes the files into a folder that exists, such as the draft of an `atomic_folder`."""
-    # Imported here because reading a bundle, on every start, needs neither.
-    import onnx
-    from onnx.external_data_helper import set_external_data
-
-    from tsuyaku_export.graphs import build_graphs
-
     write_checkpoint(checkpoint, folder)
-    for name, graph in build_graphs(checkpoint, target).items():
-        path, weights = folder / f"{name}.onnx", folder / f"{name}.onnx.data"
-        weights.touch()
-        # Matrices go to a file of their own, which has no 2 GB limit. ONNX Runtime repacks them
-        # as it loads; anything else there would stay mapped, and break if the file were replaced.
-        matrices = {node.input[1] for node in graph.graph.node if "MatMul" in node.op_type}
-        for tensor in graph.graph.initializer:
-            if tensor.name in matrices:
-                set_external_data(tensor, weights.name)
-        onnx.save(graph, path)
-        onnx.checker.check_model(path)
+    write_graphs(checkpoint, target, folder)
     write_manifest(target, folder, origin)
+
+
+def write_graphs(checkpoint: Checkpoint, target: Target, folder: Path) -> None:
+    # Imported here because reading a bundle, on every start, needs no onnx.
+    from tsuyaku_export.graphs import build_graphs
+    from tsuyaku_export.graphs.builder import streaming_matrices_to
+
+    with streaming_matrices_to(folder):
+        graphs = build_graphs(checkpoint, target)
+    while graphs:
+        name, graph = graphs.popitem()
+        write_graph(graph, folder, name)
+
+
+def write_graph(graph: "onnx.ModelProto", folder: Path, name: str) -> None:
+    import onnx
+
+    (path := folder / f"{name}.onnx").write_bytes(graph.SerializeToString())
+    onnx.checker.check_model(path)
+
+
+def graph_files(folder: Path) -> dict[str, Path]:
+    return {path.stem: path for path in sorted(folder.glob("[!.]*.onnx"))}
 
 
 def write_manifest(target: Target, folder: Path, origin: str = "") -> None:
@@ -71,17 +82,29 @@ def check_files(folder: Path, manifest: Manifest, *, weights: bool = True) -> No
     """Checks sizes and checksums. Translating never reads the `weights`, and can skip theirs."""
 
     def check(name: str) -> None:
-        record = manifest.files[name]
-        with reading(folder / name) as path:
-            if (size := path.stat().st_size) != record.size:
-                raise ModelError(
-                    f"{path} is truncated or corrupt: it has {size} bytes, not {record.size}"
-                )
-            if (weights or name != WEIGHTS_FILE) and _sha256(path) != record.sha256:
-                raise ModelError(f"{path} is corrupt: its checksum is not the manifest's")
+        _check_file(folder / name, manifest.files[name], weights or name != WEIGHTS_FILE)
 
-    with ThreadPoolExecutor(2) as pool:  # one for each graph
+    with ThreadPoolExecutor(2) as pool:
         list(pool.map(check, manifest.files))
+
+
+def check_checkpoint_files(folder: Path) -> None:
+    """If the folder is a bundle, of any graph version, checks what its graphs are rebuilt from."""
+    if (folder / MANIFEST_FILE).exists():
+        with reading(folder / MANIFEST_FILE) as path:
+            for name, record in read_json(path).get("files", {}).items():
+                if ".onnx" not in name:
+                    _check_file(folder / name, FileRecord.model_validate(record), checksum=True)
+
+
+def _check_file(path: Path, record: FileRecord, checksum: bool) -> None:
+    with reading(path):
+        if (size := path.stat().st_size) != record.size:
+            raise ModelError(
+                f"{path} is truncated or corrupt: it has {size} bytes, not {record.size}"
+            )
+        if checksum and _sha256(path) != record.sha256:
+            raise ModelError(f"{path} is corrupt: its checksum is not the manifest's")
 
 
 def _sha256(path: Path) -> str:

@@ -1,8 +1,7 @@
 """The lasting format of a model: settings, vocabularies and weights, with no pickle."""
 
 import json
-import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -144,18 +143,19 @@ class Checkpoint:
     config: ModelConfig
     source_vocabulary: Vocabulary
     target_vocabulary: Vocabulary
-    weights: Weights  # float32 or float16, named as in Architecture.weight_shapes
+    weights: Mapping[str, NDArray[Any]]  # float32 or float16, named as in Architecture.weight_shapes
 
     def __post_init__(self) -> None:
         expected = self.config.architecture.weight_shapes()
         for name in sorted(expected.keys() | self.weights.keys()):
-            found = self.weights[name].shape if name in self.weights else None
-            if found != expected.get(name):
+            weight = self.weights.get(name)
+            found = None if weight is None else weight.shape
+            if weight is None or found != expected.get(name):
                 raise ModelError(
                     f"weight {name} does not fit the architecture: "
                     f"expected {expected.get(name, 'none')}, found {found or 'none'}"
                 )
-            if not np.isfinite(self.weights[name]).all():
+            if not np.isfinite(weight).all():
                 raise ModelError(f"weight {name} holds NaN or infinity")
 
 
@@ -172,11 +172,20 @@ def reading(path: Path) -> Iterator[Path]:
         raise ModelError(f"{path} is not valid: {describe_invalid(error)}") from error
     except KeyError as error:
         raise ModelError(f"{path} lacks the entry {error}") from error
+    except NotImplementedError as error:
+        raise ModelError(f"{path} is unsupported: {error}") from error
     except ModelError:
         raise
     except Exception as error:  # the parsers of these formats have no narrower class in common
+        if _is_git_lfs_pointer(path):
+            raise ModelError(f"{path} is only a Git LFS pointer: run git lfs pull") from error
         reason = str(error).partition("\n")[0] or type(error).__name__
         raise ModelError(f"{path} is truncated or corrupt: {reason}") from error
+
+
+def _is_git_lfs_pointer(path: Path) -> bool:
+    is_small = path.is_file() and path.stat().st_size < 1024
+    return is_small and path.read_bytes().startswith(b"version https://git-lfs")
 
 
 @contextmanager
@@ -227,6 +236,16 @@ def load_checkpoint(folder: Path) -> Checkpoint:
     return Checkpoint(config, *read_vocabularies(folder), weights)
 
 
+def map_checkpoint(folder: Path) -> Checkpoint:
+    """As `load_checkpoint`, but the weights are read-only and stay in their file."""
+    from tsuyaku_export.tensors import StoredWeights, index_safetensors
+
+    config = read_config(folder)
+    with reading(folder / WEIGHTS_FILE) as path:
+        weights = StoredWeights(index_safetensors(path))
+    return Checkpoint(config, *read_vocabularies(folder), weights)
+
+
 def write_checkpoint(checkpoint: Checkpoint, folder: Path) -> None:
     """Writes the files into a folder that exists, such as the draft of an `atomic_folder`."""
     (folder / CONFIG_FILE).write_text(checkpoint.config.model_dump_json(indent=2) + "\n", "utf-8")
@@ -237,11 +256,19 @@ def write_checkpoint(checkpoint: Checkpoint, folder: Path) -> None:
         (folder / f"{side}.spm").write_bytes(vocabulary.sentencepiece_model)
         if vocabulary.renumbered_pieces:
             (folder / f"{side}.pieces.json").write_text(json.dumps(vocabulary.renumbered_pieces))
-    weights = {name: np.ascontiguousarray(array) for name, array in checkpoint.weights.items()}
-    with writing_tensors(folder / WEIGHTS_FILE) as path:
-        safetensors.numpy.save_file(weights, path)
-    # That leaves the file unreadable to other users, such as a container's.
-    shutil.copymode(folder / CONFIG_FILE, path)
+    write_weights(checkpoint.weights, folder / WEIGHTS_FILE)
+
+
+def write_weights(
+    weights: Mapping[str, NDArray[Any]], path: Path, metadata: dict[str, str] | None = None
+) -> None:
+    contiguous = {name: np.ascontiguousarray(array) for name, array in weights.items()}
+    # safetensors leaves its file unreadable to other users, such as a container's.
+    path.touch()
+    usual_mode = path.stat().st_mode
+    with writing_tensors(path):
+        safetensors.numpy.save_file(contiguous, path, metadata)
+    path.chmod(usual_mode)
 
 
 def save_checkpoint(checkpoint: Checkpoint, folder: Path) -> None:

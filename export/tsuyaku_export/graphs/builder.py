@@ -1,13 +1,16 @@
 """Writes an ONNX graph one operator a line: `graph.Add(x, y)` adds a node and names its result."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 from onnx import helper, numpy_helper
 
 Value = str  # the name of a tensor in the graph
@@ -17,6 +20,22 @@ OPSET = 24
 IR_VERSION = 11
 RUNTIME_DOMAIN = "com.microsoft"
 RUNTIME_OPERATORS = {"MatMulIntegerToFloat", "QuickGelu"}
+
+_matrix_folder: ContextVar[Path | None] = ContextVar("matrix_folder", default=None)
+
+
+@contextmanager
+def streaming_matrices_to(folder: Path) -> Iterator[None]:
+    """A graph built in this block writes each product's weights to NAME.onnx.data as it goes.
+
+    That saves memory, and that file has no 2 GB limit. ONNX Runtime repacks these matrices as it
+    loads. Any other tensor there would stay mapped, and break if the file were overwritten.
+    """
+    token = _matrix_folder.set(folder)
+    try:
+        yield
+    finally:
+        _matrix_folder.reset(token)
 
 
 def element_type(dtype: DTypeLike) -> int:
@@ -35,6 +54,9 @@ class Graph:
         self._numbers = count()
         self._small_constants: dict[tuple[object, ...], Value] = {}
         self._output_names: dict[Value, str] = {}
+        self._arrays: dict[Value, NDArray[Any]] = {}  # constants that are not yet in the graph
+        folder = _matrix_folder.get()
+        self._matrix_file = folder / f"{name}.onnx.data" if folder else None
 
     def input(self, name: str, dtype: DTypeLike, shape: Shape) -> Value:
         self._graph.input.append(helper.make_tensor_value_info(name, element_type(dtype), shape))
@@ -51,7 +73,7 @@ class Graph:
         if key in self._small_constants:
             return self._small_constants[key]
         value = f"{name}_{next(self._numbers)}"
-        self._graph.initializer.append(numpy_helper.from_array(array, value))
+        self._arrays[value] = array
         if key:
             self._small_constants[key] = value
         return value
@@ -64,7 +86,22 @@ class Graph:
         domain = RUNTIME_DOMAIN if operator in RUNTIME_OPERATORS else ""
         node = helper.make_node(operator, names, results, name, domain=domain, **attributes)
         self._graph.node.append(node)
+        if self._matrix_file and "MatMul" in operator and names[1] in self._arrays:
+            self._write_matrix(names[1], self._matrix_file)
         return results
+
+    def _write_matrix(self, value: Value, path: Path) -> None:
+        matrix = np.ascontiguousarray(self._arrays.pop(value))
+        with path.open("ab") as file:
+            place = {"location": path.name, "offset": file.tell(), "length": matrix.nbytes}
+            file.write(matrix.view(np.uint8).data)
+        self._graph.initializer.add(
+            name=value,
+            dims=matrix.shape,
+            data_type=element_type(matrix.dtype),
+            data_location=onnx.TensorProto.EXTERNAL,
+            external_data=[{"key": key, "value": str(entry)} for key, entry in place.items()],
+        )
 
     def __getattr__(self, operator: str) -> Callable[..., Value]:
         return partial(self._single_output_node, operator)
@@ -80,6 +117,8 @@ class Graph:
         return self.node("Split", [value, sizes], len(sizes), axis=-1) if sizes[1:] else [value]
 
     def finish(self) -> onnx.ModelProto:
+        for value in list(self._arrays):
+            self._graph.initializer.append(numpy_helper.from_array(self._arrays.pop(value), value))
         for node in self._graph.node:
             for names in (node.input, node.output):
                 names[:] = [self._output_names.get(name, name) for name in names]

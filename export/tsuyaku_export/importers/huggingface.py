@@ -1,111 +1,138 @@
-"""What the Hugging Face importers share: weight files, their names and the search settings."""
+"""What the importers share: a folder's settings, and the making of a checkpoint from them."""
 
-import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes  # noqa: F401 (teaches NumPy bfloat16)
-import numpy as np
-import safetensors.numpy
-
 from tsuyaku_export.architecture import Architecture
-from tsuyaku_export.checkpoint import SearchDefaults, Weights, read_json, reading
+from tsuyaku_export.checkpoint import (
+    MAX_BEAM_SIZE,
+    Checkpoint,
+    Language,
+    LanguagePair,
+    ModelConfig,
+    SearchDefaults,
+    SpecialTokens,
+    read_json,
+    reading,
+)
 from tsuyaku_export.errors import ModelError
+from tsuyaku_export.importers.tokenizers import read_optional_json
+from tsuyaku_export.importers.weights import Naming, index_weights, resolve_tying, select_weights
 from tsuyaku_export.vocabulary import Vocabulary
+
+Settings = dict[str, Any]  # config.json, overridden by generation_config.json
 
 ACTIVATIONS = {
     "relu": "relu",
     "gelu": "gelu",
     "gelu_new": "gelu_tanh",
     "gelu_pytorch_tanh": "gelu_tanh",
-    "silu": "swish",
     "swish": "swish",
+    "silu": "swish",
 }
 
 
-def activation(name: str) -> Any:
+@dataclass(frozen=True, kw_only=True)
+class Description:
+    """What an importer finds out about a model of its family."""
+
+    layers: dict[str, Any]  # the Architecture's fields, except those that the weights tell
+    naming: Naming
+    tied_output: bool
+    source_vocabulary: Vocabulary
+    target_vocabulary: Vocabulary
+    language_pairs: tuple[LanguagePair, ...] = ()
+    source_languages: tuple[Language, ...] = ()
+    target_languages: tuple[Language, ...] = ()
+    banned: Iterable[int] = ()  # besides padding, and ids that have no text
+    # For a folder that does not say. transformers' own length penalty is 1.
+    length_penalty: float = 1.0
+    licence: str | None = None
+
+
+def read_settings(folder: Path) -> Settings:
+    settings = read_json(folder / "config.json")
+    with reading(folder / "generation_config.json") as path:
+        generation = {k: v for k, v in read_optional_json(path).items() if v is not None}
+    return {key: value for key, value in (settings | generation).items() if value is not None}
+
+
+def activation(name: str) -> str:
     if name not in ACTIVATIONS:
         raise ModelError(f"the activation {name} is not one of {', '.join(ACTIVATIONS)}")
     return ACTIVATIONS[name]
 
 
-def search_defaults(settings: dict[str, Any]) -> SearchDefaults:
-    return SearchDefaults(length_penalty=settings.get("length_penalty", 0.6), length_form="power")
-
-
-def banned_tokens(settings: dict[str, Any]) -> set[int]:
-    words = settings.get("bad_words_ids") or []
-    banned = {word[0] for word in words if len(word) == 1} | {settings["pad_token_id"]}
-    return banned - {settings["eos_token_id"]}
-
-
-def read_vocabulary(path: Path, pieces: list[str] | None = None) -> Vocabulary:
-    with reading(path):
-        return Vocabulary(path.read_bytes(), pieces)
-
-
-def read_weights(folder: Path, renames: dict[str, str]) -> Weights:
-    """The folder's weights, after each regular expression has been applied to their names."""
-    weights = {}
-    for path in _weight_files(folder):
-        with reading(path):
-            load = _load_pickle if path.suffix == ".bin" else safetensors.numpy.load_file
-            for name, array in load(path).items():
-                for pattern, replacement in renames.items():
-                    name = re.sub(pattern, replacement, name)
-                half = array.dtype == np.float16
-                weights[name] = array if half else array.astype(np.float32, copy=False)
-    return weights
-
-
-def resolve_tying(weights: Weights, folder: Path) -> dict[str, Any]:
-    """The Architecture's fields on embeddings. A file stores a tied matrix once, under any of its
-    names, or several times; afterwards `weights` has it under all."""
-    names = ["shared.weight", "source_embedding.weight", "target_embedding.weight", "output.weight"]
-    stored = [weights[name] for name in names if name in weights]
-    if not stored:
-        raise ModelError(f"the weights in {folder} have no embedding matrix")
-    source = weights.setdefault("source_embedding.weight", stored[0])
-    # With two vocabularies and no embedding of its own, the target shares the output's.
-    fallback = source if "shared.weight" in weights else weights.get("output.weight", source)
-    target = weights.setdefault("target_embedding.weight", fallback)
-    output = weights.setdefault("output.weight", target)
+def bart_layers(folder: Path, settings: Settings) -> dict[str, Any]:
+    """The Architecture's fields that Marian and M2M-100 state alike."""
+    for size in ("attention_heads", "ffn_dim"):
+        if settings[f"encoder_{size}"] != settings[f"decoder_{size}"]:
+            raise ModelError(f"{folder} is unsupported: encoder_{size} and decoder_{size} differ")
     return {
-        "source_vocabulary_size": len(source),
-        "target_vocabulary_size": len(target),
-        "tie_embeddings": np.array_equal(source, target),
-        "tie_output": np.array_equal(target, output),
+        "model_size": settings["d_model"],
+        "feed_forward_size": settings["encoder_ffn_dim"],
+        "heads": settings["encoder_attention_heads"],
+        "encoder_layers": settings["encoder_layers"],
+        "decoder_layers": settings["decoder_layers"],
+        "activation": activation(settings["activation_function"]),
+        "scale_embeddings": settings["scale_embedding"],
     }
 
 
-def select_weights(weights: Weights, architecture: Architecture) -> Weights:
-    """Drops tied copies and stored position tables. Any other surplus is left to be refused."""
-    wanted = architecture.weight_shapes()
-    return {name: array for name, array in weights.items() if name in wanted or ".layers." in name}
+def make_checkpoint(folder: Path, settings: Settings, model: Description) -> Checkpoint:
+    tensors = index_weights(folder)
+    if bias := tensors.get("final_logits_bias"):  # stored as [1, V]
+        tensors["final_logits_bias"] = bias._replace(shape=bias.shape[-1:], strides=None)
+    embeddings = resolve_tying(tensors, folder, tied_output=model.tied_output)
+    architecture = Architecture(**model.layers, **embeddings, logits_bias=bias is not None)
+    config = ModelConfig(
+        architecture=architecture,
+        language_pairs=model.language_pairs,
+        source_languages=model.source_languages,
+        target_languages=model.target_languages,
+        tokens=_special_tokens(settings, model, architecture.target_vocabulary_size),
+        search=SearchDefaults(
+            beam_size=min(settings.get("num_beams", SearchDefaults().beam_size), MAX_BEAM_SIZE),
+            length_penalty=settings.get("length_penalty", model.length_penalty),
+            length_form="power",
+        ),
+        licence=_read_licence(folder) or model.licence,
+    )
+    weights = select_weights(tensors, architecture, model.naming)
+    return Checkpoint(config, model.source_vocabulary, model.target_vocabulary, weights)
 
 
-def _weight_files(folder: Path) -> list[Path]:
-    for name in ("model.safetensors", "pytorch_model.bin"):
-        if (folder / name).exists():
-            return [folder / name]
-        if (index := folder / f"{name}.index.json").exists():
-            with reading(index):
-                return sorted({folder / shard for shard in read_json(index)["weight_map"].values()})
-    raise ModelError(f"{folder} has no weights: neither model.safetensors nor pytorch_model.bin")
-
-
-def _load_pickle(path: Path) -> Weights:
-    try:
-        import torch
-    except ImportError as error:
-        raise ModelError(f"reading {path} needs PyTorch, once: pip install torch") from error
-    from pickle import UnpicklingError
-
-    try:
-        tensors = torch.load(path, map_location="cpu", weights_only=True)
-    except UnpicklingError as error:
-        raise ModelError(f"{path} is corrupt, or holds code as well as weights") from error
-    return {
-        name: (tensor if tensor.dtype == torch.float16 else tensor.float()).detach().numpy()
-        for name, tensor in tensors.items()
+def _special_tokens(settings: Settings, model: Description, vocabulary_size: int) -> SpecialTokens:
+    ends = settings["eos_token_id"]
+    ends = ends if isinstance(ends, list) else [ends]
+    # Of several ids that may end a text, the tokenizer's is the one that the model has learned.
+    learned = model.target_vocabulary.ids.get("</s>")
+    end = learned if learned in ends else ends[0]
+    banned = {
+        settings["pad_token_id"],
+        *(word[0] for word in settings.get("bad_words_ids", []) if len(word) == 1),
+        *settings.get("suppress_tokens", []),
+        *range(len(model.target_vocabulary), vocabulary_size),
+        *(token for token in model.banned if token < vocabulary_size),
     }
+    return SpecialTokens(
+        source_end=model.source_vocabulary.ids.get("</s>", end),
+        target_start=settings.get("decoder_start_token_id", settings["pad_token_id"]),
+        target_end=end,
+        banned=tuple(sorted(banned - {end})),
+    )
+
+
+def _read_licence(folder: Path) -> str | None:
+    """From the metadata at the head of the model card."""
+    if not (folder / "README.md").exists():
+        return None
+    from huggingface_hub import metadata_load
+
+    with suppress(Exception):  # a malformed card is no reason to refuse the model
+        licence = (metadata_load(folder / "README.md") or {})["license"]
+        return licence if isinstance(licence, str) else ", ".join(licence)
+    return None

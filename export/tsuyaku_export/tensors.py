@@ -1,0 +1,77 @@
+"""Weights that stay in their files until they are used, so that a large model needs little memory."""
+
+import json
+import mmap
+import weakref
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+from safetensors import safe_open
+
+SAFETENSORS_TYPES: dict[str, DTypeLike] = {
+    "F64": np.float64,
+    "F32": np.float32,
+    "F16": np.float16,
+    "BF16": ml_dtypes.bfloat16,
+    "I64": np.int64,
+}
+
+
+class StoredTensor(NamedTuple):
+    file: mmap.mmap
+    start: int  # in bytes, as are `end` and `strides`
+    end: int
+    dtype: DTypeLike
+    shape: tuple[int, ...]
+    strides: tuple[int, ...] | None = None
+
+    def read(self) -> NDArray[Any]:
+        """A read-only array in fp16 or fp32. Its memory is given back when it is dropped."""
+        stored = np.frombuffer(self.file, np.uint8, self.end - self.start, self.start)
+        array = np.ndarray(self.shape, self.dtype, stored, strides=self.strides)
+        if hasattr(mmap, "MADV_DONTNEED"):
+            first_page = self.start - self.start % mmap.PAGESIZE
+            pages = first_page, self.end - first_page
+            weakref.finalize(stored, self.file.madvise, mmap.MADV_DONTNEED, *pages)
+        return array if array.dtype == np.float16 else array.astype(np.float32, copy=False)
+
+
+class StoredWeights(Mapping[str, NDArray[Any]]):
+    def __init__(self, tensors: Mapping[str, StoredTensor]) -> None:
+        self._tensors = tensors
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return self._tensors[name].read()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._tensors)
+
+    def __len__(self) -> int:
+        return len(self._tensors)
+
+
+def map_file(path: Path) -> mmap.mmap:
+    with path.open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+
+def index_safetensors(path: Path) -> dict[str, StoredTensor]:
+    """The library validates the header, but tells no offsets: it only hands out copies."""
+    with safe_open(path, "numpy") as validated:
+        names = validated.keys()
+    file = map_file(path)
+    data_start = 8 + int.from_bytes(file[:8], "little")
+    header = json.loads(file[8:data_start])
+    tensors = {}
+    for name in names:
+        entry = header[name]
+        if entry["dtype"] not in SAFETENSORS_TYPES:
+            raise NotImplementedError(f"{name} is of type {entry['dtype']}")
+        start, end = (data_start + offset for offset in entry["data_offsets"])
+        dtype = SAFETENSORS_TYPES[entry["dtype"]]
+        tensors[name] = StoredTensor(file, start, end, dtype, tuple(entry["shape"]))
+    return tensors
