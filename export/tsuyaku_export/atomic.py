@@ -70,9 +70,9 @@ def atomic_folder(destination: Path) -> Iterator[Path]:
 
 def clean_up_after_kills(folder: Path) -> None:
     """Removes the drafts of dead writers, and puts back any folder that one had moved aside."""
-    from filelock import FileLock  # slow to import
-
     for lock in folder.glob(f".*{SUFFIX}/lock"):
+        from filelock import FileLock  # slow to import, and seldom needed here
+
         # The lock's Timeout is an OSError: its writer is alive.
         with suppress(OSError), FileLock(lock, blocking=False):
             _discard(lock.parent)

@@ -143,7 +143,9 @@ class Checkpoint:
     config: ModelConfig
     source_vocabulary: Vocabulary
     target_vocabulary: Vocabulary
-    weights: Mapping[str, NDArray[Any]]  # float32 or float16, named as in Architecture.weight_shapes
+    weights: Mapping[
+        str, NDArray[Any]
+    ]  # float32 or float16, named as in Architecture.weight_shapes
 
     def __post_init__(self) -> None:
         expected = self.config.architecture.weight_shapes()

@@ -11,6 +11,10 @@ class ModelError(TsuyakuError):
     """A model is missing, damaged, unsupported or too new."""
 
 
+class HubError(ModelError):
+    """The Hugging Face hub cannot be reached, or does not supply a model."""
+
+
 def describe_invalid(error: ValidationError) -> str:
     """Pydantic's report on one line."""
     problems = [

@@ -1,4 +1,4 @@
-"""Weights that stay in their files until they are used, so that a large model needs little memory."""
+"""Weights that stay in their files until they are used, so that they need little memory."""
 
 import json
 import mmap

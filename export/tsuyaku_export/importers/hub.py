@@ -7,7 +7,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from tsuyaku_export.checkpoint import read_json
-from tsuyaku_export.errors import ModelError
+from tsuyaku_export.errors import HubError, ModelError
 
 HUB_NAME = re.compile(r"(?P<repository>\w[\w.-]*(/\w[\w.-]*)?)(@(?P<revision>\w[\w./-]*))?")
 SETTINGS_AND_VOCABULARIES = [
@@ -43,7 +43,7 @@ def download(name: str | Path, model_types: Collection[str]) -> Path:
         try:
             return Path(snapshot_download(repository, revision=revision, allow_patterns=patterns))
         except Exception as error:  # the hub's, its HTTP client's or the disk's
-            raise ModelError(
+            raise HubError(
                 f"{name} is not a folder, and the Hugging Face hub did not supply it: "
                 f"{_reason(error)}"
             ) from error

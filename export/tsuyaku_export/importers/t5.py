@@ -94,7 +94,9 @@ def _target_languages(
             ids[match[1]] = index
             # Unless it is an added token, SentencePiece puts a word's start in front of it.
             encoded = vocabulary.encode(piece)
-            prefixes[index] = tuple(encoded) if piece not in added and index in encoded else (index,)
+            prefixes[index] = (
+                tuple(encoded) if piece not in added and index in encoded else (index,)
+            )
     codes = tokenizers.by_usual_code(ids)
     languages = tuple(Language(code=code, prefix=prefixes[index]) for code, index in codes.items())
     return languages, list(prefixes)

@@ -4,11 +4,13 @@ import hashlib
 import os
 import sys
 from contextlib import suppress
+from operator import attrgetter
 from pathlib import Path
 
 from tsuyaku.errors import ModelError
 from tsuyaku_export.bundle import Manifest, check_files, read_manifest
 from tsuyaku_export.checkpoint import FORMAT_VERSION, Checkpoint
+from tsuyaku_export.errors import HubError
 from tsuyaku_export.target import GRAPH_VERSION, Target
 
 ALWAYS_CHECKED_BYTES = 2**22  # so small a bundle is checked in a few milliseconds
@@ -55,8 +57,8 @@ def check_bundle(folder: Path, manifest: Manifest) -> None:
 
 def _file_states(folder: Path) -> bytes:
     """Any write to a file changes its ctime, which no copying tool can set."""
-    states = ((path.name, path.stat()) for path in _files(folder))
-    return repr([(name, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in states]).encode()
+    state = attrgetter("st_ino", "st_size", "st_mtime_ns", "st_ctime_ns")
+    return ascii([(path.name, state(path.stat())) for path in _files(folder)]).encode()
 
 
 def _record_path(folder: Path) -> Path:
@@ -86,12 +88,10 @@ def _read_source_or_older_entry(source: str | Path) -> Checkpoint:
 
     try:
         return read_source(source)
-    except ModelError:
-        if isinstance(source, str) and not Path(source).exists():
-            for entry in sorted(cache_folder().glob("[!.]*/")):
-                if entry.name.startswith(f"{_entry_name(source)}-"):
-                    with suppress(ModelError):
-                        return read_source(entry)
+    except HubError:
+        for entry in sorted(cache_folder().glob(f"{_entry_name(source)}-*/")):
+            with suppress(ModelError):
+                return read_source(entry)
         raise
 
 

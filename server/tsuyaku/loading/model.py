@@ -1,19 +1,29 @@
 """A model that is ready to translate, opened from whatever a user names."""
 
+import logging
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from tsuyaku.engine.engine import Engine
-from tsuyaku.engine.runtime import Graphs, Sessions
+from tsuyaku.engine.runtime import Graphs
 from tsuyaku.engine.scheduling.budget import ThreadBudget
-from tsuyaku.loading.cache import cached_bundle
-from tsuyaku.loading.placement import Placement, choose_placement, start_engine
-from tsuyaku_export.bundle import check_files, read_manifest
+from tsuyaku.errors import ModelError
+from tsuyaku.loading.cache import cache_folder, cached_bundle, check_bundle
+from tsuyaku.loading.placement import Placement, start_engine, start_placed
+from tsuyaku_export.atomic import clean_up_after_kills
+from tsuyaku_export.bundle import graph_files, read_manifest
 from tsuyaku_export.checkpoint import Checkpoint, ModelConfig, read_config, read_vocabularies
 from tsuyaku_export.vocabulary import Vocabulary
 
 BUILT_IN_MODEL = Path(__file__).parents[1] / "builtin" / "ja-en"
+CACHE_UNWRITABLE = (
+    "the cache at %s cannot be written (%s), so %s is exported in memory at every start: "
+    "free some space, or set TSUYAKU_CACHE"
+)
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -40,26 +50,32 @@ def open_model(
     precision: str | None = None,
     threads: int | ThreadBudget | None = None,
 ) -> Model:
-    """`source` is a bundle, a checkpoint, a Hugging Face folder or a name on the hub.
+    """`source` is a bundle, a checkpoint, a Hugging Face folder, or NAME[@REVISION] on the hub.
 
     Anything but a bundle for this device and precision is exported once, into the cache.
     """
-    source = source or BUILT_IN_MODEL
-    folder = Path(source)
-    name = folder.absolute().name if folder.exists() else str(source)
-    manifest = read_manifest(folder)
-    placement = choose_placement(device, precision, manifest.target if manifest else None)
-    if manifest and manifest.target == placement.target:
-        check_files(folder, manifest, weights=False)
-    else:
-        try:
-            folder = cached_bundle(source, placement.target)
-        except OSError:  # the cache cannot be written, as under a container's read-only root
-            from tsuyaku_export.importers import read_source
+    chosen = source or BUILT_IN_MODEL
+    path = Path(chosen)
+    if not path.exists():
+        clean_up_after_kills(path.parent)  # one may have left it moved aside
+    name = path.absolute().name if path.exists() else str(chosen)
+    manifest = read_manifest(path)
 
-            return _start_in_memory(name, read_source(source), placement, threads)
-    graphs = {graph: folder / f"{graph}.onnx" for graph in Sessions._fields}
-    return _start(name, read_config(folder), read_vocabularies(folder), graphs, placement, threads)
+    def start(placement: Placement) -> Model:
+        if manifest and manifest.target == placement.target:
+            check_bundle(path, manifest)
+            return _start_bundle(name, path, placement, threads)
+        try:
+            bundle = cached_bundle(chosen, placement.target)
+        except OSError as error:  # a full disk, or a container's read-only root
+            logger.warning(CACHE_UNWRITABLE, cache_folder(), error.strerror or error, name)
+            return _start_without_cache(name, chosen, placement, threads)
+        return _start_bundle(name, bundle, placement, threads)
+
+    model = start_placed(device, precision, manifest.target if manifest else None, start)
+    if notice := licence_notice(name, model.config):
+        logger.warning("%s", notice)
+    return model
 
 
 def model_from_checkpoint(
@@ -70,21 +86,49 @@ def model_from_checkpoint(
     threads: int | ThreadBudget | None = None,
 ) -> Model:
     """Builds the graphs in memory, and writes nothing."""
-    placement = choose_placement(device, precision, None)
-    return _start_in_memory("checkpoint", checkpoint, placement, threads)
+    vocabularies = checkpoint.source_vocabulary, checkpoint.target_vocabulary
+
+    def start(placement: Placement) -> Model:
+        graphs = _build_in_memory(checkpoint, placement)
+        return _start("checkpoint", checkpoint.config, vocabularies, graphs, placement, threads)
+
+    return start_placed(device, precision, None, start)
 
 
-def _start_in_memory(
-    name: str, checkpoint: Checkpoint, placement: Placement, threads: int | ThreadBudget | None
+def licence_notice(name: str, config: ModelConfig) -> str | None:
+    if config.licence and re.search(r"\bnc\b|non-?commercial", config.licence.lower()):
+        return f"{name} is licensed for non-commercial use only ({config.licence})"
+    return None
+
+
+def _start_bundle(
+    name: str, folder: Path, placement: Placement, threads: int | ThreadBudget | None
 ) -> Model:
-    from tsuyaku_export.graphs import build_graphs
+    config, vocabularies = read_config(folder), read_vocabularies(folder)
+    return _start(name, config, vocabularies, graph_files(folder), placement, threads)
 
-    graphs = {
-        stack: graph.SerializeToString()
-        for stack, graph in build_graphs(checkpoint, placement.target).items()
-    }
+
+def _start_without_cache(
+    name: str, source: str | Path, placement: Placement, threads: int | ThreadBudget | None
+) -> Model:
+    from tsuyaku_export.importers import read_source
+
+    checkpoint = read_source(source)
+    graphs = _build_in_memory(checkpoint, placement)
     vocabularies = checkpoint.source_vocabulary, checkpoint.target_vocabulary
     return _start(name, checkpoint.config, vocabularies, graphs, placement, threads)
+
+
+def _build_in_memory(checkpoint: Checkpoint, placement: Placement) -> Graphs:
+    from google.protobuf.message import EncodeError
+
+    from tsuyaku_export.graphs import build_graphs
+
+    graphs = build_graphs(checkpoint, placement.target)
+    try:
+        return {name: graph.SerializeToString() for name, graph in graphs.items()}
+    except EncodeError as error:
+        raise ModelError("a graph of over 2 GB cannot be built in memory: export it") from error
 
 
 def _start(
