@@ -16,6 +16,8 @@ from tsuyaku_export.graphs.builder import Graph, Shape, Value
 from tsuyaku_export.graphs.transformer import LayerStack
 from tsuyaku_export.target import Target
 
+ABSENT = ""  # an optional input that is left out
+
 
 def build_encoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
     stack = LayerStack(checkpoint, target, "encoder")
@@ -23,10 +25,10 @@ def build_encoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
     fields = _read_fields(graph, ENCODER_FIELDS, "S")
     positions = graph.input("source_positions", np.int64, ["S"])
     source_lengths = _per_sentence(graph, fields["source_length"])
-    bias = _source_mask(stack, positions, fields["source_length"])
+    bias = ABSENT
     if stack.architecture.positions == "relative":
         relative = stack.relative_bias(positions, graph.Unsqueeze(positions, [1]))  # [S, S, H]
-        bias = graph.Add(bias, graph.Transpose(relative, perm=[2, 0, 1]))
+        bias = graph.Unsqueeze(graph.Transpose(relative, perm=[2, 0, 1]), [0])
 
     def self_attention(_: int, queries: Value, keys: Value, values: Value) -> Value:
         return _attend(stack, queries, keys, values, bias, source_lengths)
@@ -51,7 +53,6 @@ def build_decoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
     graph = stack.graph
     fields = _read_fields(graph, DECODER_FIELDS, "K")
     source_positions = graph.input("source_positions", np.int64, ["S"])
-    source_mask = _source_mask(stack, source_positions, fields["source_length"])
     bias = _target_bias(stack, fields)
     first_columns, cache_lengths, source_lengths = (
         _per_sentence(graph, fields[name]) for name in ("column", "cache_length", "source_length")
@@ -71,9 +72,10 @@ def build_decoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
         keys = _cache(stack, f"source_keys.{layer}", ["B", "S"])
         values = _cache(stack, f"source_values.{layer}", ["B", "S"])
         if layer == stack.alignment_layer:
-            weights = _mean_weights(stack, queries, keys, source_mask)
+            mask = stack.mask(graph.Less(source_positions, fields["source_length"]))  # [B, K, S]
+            weights = _mean_weights(stack, queries, keys, graph.Unsqueeze(mask, [1]))
             graph.output("attention", weights, np.float32, ["B", "K", "S"])
-        return _attend(stack, queries, keys, values, source_mask, source_lengths)
+        return _attend(stack, queries, keys, values, ABSENT, source_lengths)
 
     tokens, positions = (graph.Squeeze(fields[name], [2]) for name in ("token", "position"))
     decoded = stack.run(tokens, positions, self_attention, cross_attention)
@@ -100,11 +102,6 @@ def _read_fields(graph: Graph, widths: dict[str, int], places: str) -> dict[str,
 def _per_sentence(graph: Graph, field: Value) -> Value:
     """[B]: a field's value at the first token or beam of each sentence."""
     return graph.Squeeze(graph.Gather(field, 0, axis=1), [1])
-
-
-def _source_mask(stack: LayerStack, positions: Value, lengths: Value) -> Value:
-    """[B, 1, queries, S]. The fused kernel does not broadcast over the queries."""
-    return stack.graph.Unsqueeze(stack.mask(stack.graph.Less(positions, lengths)), [1])
 
 
 def _target_bias(stack: LayerStack, fields: dict[str, Value]) -> Value:
@@ -146,7 +143,7 @@ def _attend(
 ) -> Value:
     """The kernel reads only the first `lengths` [B] keys, whatever the size of their buffer."""
     heads = stack.architecture.heads
-    no_past = "", ""
+    no_past = ABSENT, ABSENT
     return stack.graph.Attention(
         queries,
         keys,

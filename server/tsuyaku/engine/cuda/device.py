@@ -79,7 +79,7 @@ def cuda_session(graph: Path | bytes, number: int) -> Session:
         "device_id": number,
         "enable_cuda_graph": 1,
         "use_tf32": 0,
-        "sdpa_kernel": 3,  # flash or memory-efficient attention, never cuDNN's
+        "sdpa_kernel": 2,  # memory-efficient attention, the one fused kernel that takes a bias
         "arena_extend_strategy": "kSameAsRequested",
     }
     ort.set_default_logger_severity(4)

@@ -1,0 +1,1 @@
+"""Checks and times a real GPU, offline. See docs/cuda.md."""
