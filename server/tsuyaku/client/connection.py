@@ -1,22 +1,25 @@
-"""What both clients share: the channel's settings, the requests, and the meaning of a status."""
+"""What both clients share: the channel, the wait for a restart, and the meaning of a status."""
 
 import json
-from collections.abc import Iterator, Sequence
+import math
+import os
+import time
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any, Generic, NamedTuple
 
 import grpc
 
+from tsuyaku.client.calls import Call, Calls, Result
 from tsuyaku.errors import InvalidRequestError, NotFoundError, TsuyakuError
-from tsuyaku.messages import Translation, TranslationOptions
+from tsuyaku.messages import Translation
 from tsuyaku.v1 import translation_pb2 as pb
 from tsuyaku.v1 import wire
 from tsuyaku.v1.translation_pb2_grpc import TranslationServiceStub
 
-Request = TypeVar("Request", pb.TranslateRequest, pb.ScoreRequest)
-
+RESEND_PAUSE_SECONDS = 0.2
 SERVICE_CONFIG = {
     "loadBalancingConfig": [{"round_robin": {}}],
     "methodConfig": [
@@ -43,6 +46,7 @@ CHANNEL_OPTIONS = (
     ("grpc.max_reconnect_backoff_ms", 5_000),
     ("grpc.dns_min_time_between_resolutions_ms", 5_000),
 )
+_SERVER_IS_AWAY = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
 _STATUS_CODES = {code.value[0]: code for code in grpc.StatusCode}
 
 
@@ -52,6 +56,11 @@ class ServerError(TsuyakuError):
     def __init__(self, message: str, code: grpc.StatusCode = grpc.StatusCode.UNKNOWN) -> None:
         super().__init__(message)
         self.code = code
+
+
+class _Channel(NamedTuple):
+    channel: Any
+    stub: TranslationServiceStub
 
 
 class Connection:
@@ -68,49 +77,55 @@ class Connection:
         certificate: str | Path | None = None,
         private_key: str | Path | None = None,
         timeout: float | None = None,
+        reconnect_timeout: float = 30.0,
     ) -> None:
         """Connects on first use, and balances over every address that the name resolves to.
 
         Any of the PEM files turns TLS on. `timeout` is each call's deadline, in seconds.
+        Once the server has answered, a call waits up to `reconnect_timeout` for it to restart.
         """
         if bool(certificate) != bool(private_key):
             raise InvalidRequestError("a client certificate and its private key go together")
         if api_key and not (api_key.isascii() and api_key.isprintable()):
             raise InvalidRequestError("an API key holds printable ASCII characters only")
         pem_files = (ca_certificate, private_key, certificate)
-        if tls or any(pem_files):
-            pems = [Path(file).read_bytes() if file else None for file in pem_files]
-            credentials = grpc.ssl_channel_credentials(*pems)
-            self._channel = self._grpc.secure_channel(address, credentials, CHANNEL_OPTIONS)
-        else:
-            self._channel = self._grpc.insecure_channel(address, CHANNEL_OPTIONS)
-        self._stub = TranslationServiceStub(self._channel)
+        pems = [Path(file).read_bytes() if file else None for file in pem_files]
+        self._pems = pems if tls or any(pem_files) else None
         self._address = address
-        self._model = model
-        self._call_options = {
-            "timeout": timeout,
-            "metadata": (("authorization", f"Bearer {api_key}"),) if api_key else None,
-        }
+        self._metadata = (("authorization", f"Bearer {api_key}"),) if api_key else None
+        self._timeout, self._reconnect_timeout = timeout, reconnect_timeout
+        self._calls = Calls(model)
+        self._has_answered = self._is_closed = False
+        # By process id. A forked child must neither use nor close its parent's channel.
+        self._channels: dict[int, _Channel] = {}
 
-    def _translate_request(
-        self, texts: Sequence[str], *, model: str | None = None, **options: Any
-    ) -> pb.TranslateRequest:
-        fields = vars(TranslationOptions(**options))
-        return _build(pb.TranslateRequest, {"texts": texts}, model=model or self._model, **fields)
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_channels": {}}
 
-    def _stream_request(self, text: str, **options: Any) -> pb.TranslateStreamRequest:
-        return pb.TranslateStreamRequest(request=self._translate_request([text], **options))
+    @property
+    def _stub(self) -> TranslationServiceStub:
+        if self._is_closed:
+            raise InvalidRequestError("this client has been closed")
+        process_id = os.getpid()
+        if process_id not in self._channels:
+            self._channels.setdefault(process_id, self._open_channel())  # threads may race here
+        return self._channels[process_id].stub
 
-    def _score_request(
-        self,
-        sources: Sequence[str],
-        targets: Sequence[str],
-        *,
-        model: str | None = None,
-        **options: Any,
-    ) -> pb.ScoreRequest:
-        lists = {"sources": sources, "targets": targets}
-        return _build(pb.ScoreRequest, lists, model=model or self._model, **options)
+    def _open_channel(self) -> _Channel:
+        if self._pems is None:
+            channel = self._grpc.insecure_channel(self._address, CHANNEL_OPTIONS)
+        else:
+            credentials = grpc.ssl_channel_credentials(*self._pems)
+            channel = self._grpc.secure_channel(self._address, credentials, CHANNEL_OPTIONS)
+        return _Channel(channel, TranslationServiceStub(channel))
+
+    def _channel_to_close(self) -> Any:
+        self._is_closed = True
+        opened = self._channels.get(os.getpid())
+        return opened and opened.channel
+
+    def _open_stream(self, requests: Any) -> Any:
+        return self._stub.TranslateStream(requests, timeout=self._timeout, metadata=self._metadata)
 
     def _streamed_translation(self, message: pb.TranslateStreamResponse) -> Translation:
         if message.HasField("error"):
@@ -135,15 +150,32 @@ class Connection:
         return ServerError(f"{self._address}: {code.name}: {message}", code)
 
 
-def refuse_one_string(name: str, texts: object) -> None:
-    if isinstance(texts, str):  # which would be sent letter by letter
-        raise InvalidRequestError(f"{name} must be a list of strings, not one string")
+class Attempts(Generic[Result]):
+    """One call, which is sent again while its server restarts. No call changes a server's state."""
 
+    def __init__(self, connection: Connection, call: Call[Result]) -> None:
+        self._connection, self._call = connection, call
+        timeout = connection._timeout
+        self._deadline = math.inf if timeout is None else time.monotonic() + timeout
+        self._give_up_at = self._deadline
 
-def _build(kind: type[Request], lists: dict[str, Any], **options: Any) -> Request:
-    for name, texts in lists.items():
-        refuse_one_string(name, texts)
-    try:
-        return kind(**lists, **options)
-    except (TypeError, ValueError) as error:
-        raise InvalidRequestError(f"the request cannot be sent: {error}") from None
+    def send(self, *, as_future: bool = False) -> Any:
+        method = getattr(self._connection._stub, self._call.method)
+        left = None if self._deadline == math.inf else self._deadline - time.monotonic()
+        return (method.future if as_future else method)(
+            self._call.request, timeout=left, metadata=self._connection._metadata
+        )
+
+    def succeeded(self, response: Any) -> Result:
+        self._connection._has_answered = True
+        return self._call.decode(response)
+
+    def failed(self, error: grpc.RpcError) -> float:
+        """The seconds to pause before the next attempt. Raises if there is to be none."""
+        connection, now = self._connection, time.monotonic()
+        self._give_up_at = min(self._give_up_at, now + connection._reconnect_timeout)
+        may_return = connection._has_answered and not connection._is_closed
+        has_time = now + RESEND_PAUSE_SECONDS < self._give_up_at
+        if error.code() in _SERVER_IS_AWAY and may_return and has_time:
+            return RESEND_PAUSE_SECONDS
+        raise connection._error(error.code(), error.details() or "") from None
