@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, Self
 import grpc.aio
 
 from tsuyaku.client.calls import Call, Result, refuse_one_string
-from tsuyaku.client.connection import Attempts, Connection
+from tsuyaku.client.connection import Attempts, Channel, Connection
+from tsuyaku.errors import InvalidRequestError
 from tsuyaku.messages import Detection, ModelInfo, TargetScore, Translation, TranslationOptions
 from tsuyaku.v1 import translation_pb2 as pb
 
@@ -85,6 +86,14 @@ class AsyncClient(Connection):
 
     async def __aexit__(self, *_: object) -> None:
         await self.close()
+
+    def _open_channel(self) -> Channel:
+        if self._channels:  # grpc.aio's one polling thread is not restarted, so a call would hang
+            raise InvalidRequestError(
+                "this AsyncClient was used before a fork, which gRPC's asyncio API does not "
+                "support: use it only in the children, or start them by spawning"
+            )
+        return super()._open_channel()
 
     async def _run(self, call: Call[Result]) -> Result:
         attempts = Attempts(self, call)

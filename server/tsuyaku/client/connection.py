@@ -58,7 +58,7 @@ class ServerError(TsuyakuError):
         self.code = code
 
 
-class _Channel(NamedTuple):
+class Channel(NamedTuple):
     channel: Any
     stub: TranslationServiceStub
 
@@ -97,7 +97,7 @@ class Connection:
         self._calls = Calls(model)
         self._has_answered = self._is_closed = False
         # By process id. A forked child must neither use nor close its parent's channel.
-        self._channels: dict[int, _Channel] = {}
+        self._channels: dict[int, Channel] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_channels": {}}
@@ -111,13 +111,13 @@ class Connection:
             self._channels.setdefault(process_id, self._open_channel())  # threads may race here
         return self._channels[process_id].stub
 
-    def _open_channel(self) -> _Channel:
+    def _open_channel(self) -> Channel:
         if self._pems is None:
             channel = self._grpc.insecure_channel(self._address, CHANNEL_OPTIONS)
         else:
             credentials = grpc.ssl_channel_credentials(*self._pems)
             channel = self._grpc.secure_channel(self._address, credentials, CHANNEL_OPTIONS)
-        return _Channel(channel, TranslationServiceStub(channel))
+        return Channel(channel, TranslationServiceStub(channel))
 
     def _channel_to_close(self) -> Any:
         self._is_closed = True
