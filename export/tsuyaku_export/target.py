@@ -14,20 +14,9 @@ PRECISIONS: dict[Device, tuple[Precision, ...]] = {
 }
 
 # Raised whenever the graphs change. Bundles of another version are rebuilt from their weights.
-GRAPH_VERSION = 8
+GRAPH_VERSION = 9
 
 WANTED_TOKENS = 4  # how many chosen tokens of each beam a step can report on
-
-# The last axis of the CUDA graphs' one input from the host: each field, and its width.
-ENCODER_FIELDS = {"token": 1, "slot": 1, "source_length": 1}
-DECODER_FIELDS = {
-    "token": 1,
-    "position": 1,
-    "parent": 1,  # slot · K + beam
-    "slot_and_column": 2,
-    "source_length": 1,
-    "wanted_tokens": WANTED_TOKENS,
-}
 
 
 class Target(Settings):

@@ -17,15 +17,19 @@ import torch
 
 from tests.spec.tolerances import WHOLE_MODEL
 from tsuyaku.engine.cpu.ancestry import whole_columns
+from tsuyaku.engine.cpu.output_layer import OutputLayer
 from tsuyaku.engine.cpu.runner import PackedRunner
-from tsuyaku.engine.cuda.runner import FixedRunner, Place
+from tsuyaku.engine.cpu.sessions import CpuSessions
+from tsuyaku.engine.cuda.buffers import Place
+from tsuyaku.engine.cuda.runner import FixedRunner
 from tsuyaku.engine.jobs import WANTED_TOKENS
 from tsuyaku.engine.runner import Beams, Lane
 from tsuyaku.engine.runtime import Sessions, cpu_session
 from tsuyaku.loading.placement import choose_target
+from tsuyaku_export.cuda_fields import ENCODER_FIELDS
 from tsuyaku_export.graphs.cpu import packed
+from tsuyaku_export.graphs.cpu.output import build_output
 from tsuyaku_export.graphs.cuda import fixed
-from tsuyaku_export.target import ENCODER_FIELDS
 from tsuyaku_training.model.transformer import Transformer
 
 
@@ -125,8 +129,14 @@ class Packed(Graphs):
 
     device, layout = "cpu", packed
 
+    @cached_property
+    def output_layer(self):
+        return OutputLayer(
+            cpu_session(build_output(self.checkpoint, self.target).SerializeToString())
+        )
+
     def runner(self, lane):
-        return PackedRunner(self.sessions)
+        return PackedRunner(CpuSessions(*self.sessions, self.output_layer))
 
     def encode(self, sources, filler=()):
         tokens, real = padded(sources, width=whole_columns(max(map(len, sources)) + len(filler)))

@@ -105,6 +105,19 @@ class Int8Arithmetic(FloatArithmetic):
         rows = graph.cast(graph.Gather(graph.constant(integers, name), indices), np.float32)
         return graph.Mul(rows, graph.Gather(scales[:, None], indices))
 
+    def look_up_dot(self, table: Matrix, indices: Value, x: Value, name: str) -> Value:
+        """[R, N]: the products of each row of x [R, D] with its own N rows of the table."""
+        graph = self.graph
+        integers, scales = quantise_rows(table, self.signed_levels)
+        # The table is the left side, which is unsigned. With seven bits it stays below 128.
+        zero = np.uint8(self.signed_levels + 1)
+        rows = graph.Gather(graph.constant(integers.view(np.uint8) + zero, name), indices)
+        x_scales = self.quantise(x, "R", "left").scales
+        layout = {"axis": -1, "block_size": WHOLE_ROW, "output_dtype": element_type(np.int8)}
+        columns = graph.Unsqueeze(graph.QuantizeLinear(x, x_scales, **layout), [2])
+        products = graph.cast(graph.Flatten(graph.MatMulInteger(rows, columns, zero)), np.float32)
+        return graph.Mul(graph.Mul(products, graph.Gather(scales, indices)), x_scales)
+
     def multiply(self, x: Value, weight: Matrix, name: str, *, relu: bool = False) -> Value:
         return self.graph.MatMulIntegerToFloat(*self._operands(x, weight, name, relu=relu))
 
@@ -122,6 +135,10 @@ class Int8Arithmetic(FloatArithmetic):
         integers, scales = quantise_rows(weight, self.signed_levels)
         right = self.graph.constant(integers.T, name)
         return [left.integers, right, left.scales, scales, left.zero]
+
+
+def arithmetic_for(graph: Graph, target: Target) -> FloatArithmetic:
+    return (Int8Arithmetic if target.precision == "int8" else FloatArithmetic)(graph, target)
 
 
 def quantise_rows(matrix: Matrix, levels: int) -> tuple[NDArray[np.int8], NDArray[np.float32]]:

@@ -41,7 +41,7 @@ class OutputLayer:
 
     @cached_property
     def _mean_row(self) -> NDArray[np.float32]:
-        return self._sample.mean(axis=0) * self._equalised
+        return self._sample.mean(axis=0)
 
     @cached_property
     def column_scales(self) -> NDArray[np.float32]:
@@ -54,7 +54,8 @@ class OutputLayer:
     def rows(self, tokens: NDArray[np.int64]) -> NDArray[np.float32]:
         """[len(tokens), D]. The padding repeats the last token's row, which its bias hides."""
         rows = self._stored.take(tokens, axis=0, mode="clip").astype(np.float32, copy=False)
-        rows -= self._mean_row
+        if self._equalised:
+            rows -= self._mean_row
         rows *= self._scale / self.column_scales
         return rows
 

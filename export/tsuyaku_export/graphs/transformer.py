@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tsuyaku_export.checkpoint import MAX_TARGET_TOKENS, Checkpoint
-from tsuyaku_export.graphs.arithmetic import FloatArithmetic, Int8Arithmetic, LazyMatrix
+from tsuyaku_export.graphs.arithmetic import LazyMatrix, arithmetic_for
 from tsuyaku_export.graphs.builder import Graph, Value
 from tsuyaku_export.graphs.output_layer import OutputLayer
 from tsuyaku_export.graphs.positions import relative_buckets, sinusoids
@@ -31,8 +31,7 @@ class LayerStack:
         self.checkpoint = checkpoint
         self.architecture = architecture = checkpoint.config.architecture
         self.graph = Graph(name)
-        arithmetic = Int8Arithmetic if target.precision == "int8" else FloatArithmetic
-        self.arithmetic = arithmetic(self.graph, target)
+        self.arithmetic = arithmetic_for(self.graph, target)
         self.output_layer = OutputLayer(checkpoint, target)
         self.is_decoder = name == "decoder"
         self.depth = architecture.decoder_layers if self.is_decoder else architecture.encoder_layers
@@ -44,7 +43,7 @@ class LayerStack:
 
     @property
     def alignment_layer(self) -> int:
-        """The layer whose cross-attention follows the source best: the last but one, of three or more."""
+        """The layer whose cross-attention follows the source best: the last but one, if deep."""
         return self.depth - 2 if self.depth > 2 else self.depth - 1
 
     @property

@@ -51,14 +51,18 @@ class Engine:
 
         def run(factory: RunnerFactory, ready: Future[None]) -> None:
             try:
-                searches = {lane: search(lane, runner) for lane, runner in factory(lanes).items()}
+                runners = factory(lanes)
             except Exception as error:
                 ready.set_exception(error)
-            else:
-                ready.set_result(None)
-                work(scheduler, searches, budget)
+                return
+            ready.set_result(None)
+            try:
+                work(scheduler, {lane: search(lane, runners[lane]) for lane in runners}, budget)
+            finally:
+                for runner in runners.values():
+                    runner.close()
 
-        for factory in factories:  # one by one: two captures must not overlap
+        for factory in factories:
             ready: Future[None] = Future()
             threads.append(Thread(target=run, args=(factory, ready), name="engine", daemon=True))
             threads[-1].start()

@@ -27,6 +27,10 @@ class Lane:
     def target_tokens(self) -> int:
         return target_limit(self.source_tokens)
 
+    @property
+    def is_for_bulk(self) -> bool:
+        return self.request_sentences == sys.maxsize
+
     def accepts(self, job: Job, request_sentences: int) -> bool:
         return (
             request_sentences <= self.request_sentences
@@ -75,6 +79,9 @@ class Runner(Protocol):
 
     def reset(self) -> None:
         """Drops everything, whatever state a failure has left it in."""
+
+    def close(self) -> None:
+        """Frees its memory. Its own worker calls it, as that stops."""
 
 
 @runtime_checkable

@@ -16,10 +16,12 @@ __all__ = ["Graphs", "Session", "Sessions", "cpu_session", "open_sessions", "ort
 ort.disable_telemetry_events()
 
 Session = Any
-Graphs = Mapping[str, Path | bytes]  # "encoder" and "decoder", as files or serialised
+Graphs = Mapping[str, Path | bytes]  # by name, as files or serialised
 
 
 class Sessions(NamedTuple):
+    """Of the CUDA graphs, whose decoder includes the output layer."""
+
     encoder: Session
     decoder: Session
 
@@ -43,5 +45,5 @@ def cpu_session(graph: Path | bytes, threads: int = 1) -> Session:
 
 
 def open_sessions(graphs: Graphs) -> Sessions:
-    """Sessions on the CPU, which any number of workers can share."""
+    """Runs the CUDA graphs on the CPU, to check them where there is no GPU."""
     return Sessions(*(cpu_session(graphs[name]) for name in Sessions._fields))

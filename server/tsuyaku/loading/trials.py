@@ -1,12 +1,13 @@
-"""Runs made-up sentences through a pair of graphs, with full control of batch and padding."""
+"""Runs made-up sentences through a bundle's graphs, with full control of batch and padding."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from tsuyaku.engine.cpu.runner import PackedRunner
+from tsuyaku.engine.cpu.sessions import CpuSessions
 from tsuyaku.engine.cuda import sessions as cuda
-from tsuyaku.engine.cuda.runner import Place
+from tsuyaku.engine.cuda.buffers import Place
 from tsuyaku.engine.jobs import ForcedTarget, Hypothesis, Job, SearchOptions
 from tsuyaku.engine.requests import Request
 from tsuyaku.engine.runner import Lane, Runner
@@ -37,9 +38,9 @@ def open_runners(
     """With no `gpu`, the graphs for CUDA run on the CPU."""
     if gpu is not None:
         return cuda.gpu_runners(graphs, gpu, lanes)
-    sessions = open_sessions(graphs)
     if device == "cuda":
-        return cuda.fixed_runners(sessions, Place("cpu"), lanes)
+        return cuda.fixed_runners(open_sessions(graphs), Place("cpu"), lanes)
+    sessions = CpuSessions.open(graphs)
     return {lane: PackedRunner(sessions) for lane in lanes}
 
 

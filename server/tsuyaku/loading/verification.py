@@ -10,11 +10,13 @@ import onnx
 from onnx.numpy_helper import to_array
 
 from tsuyaku.engine.cpu.processor import int8_products_saturate
+from tsuyaku.engine.cpu.sessions import CpuSessions
 from tsuyaku.engine.runner import Lane
-from tsuyaku.engine.runtime import Graphs, Sessions
+from tsuyaku.engine.runtime import Graphs
 from tsuyaku.errors import ModelError
+from tsuyaku.loading.screening import check_screen
 from tsuyaku.loading.trials import SourceAndTarget, Trial, made_up_sources, open_runners
-from tsuyaku_export.bundle import Manifest, check_files
+from tsuyaku_export.bundle import Manifest, check_files, graph_files
 from tsuyaku_export.checkpoint import Checkpoint, load_checkpoint, reading
 from tsuyaku_export.graphs import build_graphs
 from tsuyaku_export.target import Precision, Target
@@ -54,12 +56,12 @@ def verify_bundle(folder: Path, manifest: Manifest, gpu: int | None = None) -> I
     yield Check("checksums", "passed", f"{len(manifest.files)} files")
     checkpoint = load_checkpoint(folder)
     yield _check_weights(folder, checkpoint, manifest.target)
-    yield from _check_behaviour(folder, checkpoint, manifest.target, FULL, gpu)
+    yield from _check_behaviour(graph_files(folder), checkpoint, manifest.target, FULL, gpu)
 
 
-def verify_quickly(folder: Path, checkpoint: Checkpoint, target: Target) -> Iterator[Check]:
+def verify_quickly(graphs: Graphs, checkpoint: Checkpoint, target: Target) -> Iterator[Check]:
     """The checks that a bundle just written needs, at a cost that every export can bear."""
-    return _check_behaviour(folder, checkpoint, target, QUICK, None)
+    return _check_behaviour(graphs, checkpoint, target, QUICK, None)
 
 
 def _check_weights(folder: Path, checkpoint: Checkpoint, target: Target) -> Check:
@@ -84,12 +86,11 @@ def _alike(stored: onnx.TensorProto, rebuilt: onnx.TensorProto) -> bool:
 
 
 def _check_behaviour(
-    folder: Path, checkpoint: Checkpoint, target: Target, effort: Effort, gpu: int | None
+    graphs: Graphs, checkpoint: Checkpoint, target: Target, effort: Effort, gpu: int | None
 ) -> Iterator[Check]:
     if target.precision == "bf16" and gpu is None:
         yield Check("running the graphs", "skipped", "bf16 runs only on a GPU")
         return
-    graphs = {name: folder / f"{name}.onnx" for name in Sessions._fields}
     try:
         yield from _run_trials(graphs, checkpoint, target, effort, gpu)
     except Exception as error:  # ONNX Runtime's errors have no narrower class in common
@@ -116,6 +117,8 @@ def _run_trials(
     yield compare("teacher forcing", searched, rounding)
     if effort is QUICK:
         return
+    if "screen" in graphs:
+        yield _check_screen(graphs, checkpoint)
     name = "agreement with fp32"
     if target.precision == "int8" and not target.seven_bit and int8_products_saturate():
         yield Check(name, "skipped", "this processor needs 7-bit weights, and would rebuild them")
@@ -126,6 +129,14 @@ def _run_trials(
     }
     reference, _ = _open_trials(rebuilt, checkpoint, plain, effort, None)
     yield compare(name, reference.force(pairs), rounding)
+
+
+def _check_screen(graphs: Graphs, checkpoint: Checkpoint) -> Check:
+    """A bundle does not say which tokens are in the head, so all count as the tail."""
+    check = check_screen(checkpoint, CpuSessions.open(graphs), np.zeros(0, np.int64))
+    lost = check.lost_probability / check.tail_probability
+    detail = f"misses {lost:.1%} of the probability of the whole layer's best tokens"
+    return Check("screened output layer", "passed" if check.passed else "failed", detail)
 
 
 def _open_trials(

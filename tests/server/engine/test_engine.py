@@ -16,16 +16,17 @@ from tests.support.models import (
 from tests.support.seeded import forced_jobs, seeded_marian
 from tsuyaku.engine.cpu.processor import usable_cores
 from tsuyaku.engine.cpu.runner import PackedRunner
-from tsuyaku.engine.cpu.spare_core import SpareCore
+from tsuyaku.engine.cpu.sessions import CpuSessions
+from tsuyaku.engine.cpu.spare_core import STEPS_BEFORE_LOADING, SpareCore
 from tsuyaku.engine.jobs import Job, SearchOptions
-from tsuyaku.engine.requests import Request
-from tsuyaku.engine.runtime import open_sessions
-from tsuyaku.engine.search.beam_search import BeamSearch
+from tsuyaku.engine.scheduling.budget import ThreadBudget
 from tsuyaku.engine.search.selection import OPENING_TOKENS, Ranking, survives_pruning
 from tsuyaku.errors import EngineError, InvalidRequestError
 from tsuyaku.loading import placement as devices
 from tsuyaku.loading.model import model_from_checkpoint, open_model
-from tsuyaku_export.graphs import build_graphs
+from tsuyaku.loading.publishing import publish_bundle
+from tsuyaku.loading.trials import Trial
+from tsuyaku_export.bundle import graph_files, write_graphs
 
 
 @pytest.fixture(scope="module")
@@ -71,30 +72,38 @@ def test_a_target_scores_the_same_in_one_step_as_in_a_search(family, language_to
         assert engine.statistics().steps - steps == len(pairs)
 
 
-def test_a_spare_core_serves_only_a_lone_batch_and_changes_no_result():
+def lend_spare_core(folder):
+    """Returns a spare core that has seen enough lone steps to load, and the budget."""
+    graphs, budget = graph_files(folder), ThreadBudget(2)
+    spare_core = SpareCore(graphs, CpuSessions.open(graphs), budget)
+    assert not any(spare_core.sessions_for(rows=8) for _ in range(STEPS_BEFORE_LOADING - 1))
+    return spare_core, budget
+
+
+def test_a_spare_core_serves_only_a_lone_batch_and_changes_no_result(tmp_path):
     checkpoint = tiny_checkpoint(model_size=256, feed_forward_size=1024, heads=4)
-    target = devices.choose_target("cpu", "int8")
-    graphs = {k: v.SerializeToString() for k, v in build_graphs(checkpoint, target).items()}
-    sessions, spare_core = open_sessions(graphs), SpareCore(graphs["decoder"])
-    plain, lent, other = (
-        BeamSearch(PackedRunner(sessions, spare), checkpoint.config.tokens, UNKNOWN, "paper")
-        for spare in (None, spare_core, spare_core)
-    )
+    write_graphs(checkpoint, devices.choose_target("cpu", "int8"), tmp_path)
+    spare_core, budget = lend_spare_core(tmp_path)
+    with budget:
+        assert spare_core.sessions_for(rows=8) and not spare_core.sessions_for(rows=80)
+        with budget:
+            assert not spare_core.sessions_for(rows=8)
+
+    sessions = CpuSessions.open(graph_files(tmp_path))
     jobs = [Job(source, max_length=20) for source in random_sources(2)]
-    expected, found = Request(jobs).tasks, Request(jobs).tasks
-    plain.admit(expected)
-    lent.admit(found)
-    assert spare_core.decoder_for(rows=8) and not spare_core.decoder_for(rows=80)
-    lent.step()
-    other.admit(Request([Job([5, 6], max_length=1)]).tasks)
-    assert not spare_core.decoder_for(rows=8)
-    lent.step()
-    other.step()
-    assert spare_core.decoder_for(rows=8)
-    for search in (plain, lent):
-        while search.tasks:
-            search.step()
-    assert [each.hypotheses for each in found] == [each.hypotheses for each in expected]
+    plain, lent = (
+        Trial(PackedRunner(sessions, spare), checkpoint.config, UNKNOWN).run(jobs)
+        for spare in (None, spare_core)
+    )
+    assert lent == plain
+
+
+def test_a_spare_core_never_loads_a_bundle_that_has_been_replaced(tmp_path):
+    target = devices.choose_target("cpu", "int8")
+    publish_bundle(tiny_checkpoint(0), target, tmp_path / "model")
+    spare_core, _ = lend_spare_core(tmp_path / "model")
+    publish_bundle(tiny_checkpoint(1), target, tmp_path / "model")
+    assert not spare_core.sessions_for(rows=8)
 
 
 def test_top_k_by_blocks_finds_what_plain_top_k_finds(monkeypatch):
@@ -102,7 +111,7 @@ def test_top_k_by_blocks_finds_what_plain_top_k_finds(monkeypatch):
     jobs = forced_jobs(2, 5000, SearchOptions(16, hypotheses=16))
     results = []
     for candidates in (18, 5000):  # too many candidates for blocks to pay
-        monkeypatch.setattr("tsuyaku_export.graphs.cpu.packed.MAX_CANDIDATES", candidates)
+        monkeypatch.setattr("tsuyaku_export.graphs.cpu.output.MAX_CANDIDATES", candidates)
         with model_from_checkpoint(checkpoint) as model:
             results.append(model.engine.submit(jobs).result())
     assert results[0] == results[1]

@@ -122,6 +122,9 @@ def test_a_graph_that_ignores_its_padding_mask_fails(verify, tmp_path, stack, de
     within_source = next(node.output[0] for node in model.graph.node if node.op_type == "Less")
     [mask] = [node for node in model.graph.node if within_source in node.input]
     mask.input[2] = mask.input[1]  # hidden becomes visible
+    for node in model.graph.node:
+        if node.op_type == "Attention":
+            del node.input[4:]  # CUDA's kernel is given the lengths as well
     (folder / f"{stack}.onnx").write_bytes(model.SerializeToString())
     sign_again(folder)
 

@@ -3,10 +3,9 @@
 import numpy as np
 import onnx
 
-from tsuyaku_export.checkpoint import MAX_CANDIDATES, Checkpoint
+from tsuyaku_export.checkpoint import Checkpoint
 from tsuyaku_export.graphs.builder import Graph, Value
 from tsuyaku_export.graphs.cpu.attention import PackedAttention
-from tsuyaku_export.graphs.output_layer import VOCABULARY_BLOCK
 from tsuyaku_export.graphs.transformer import LayerStack
 from tsuyaku_export.target import Target
 
@@ -69,17 +68,7 @@ def build_decoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
         return mixed
 
     decoded = stack.run(tokens, positions, self_attention, cross_attention)
-    log_probabilities = stack.log_probabilities(decoded)
-    count = graph.input("candidate_count", np.int64, [1])
-    if stack.architecture.target_vocabulary_size > VOCABULARY_BLOCK * MAX_CANDIDATES:
-        best, best_tokens = _top_by_blocks(graph, log_probabilities, count)
-    else:
-        best, best_tokens = graph.node("TopK", [log_probabilities, count], 2)
-    graph.output("best_tokens", best_tokens, np.int64, ["R", "N"])
-    graph.output("best_log_probabilities", best, np.float32, ["R", "N"])
-    wanted_tokens = graph.input("wanted_tokens", np.int64, ["R", "W"])
-    wanted = graph.GatherElements(log_probabilities, wanted_tokens, axis=1)
-    graph.output("wanted_log_probabilities", wanted, np.float32, ["R", "W"])
+    graph.output("states", decoded, np.float32, ["R", stack.architecture.model_size])
     return graph.finish()
 
 
@@ -113,13 +102,3 @@ def _write_indices(graph: Graph, attention: PackedAttention) -> tuple[Value, Val
     rows = graph.Add(graph.Mul(sentences, [1, 0, 0, 0]), graph.Mul(columns, [0, 0, 0, 1]))
     indices = graph.Reshape(graph.Add(rows, heads), [-1, 4])
     return graph.Gather(indices, [0, 1, 3], axis=1), graph.Unsqueeze(indices, [1])
-
-
-def _top_by_blocks(graph: Graph, values: Value, count: Value) -> tuple[Value, Value]:
-    """TopK, exact and much faster: the N best lie in the N blocks with the highest peaks."""
-    blocks = graph.Reshape(values, [0, -1, VOCABULARY_BLOCK])
-    _, best_blocks = graph.node("TopK", [graph.ReduceMax(blocks, [2], keepdims=0), count], 2)
-    finalists = graph.GatherND(blocks, graph.Unsqueeze(best_blocks, [2]), batch_dims=1)
-    best, places = graph.node("TopK", [graph.Flatten(finalists, axis=1), count], 2)
-    block = graph.GatherElements(best_blocks, graph.Div(places, VOCABULARY_BLOCK), axis=1)
-    return best, graph.Add(graph.Mul(block, VOCABULARY_BLOCK), graph.Mod(places, VOCABULARY_BLOCK))

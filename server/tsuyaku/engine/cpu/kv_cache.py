@@ -1,4 +1,4 @@
-"""Keys and values on the CPU, in arrays that the decoder reads and updates in place."""
+"""The KV cache on the CPU, in arrays that the decoder reads and updates in place."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -11,7 +11,7 @@ from tsuyaku.engine.jobs import Integers
 ELEMENT_TYPES = {"tensor(int8)": np.int8, "tensor(float)": np.float32}
 
 
-class Cache:
+class KVCache:
     """The decoder's inputs whose names start with `prefix`, such as "target_keys.0".
 
     Each is [B, ...] with one other free axis, its width. They are resized one by one, so that

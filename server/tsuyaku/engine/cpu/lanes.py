@@ -6,18 +6,23 @@ from tsuyaku.engine.runner import Lane
 from tsuyaku_export.architecture import Architecture
 from tsuyaku_export.checkpoint import MAX_BEAM_SIZE, MAX_SOURCE_TOKENS
 
-LARGE_DECODER_WEIGHTS = 2**24  # fewer stay in the processor's cache
+CACHED_WEIGHTS = 2**24  # a decoder with fewer stays in the processor's cache
+MAX_COPIED_WEIGHTS = 2**28  # a second copy of a larger decoder would cost too much memory
 
 
-def has_large_decoder(architecture: Architecture) -> bool:
+def decoder_weights(architecture: Architecture) -> int:
     shapes = architecture.weight_shapes()
     names = [name for name in shapes if name.startswith("decoder.")] + [architecture.output_name]
-    return sum(prod(shapes[name]) for name in names) >= LARGE_DECODER_WEIGHTS
+    return sum(prod(shapes[name]) for name in names)
+
+
+def gains_from_spare_core(architecture: Architecture) -> bool:
+    return CACHED_WEIGHTS <= decoder_weights(architecture) < MAX_COPIED_WEIGHTS
 
 
 def cpu_lanes(architecture: Architecture) -> tuple[Lane, ...]:
     # A small model's steps are so short that it takes more sentences to repay their fixed cost.
-    scale = 1 if has_large_decoder(architecture) else 2
+    scale = 1 if decoder_weights(architecture) >= CACHED_WEIGHTS else 2
     return (
         Lane(4, source_tokens=96, beam_size=1, refill_at=1, request_sentences=16, scores=True),
         # Small requests run apart from large ones, whose steps take ten times as long.

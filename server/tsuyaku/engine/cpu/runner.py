@@ -8,30 +8,34 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tsuyaku.engine.cpu.ancestry import Ancestry, whole_columns
-from tsuyaku.engine.cpu.kv_cache import Cache
+from tsuyaku.engine.cpu.kv_cache import KVCache
+from tsuyaku.engine.cpu.output_layer import at_least_two
+from tsuyaku.engine.cpu.sessions import CpuSessions
 from tsuyaku.engine.cpu.spare_core import SpareCore
 from tsuyaku.engine.jobs import Flags, Floats, Integers
 from tsuyaku.engine.runner import Beams, Candidates
-from tsuyaku.engine.runtime import Session, Sessions
+from tsuyaku.engine.runtime import Session
 
 ENCODER_TOKENS = 256  # a run's activations then stay in the core's own cache
-RESULTS = ("best_tokens", "best_log_probabilities", "wanted_log_probabilities", "attention")
+RESULTS = ("states", "attention")
 
 
 class PackedRunner:
-    def __init__(self, sessions: Sessions, spare_core: SpareCore | None = None) -> None:
-        self._encoder, self._decoder = sessions
+    def __init__(self, sessions: CpuSessions, spare_core: SpareCore | None = None) -> None:
+        self._sessions = sessions
         self._spare_core = spare_core
         self.reset()
 
     def reset(self) -> None:
-        ports = self._decoder.get_inputs()
-        self._source = Cache(ports, "source_")
-        self._target = Cache(ports, "target_")
+        ports = self._sessions.decoder.get_inputs()
+        self._source = KVCache(ports, "source_")
+        self._target = KVCache(ports, "target_")
         self._ancestry = Ancestry()
         self._source_lengths = np.zeros(0, np.int64)
         self._bindings: dict[Session, Any] = {}  # of the caches, until their shape or place changes
-        self._batch_changed()
+
+    def close(self) -> None:
+        self.reset()
 
     def admit(self, sources: Sequence[Sequence[int]]) -> None:
         first = len(self._source_lengths)
@@ -40,7 +44,7 @@ class PackedRunner:
         self._source.resize(len(self._source_lengths), whole_columns(self._source_lengths.max()))
         self._ancestry.admit(len(sources))
         self._target.resize(len(self._source_lengths), self._ancestry.columns)
-        self._batch_changed()
+        self._bindings.clear()
 
         group = max(1, ENCODER_TOKENS // int(lengths.max()))
         for start in range(0, len(sources), group):
@@ -50,7 +54,7 @@ class PackedRunner:
         for part in (self._source, self._target, self._ancestry):
             part.keep(sentences)
         self._source_lengths = self._source_lengths[sentences]
-        self._batch_changed()
+        self._bindings.clear()
 
     def step(self, beams: Beams) -> Candidates:
         sentences, places, grid = _pack(beams.live)
@@ -61,10 +65,15 @@ class PackedRunner:
             "line_positions": beams.positions[:, None],
             "key_positions": self._ancestry.key_positions(),
             "row_columns": columns,
-            "candidate_count": np.array([beams.candidate_count]),
-            "wanted_tokens": beams.wanted_tokens[sentences, places],
         }
-        tokens, best, wanted, attention = self._decode(inputs, sentences, places, grid)
+        _, decoder, output_layer = self._sessions_for(len(places))
+        states, attention = self._decode(decoder, inputs, sentences, places, grid)
+        tokens, best, wanted = output_layer.best_tokens(
+            states,
+            beams.candidate_count,
+            beams.wanted_tokens[sentences, places],
+            None if beams.screened is None else beams.screened[sentences],
+        )
         return Candidates(
             tokens[grid], best[grid], wanted[grid], attention.copy() if beams.attention else None
         )
@@ -80,22 +89,29 @@ class PackedRunner:
             "line_positions": positions,
             "key_positions": np.where(columns <= positions[:, :, None], columns, -1),
             "row_columns": places,
-            "candidate_count": np.array([1]),
-            "wanted_tokens": np.take(targets, places)[:, None],
         }
-        _, _, wanted, _ = self._decode(step, sentences, places, grid)
+        _, decoder, output_layer = self._sessions_for(len(places))
+        states, _ = self._decode(decoder, step, sentences, places, grid)
+        *_, wanted = output_layer.best_tokens(states, 1, np.take(targets, places)[:, None], None)
         scores = wanted[grid].ravel()
         self.keep(np.zeros(0, np.int64))
         return scores
 
+    def _sessions_for(self, rows: int) -> CpuSessions:
+        return (self._spare_core and self._spare_core.sessions_for(rows)) or self._sessions
+
     def _decode(
-        self, inputs: dict[str, Integers], sentences: Integers, places: Integers, grid: Integers
+        self,
+        decoder: Session,
+        inputs: dict[str, Integers],
+        sentences: Integers,
+        places: Integers,
+        grid: Integers,
     ) -> list[NDArray[Any]]:
         """The RESULTS, valid until the next run."""
         if (columns := inputs["key_positions"].shape[2]) != self._target.width:
             self._target.resize(len(grid), columns)
             self._bindings.clear()
-        decoder = (self._spare_core and self._spare_core.decoder_for(len(places))) or self._decoder
         if decoder not in self._bindings:
             self._bindings[decoder] = self._bind_caches(decoder)
         binding = self._bindings[decoder]
@@ -119,13 +135,8 @@ class PackedRunner:
             "source_lengths": lengths,
         }
         names = self._source.names
-        tensors = self._encoder.run(names, inputs)
+        tensors = self._sessions.encoder.run(names, inputs)
         self._source.write(first_sentence, dict(zip(names, tensors, strict=True)))
-
-    def _batch_changed(self) -> None:
-        self._bindings.clear()
-        if self._spare_core:
-            self._spare_core.report(self, busy=len(self._source_lengths) > 0)
 
     def _bind_caches(self, decoder: Session) -> Any:
         binding = decoder.io_binding()
@@ -142,9 +153,7 @@ class PackedRunner:
 
 def _pack(real: Flags) -> tuple[Integers, Integers, Integers]:
     """The sentence and place of each row, and the grid of rows."""
-    rows = np.array(np.nonzero(real))
-    # A lone row runs twice: an int8 product would round it otherwise than a row among others.
-    sentences, places = rows if rows.shape[1] > 1 else rows.repeat(2, axis=1)
+    sentences, places = at_least_two(np.array(np.nonzero(real)))
     grid = np.zeros(real.shape, np.int64)
     grid[sentences, places] = np.arange(len(sentences))
     return sentences, places, grid

@@ -1,24 +1,45 @@
 """Lends an idle worker's core to a batch of a sentence or two."""
 
+from contextlib import suppress
 from pathlib import Path
 
-from tsuyaku.engine.runtime import Session, cpu_session
+from tsuyaku.engine.cpu.sessions import CpuSessions
+from tsuyaku.engine.runtime import Graphs
+from tsuyaku.engine.scheduling.budget import ThreadBudget
+from tsuyaku.errors import ModelError
 
 MAX_ROWS = 16
+STEPS_BEFORE_LOADING = 128  # a command that translates one sentence would not repay the load
 
 
 class SpareCore:
     """Such a step mostly waits for a large decoder's weights, which two cores fetch faster.
 
-    A session's threads are fixed, so this holds a second one. Its results are the same to the bit.
+    A session's threads are fixed, so this opens second sessions, with two threads each. Their
+    results are the same to the bit.
     """
 
-    def __init__(self, decoder: Path | bytes) -> None:
-        self._decoder = cpu_session(decoder, threads=2)
-        self._busy_runners: set[object] = set()
+    def __init__(self, graphs: Graphs, sessions: CpuSessions, budget: ThreadBudget) -> None:
+        self._graphs, self._budget = graphs, budget
+        self._versions = _file_versions(graphs)
+        self._encoder = sessions.encoder
+        self._sessions: CpuSessions | None = None
+        self._lone_steps = 0
 
-    def report(self, runner: object, *, busy: bool) -> None:
-        (self._busy_runners.add if busy else self._busy_runners.discard)(runner)
+    def sessions_for(self, rows: int) -> CpuSessions | None:
+        """Called by a worker that holds one of the budget's threads."""
+        if rows > MAX_ROWS or self._budget.idle < self._budget.threads - 1:
+            return None
+        self._lone_steps += 1
+        if self._lone_steps == STEPS_BEFORE_LOADING:
+            # The bundle may have been replaced or removed since the engine started.
+            with suppress(ModelError, OSError):
+                sessions = CpuSessions.open(self._graphs, threads=2, encoder=self._encoder)
+                if _file_versions(self._graphs) == self._versions:
+                    self._sessions = sessions
+        return self._sessions
 
-    def decoder_for(self, rows: int) -> Session | None:
-        return self._decoder if len(self._busy_runners) == 1 and rows <= MAX_ROWS else None
+
+def _file_versions(graphs: Graphs) -> list[tuple[int, int]]:
+    files = (graph.stat() for graph in graphs.values() if isinstance(graph, Path))
+    return [(file.st_ino, file.st_mtime_ns) for file in files]

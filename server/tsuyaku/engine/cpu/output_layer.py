@@ -1,0 +1,53 @@
+"""From the decoder's states to each row's likeliest tokens, by the whole layer or by its screen."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tsuyaku.engine.jobs import Flags, Floats, Integers
+from tsuyaku.engine.runtime import Session
+
+# The logits are a step's largest tensor by far, so they are computed for this many rows at a time.
+CHUNK_ROWS = 64
+
+
+class RowCandidates(NamedTuple):
+    tokens: Integers  # [R, N]
+    log_probabilities: Floats  # [R, N]
+    wanted_log_probabilities: Floats  # [R, W]
+
+
+class OutputLayer(NamedTuple):
+    whole: Session
+    screen: Session | None = None
+
+    def best_tokens(
+        self, states: Floats, count: int, wanted_tokens: Integers, screened: Flags | None
+    ) -> RowCandidates:
+        """A `screened` row may use the screen, which does not score its wanted tokens."""
+        rows = len(states)
+        tokens, best = np.empty((rows, count), np.int64), np.empty((rows, count), np.float32)
+        wanted = np.zeros(wanted_tokens.shape, np.float32)
+        if self.screen is None or screened is None:
+            screened = np.zeros(rows, bool)
+        counts = np.array([count])
+        for chunk in _chunks(screened.nonzero()[0]):
+            assert self.screen is not None
+            inputs = {"states": states[chunk], "candidate_count": counts}
+            tokens[chunk], best[chunk] = self.screen.run(None, inputs)
+        for chunk in _chunks((~screened).nonzero()[0]):
+            inputs = {"states": states[chunk], "candidate_count": counts}
+            inputs["wanted_tokens"] = wanted_tokens[chunk]
+            tokens[chunk], best[chunk], wanted[chunk] = self.whole.run(None, inputs)
+        return RowCandidates(tokens, best, wanted)
+
+
+def at_least_two(rows: Integers) -> Integers:
+    """Repeats a lone row, since an int8 product would round it otherwise than one among others."""
+    return rows if rows.shape[-1] > 1 else rows.repeat(2, axis=-1)
+
+
+def _chunks(rows: Integers) -> list[Integers]:
+    if len(rows) <= CHUNK_ROWS:
+        return [at_least_two(rows)] if len(rows) else []
+    return np.array_split(rows, -(-len(rows) // CHUNK_ROWS))

@@ -1,0 +1,135 @@
+"""Calibrates a screen for the output layer with no corpus, and keeps it only if it loses nothing.
+
+The decoder's states come from translating strings of random pieces, much of which a model copies.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tsuyaku.engine.cpu.output_layer import OutputLayer as OutputSessions
+from tsuyaku.engine.cpu.runner import PackedRunner
+from tsuyaku.engine.cpu.sessions import CpuSessions
+from tsuyaku.engine.jobs import Floats, Integers, Job, SearchOptions
+from tsuyaku.engine.runtime import Graphs, Session, cpu_session
+from tsuyaku.loading.trials import Trial
+from tsuyaku_export.checkpoint import Checkpoint
+from tsuyaku_export.graphs.cpu.screen import Screen, build_screen
+from tsuyaku_export.graphs.cpu.screen_fitting import fit_screen
+from tsuyaku_export.graphs.output_layer import OutputLayer
+from tsuyaku_export.target import Target
+from tsuyaku_export.vocabulary import Vocabulary
+
+MIN_VOCABULARY = 4096  # a smaller output layer is cheap as it is
+MAX_TARGET_LANGUAGES = 4  # they share one head
+
+FITTING_SENTENCES, CHECKING_SENTENCES = 768, 256
+SOURCE_TOKENS, TARGET_TOKENS = (1, 6), 10
+BATCH_SENTENCES = 128
+# Short sources of rare pieces bring out the most of the tail. This share is drawn evenly.
+RARE_SHARE = 0.6
+
+CHECKED_CANDIDATES = 4
+MAX_LOST_SHARE = 0.04  # of the probability that the whole layer's best candidates have in the tail
+MIN_TAIL_PROBABILITY = 15.0  # summed over the states; with less, the check would prove nothing
+
+
+class ScreenCheck(NamedTuple):
+    tail_probability: float
+    lost_probability: float
+    log_coverage: float
+
+    @property
+    def passed(self) -> bool:
+        return (
+            self.tail_probability >= MIN_TAIL_PROBABILITY
+            and self.lost_probability <= MAX_LOST_SHARE * self.tail_probability
+        )
+
+
+def calibrate_screen(checkpoint: Checkpoint, target: Target, graphs: Graphs) -> Screen | None:
+    """None where the screen would not pay, or fails its check."""
+    config = checkpoint.config
+    languages = {pair.target for pair in config.language_pairs}
+    if (
+        target.precision != "int8"
+        or not 1 <= len(languages) <= MAX_TARGET_LANGUAGES
+        or config.architecture.target_vocabulary_size < MIN_VOCABULARY
+    ):
+        return None
+    sessions = CpuSessions.open(graphs)
+    states = sample_states(checkpoint, sessions, FITTING_SENTENCES, seed=0)
+    screen = fit_screen(OutputLayer(checkpoint, target), states)
+    session = cpu_session(build_screen(checkpoint, target, screen).SerializeToString())
+    screened = sessions._replace(output_layer=sessions.output_layer._replace(screen=session))
+    check = check_screen(checkpoint, screened, screen.head_tokens)
+    return replace(screen, log_coverage=check.log_coverage) if check.passed else None
+
+
+def check_screen(
+    checkpoint: Checkpoint, sessions: CpuSessions, head_tokens: Integers
+) -> ScreenCheck:
+    """Compares the screen's best candidates with the whole layer's, on states new to the screen."""
+    states = sample_states(checkpoint, sessions, CHECKING_SENTENCES, seed=1)
+    no_tokens = np.zeros((len(states), 0), np.int64)
+    whole, screened = (
+        sessions.output_layer.best_tokens(
+            states, CHECKED_CANDIDATES, no_tokens, np.full(len(states), flag)
+        )
+        for flag in (False, True)
+    )
+    probabilities = np.exp(whole.log_probabilities)
+    in_tail = ~np.isin(whole.tokens, head_tokens)
+    found = (whole.tokens[:, :, None] == screened.tokens[:, None, :]).any(axis=2)
+    return ScreenCheck(
+        tail_probability=float(probabilities[in_tail].sum()),
+        lost_probability=float(probabilities[in_tail & ~found].sum()),
+        log_coverage=float(np.median((whole.log_probabilities - screened.log_probabilities)[:, 0])),
+    )
+
+
+def sample_states(
+    checkpoint: Checkpoint, sessions: CpuSessions, sentences: int, seed: int
+) -> Floats:
+    """[steps, D], from greedy searches in each of the model's language pairs."""
+    config, recorder = checkpoint.config, _StateRecorder(sessions.output_layer.whole)
+    runner = PackedRunner(sessions._replace(output_layer=OutputSessions(recorder)))
+    trial = Trial(runner, config, checkpoint.target_vocabulary.unknown_id)
+    jobs = []
+    for index, source in enumerate(_random_sources(checkpoint.source_vocabulary, sentences, seed)):
+        pair = config.language_pairs[index % len(config.language_pairs)]
+        framed = config.frame_source(pair, source)
+        jobs.append(Job(framed, SearchOptions(1), None, TARGET_TOKENS, pair.language_token))
+    for start in range(0, len(jobs), BATCH_SENTENCES):
+        trial.run(jobs[start : start + BATCH_SENTENCES])
+    return np.concatenate(recorder.states)
+
+
+def _random_sources(vocabulary: Vocabulary, count: int, seed: int) -> list[Sequence[int]]:
+    """Shortest first. Pieces are drawn by Zipf's law, ranked by their SentencePiece scores."""
+    processor, ids = vocabulary.processor, vocabulary.ids
+    every = list(range(len(processor)))
+    special = np.logical_or(processor.is_control(every), processor.is_unknown(every))
+    by_score = np.argsort(np.negative(processor.get_score(every)), kind="stable")
+    ranked = by_score[~special[by_score]].tolist()
+    pieces = np.array([ids[piece] for piece in processor.id_to_piece(ranked) if piece in ids])
+    zipf = 1 / (np.arange(len(pieces)) + 3)
+    shares = (1 - RARE_SHARE) * zipf / zipf.sum() + RARE_SHARE / len(pieces)
+    generator = np.random.default_rng(seed)
+    lengths = np.sort(generator.integers(*SOURCE_TOKENS, count))
+    drawn = generator.choice(pieces, lengths.sum(), p=shares)
+    return [part.tolist() for part in np.split(drawn, lengths.cumsum()[:-1])]
+
+
+class _StateRecorder:
+    """Stands in for the output layer's session, and keeps the states that it is given."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.states: list[Floats] = []
+
+    def run(self, names: None, inputs: dict[str, Any]) -> Any:
+        self.states.append(inputs["states"])
+        return self._session.run(names, inputs)
