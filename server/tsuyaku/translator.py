@@ -1,58 +1,94 @@
 """The in-process API: real text goes in, and its translation comes out."""
 
-import re
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from concurrent.futures import Future
+import os
+from collections.abc import Hashable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from threading import Lock
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from tsuyaku.engine.engine import check_options
-from tsuyaku.engine.jobs import Hypothesis, SearchOptions
+from tsuyaku.engine.engine import Engine
 from tsuyaku.engine.scheduling.budget import ThreadBudget
-from tsuyaku.errors import InvalidRequestError
-from tsuyaku.loading.model import Model, open_model
-from tsuyaku.messages import ModelInfo, TargetScore, Translation, TranslationOptions
-from tsuyaku.pipeline.direction import Direction
-from tsuyaku.pipeline.futures import continue_with
-from tsuyaku.pipeline.passes import Passes
-from tsuyaku.text.document import Document, ParseOptions
-from tsuyaku.text.glossary import compile_glossary
-from tsuyaku.text.languages import choose_pair
-from tsuyaku.text.markup.passages import FORMATS
+from tsuyaku.errors import EngineError, InvalidRequestError
+from tsuyaku.loading.model import Model
+from tsuyaku.messages import Detection, ModelInfo, TargetScore, Translation, TranslationOptions
+from tsuyaku.pipeline.futures import RequestFuture, on_engine_worker
+from tsuyaku.pipeline.models import ModelSet, Source, name_sources, open_models
+from tsuyaku.pipeline.requests.arguments import Limits
+from tsuyaku.pipeline.requests.detection import start_detection
+from tsuyaku.pipeline.requests.scoring import start_scoring
+from tsuyaku.pipeline.requests.translation import LONG_SENTENCE_TOKENS as LONG_SENTENCE_TOKENS
+from tsuyaku.pipeline.requests.translation import TranslationRequest
+from tsuyaku.pipeline.routing import Route
+from tsuyaku.pipeline.searches import Memory, Progress
 from tsuyaku.text.markup.tags import MAX_MARKUP_DEPTH
 from tsuyaku_export.checkpoint import MAX_BEAM_SIZE
 
-# Models see few longer sentences in training, and leave parts of them out.
-LONG_SENTENCE_TOKENS = 128
-
-_SURROGATE = re.compile("[\ud800-\udfff]")
+if TYPE_CHECKING:
+    from tsuyaku.files.translation import FileWarning
 
 T = TypeVar("T")
 
 
 class Translator:
-    """Translates in this process. Any number of threads may share one."""
+    """Translates in this process, with one model or several. Any number of threads may share it.
+
+    After a fork, and when it is unpickled, it opens its models again.
+    """
 
     def __init__(
         self,
-        model: str | Path | Model | None = None,
+        model: Source | Model | Sequence[Source | Model] = None,
         *,
         device: str = "auto",
         precision: str | None = None,
         threads: int | ThreadBudget | None = None,
         max_markup_depth: int = MAX_MARKUP_DEPTH,
+        max_beam_size: int = MAX_BEAM_SIZE,
     ) -> None:
-        """`model` is a bundle, a checkpoint, a Hugging Face folder or a name on the hub."""
-        if model is None or isinstance(model, str | Path):
-            model = open_model(model, device=device, precision=precision, threads=threads)
-        self._defaults = model.config.search
-        self._max_markup_depth = max_markup_depth
-        self._directions = {
-            (pair.source, pair.target): Direction(model, pair)
-            for pair in model.config.language_pairs
-        }
-        self.engine = model.engine
-        self.info = ModelInfo(model.name, tuple(self._directions), model.device, model.precision)
+        """A model is a bundle, a checkpoint, a Hugging Face folder or a name on the hub."""
+        given = [model] if model is None or isinstance(model, str | Path | Model) else list(model)
+        if not given:
+            raise InvalidRequestError("a Translator needs at least one model")
+        self._limits = Limits(max_markup_depth, max_beam_size)
+        self._reopen = None
+        sources = [each for each in given if not isinstance(each, Model)]
+        if len(sources) == len(given):
+            count = threads.threads if isinstance(threads, ThreadBudget) else threads
+            self._reopen = partial(open_models, name_sources(sources), device, precision, count)
+        opened = open_models(name_sources(sources), device, precision, threads)
+        self._start([each if isinstance(each, Model) else opened.pop(0) for each in given])
+
+    @property
+    def models(self) -> tuple[Model, ...]:
+        return self._models().models
+
+    @property
+    def infos(self) -> tuple[ModelInfo, ...]:
+        return self._model_set.router.models
+
+    @property
+    def info(self) -> ModelInfo:
+        """Of the first model."""
+        return self.infos[0]
+
+    @property
+    def engine(self) -> Engine:
+        """Of the first model."""
+        return self.models[0].engine
+
+    def list_models(self) -> list[ModelInfo]:
+        return list(self.infos)
+
+    def languages(self) -> dict[str, list[str]]:
+        """Every language, with those that it can be translated into, pivots included."""
+        return self._model_set.router.languages
+
+    def route(
+        self, source: str | None = None, target: str | None = None, model: str | None = None
+    ) -> Route:
+        """The languages as the models spell them, and the models that a request would use."""
+        return self._model_set.router.route(source, target, model)
 
     def translate(self, texts: Sequence[str], **options: Any) -> list[Translation]:
         """One translation for each text. The keywords are the fields of TranslationOptions."""
@@ -60,34 +96,29 @@ class Translator:
 
     def submit(
         self,
-        texts: Sequence[str],
+        texts: Iterable[str],
         options: TranslationOptions,
-        progress: Callable[[int], None] | None = None,
+        progress: Progress | None = None,
         caller: Hashable = None,
-    ) -> Future[list[Translation]]:
-        """As `translate`, without waiting. Bad input raises at once, and cancelling stops the work.
+        *,
+        memory: Memory | None = None,
+    ) -> RequestFuture[list[Translation]]:
+        """As `translate`, without waiting. Bad options raise at once; a bad text fails the future.
 
-        `progress` is told how many more sentences are done, on one of the engine's threads.
-        Requests with the same `caller` share one turn among the others.
+        `progress` is told how many more sentences are done. It may run on an engine's worker.
+        Requests with the same `caller` are scheduled as one caller, round-robin with others.
+        Requests with the same `memory`, a mapping, do not search the same sentence twice.
         """
-        if options.format not in FORMATS:
-            raise InvalidRequestError(
-                f"format must be one of {', '.join(FORMATS)}, not {options.format!r:.40}"
-            )
-        direction = self._direction(options.source_language, options.target_language)
-        search = self._search_options(options)
-        reading = ParseOptions(
-            format=options.format,
-            source_language=direction.pair.source,
-            target_language=direction.pair.target,
-            alphabet=direction.alphabet,
-            glossary=compile_glossary({} if options.glossary is None else options.glossary),
-            split_sentences=options.split_sentences,
-            max_tokens=LONG_SENTENCE_TOKENS if options.split_sentences else direction.max_tokens,
-            max_markup_depth=self._max_markup_depth,
-        )
-        documents = [Document(text, reading) for text in _strings("texts", texts)]
-        return Passes(direction, documents, search).start(progress, caller)
+        models = self._models()
+        request = TranslationRequest(models, self._limits, texts, options, progress, caller, memory)
+        return request.start()
+
+    def translate_file(
+        self, source: str | Path, output: str | Path, **options: Any
+    ) -> list["FileWarning"]:
+        from tsuyaku.files.translation import translate_file
+
+        return translate_file(self, source, output, **options)
 
     def score(
         self, sources: Sequence[str], targets: Sequence[str], **options: Any
@@ -97,43 +128,28 @@ class Translator:
 
     def submit_scores(
         self,
-        sources: Sequence[str],
-        targets: Sequence[str],
+        sources: Iterable[str],
+        targets: Iterable[str],
         *,
         source_language: str | None = None,
         target_language: str | None = None,
+        model: str | None = None,
         length_penalty: float | None = None,
-    ) -> Future[list[TargetScore]]:
-        direction = self._direction(source_language, target_language)
-        sources, targets = _strings("sources", sources), _strings("targets", targets)
-        if len(sources) != len(targets):
-            raise InvalidRequestError(
-                f"there are {len(sources)} sources but {len(targets)} targets"
-            )
-        if any(map(_SURROGATE.search, [*sources, *targets])):
-            raise InvalidRequestError("a text holds a lone surrogate, and so is not valid Unicode")
-        search = self._search_options(TranslationOptions(length_penalty=length_penalty))
-        model = direction.model
-        pairs = [
-            (
-                direction.source_ids(model.source_vocabulary.encode(source)),
-                model.target_vocabulary.encode(target),
-            )
-            for source, target in zip(sources, targets, strict=True)
-        ]
-        result: Future[list[TargetScore]] = Future()
+        caller: Hashable = None,
+    ) -> RequestFuture[list[TargetScore]]:
+        route = self.route(source_language, target_language, model)
+        return start_scoring(self._models(), route, sources, targets, length_penalty, caller)
 
-        def finish(found: list[list[Hypothesis]]) -> None:
-            scores = [
-                TargetScore(one.score, one.log_probability, len(one.tokens) + 1) for [one] in found
-            ]
-            result.set_result(scores)
+    def detect(self, texts: Sequence[str]) -> list[Detection]:
+        """The language of each text. One that the models have is preferred, if in doubt."""
+        return _wait(self.submit_detection(texts))
 
-        continue_with(result, self.engine.score(pairs, search.length_penalty), finish)
-        return result
+    def submit_detection(self, texts: Iterable[str]) -> RequestFuture[list[Detection]]:
+        return start_detection(self._model_set.router, texts)
 
     def close(self) -> None:
-        self.engine.close()
+        for model in self._model_set.models:
+            model.engine.close()
 
     def __enter__(self) -> Self:
         return self
@@ -141,35 +157,40 @@ class Translator:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _direction(self, source: str | None, target: str | None) -> Direction:
-        if source and target and (source, target) in self._directions:
-            return self._directions[source, target]
-        return self._directions[choose_pair(self.info.language_pairs, source, target)]
+    def __getstate__(self) -> object:
+        if self._reopen is None:
+            raise TypeError("a Translator of open models cannot be pickled: give it their sources")
+        return self._reopen, self._limits
 
-    def _search_options(self, options: TranslationOptions) -> SearchOptions:
-        hypotheses = 1 + options.alternatives
-        wide_enough = min(max(self._defaults.beam_size, hypotheses), MAX_BEAM_SIZE)
-        penalty = options.length_penalty
-        search = SearchOptions(
-            beam_size=wide_enough if options.beam_size is None else options.beam_size,
-            length_penalty=self._defaults.length_penalty if penalty is None else penalty,
-            exact_beam=options.exact_beam,
-            hypotheses=hypotheses,
-            attention=options.alignments,
-        )
-        check_options(search)
-        return search
+    def __setstate__(self, state: Any) -> None:
+        reopen, self._limits = state
+        self._reopen = reopen
+        self._start(reopen())
+
+    def _start(self, models: Sequence[Model]) -> None:
+        self._model_set = ModelSet(models)
+        self._reopening = Lock()
+        self._process_id = os.getpid()
+
+    def _models(self) -> ModelSet:
+        if self._process_id != os.getpid():  # the engines' workers did not survive the fork
+            with self._reopening:
+                if self._reopen is None:
+                    raise EngineError("open models do not survive a fork: give their sources")
+                if self._process_id != os.getpid():
+                    _inherited.append(self._model_set)
+                    self._start(self._reopen())
+        return self._model_set
 
 
-def _strings(name: str, values: Iterable[str]) -> list[str]:
-    strings = list(values)
-    if isinstance(values, str) or not all(isinstance(each, str) for each in strings):
-        raise InvalidRequestError(f"{name} must be a list of strings")
-    return strings
+# A parent's models are never freed in a forked child: ONNX Runtime would wait for their threads.
+_inherited: list[ModelSet] = []
 
 
-def _wait(future: Future[T]) -> T:
+def _wait(future: RequestFuture[T]) -> T:
     try:
+        if on_engine_worker():
+            raise EngineError("an engine's worker cannot wait for a translation: use submit()")
         return future.result()
     finally:
         future.cancel()  # frees the engine if the wait was interrupted

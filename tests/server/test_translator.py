@@ -1,11 +1,9 @@
-from concurrent.futures import Future
-
 import pytest
 
 from tests.server.text.fakes import copying
 from tests.support.models import sentences, tiny_vocabulary
 from tsuyaku import Translator
-from tsuyaku.errors import EngineError, InvalidRequestError, NotFoundError
+from tsuyaku.errors import InvalidRequestError, NotFoundError
 from tsuyaku.messages import TranslationOptions
 
 PAIRS = (("en", "de"), ("en", "pt"), ("en", "pt-BR"))
@@ -84,23 +82,3 @@ def test_a_wrong_or_missing_language_lists_the_pairs():
         copying(pairs=PAIRS).translate(["hi"], target_language="fr")
     with pytest.raises(InvalidRequestError, match="name the source and target"):
         copying(pairs=PAIRS).translate(["hi"], source_language="en")
-
-
-@pytest.mark.parametrize("second_pass", [False, True])
-def test_cancelling_and_failing_pass_between_caller_and_engine(second_pass):
-    translator, pending = copying(), []
-    answer = translator.engine.submit
-
-    def submit(jobs, progress=None, caller=None):
-        if second_pass and not jobs[0].guide:
-            return answer(jobs)
-        pending.append(Future())
-        return pending[-1]
-
-    translator.engine.submit = submit
-    options = TranslationOptions(glossary={"dog": "Hund"})
-    cancelled, failed = (translator.submit(["the dog"], options) for _ in range(2))
-    cancelled.cancel()
-    pending[1].set_exception(EngineError("broken"))
-    assert pending[0].cancelled()
-    assert isinstance(failed.exception(), EngineError)

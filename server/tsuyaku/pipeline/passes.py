@@ -1,181 +1,262 @@
 """Translates the sentences of a request in up to two passes.
 
-The first is a free search, which is the fastest and nearly always right. A sentence that then
-lacks a stand-in or a term, has changed a number or has looped is searched again under a guide.
+The first is a free search, which is the fastest and nearly always right. Only a sentence whose
+result looks wrong goes through the second, which checks it and searches again.
 """
 
-from collections.abc import Callable, Hashable, Sequence
-from concurrent.futures import Future
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
-from tsuyaku.engine.jobs import Hypothesis, Job, SearchOptions
-from tsuyaku.messages import Alternative, Translation, TranslationWarning
-from tsuyaku.pipeline.checks import (
+from tsuyaku.engine.jobs import Hypothesis, SearchOptions
+from tsuyaku.messages import TranslationWarning
+from tsuyaku.pipeline.checks.faithfulness import (
     LOW_CONFIDENCE,
-    changed_numbers,
-    has_loop,
-    invented_numbers,
-    is_untranslated,
-    most_repeats,
+    find_inventions,
+    is_certain,
+    is_copy,
+    is_doubtful,
+    mean_log_probability,
 )
-from tsuyaku.pipeline.direction import Direction
-from tsuyaku.pipeline.futures import continue_with
+from tsuyaku.pipeline.checks.frames import FRAMES, NO_FRAME, Frame
+from tsuyaku.pipeline.checks.loops import has_loop, most_repeats
+from tsuyaku.pipeline.checks.numbers import changed_numbers, copyable, invented_numbers
+from tsuyaku.pipeline.detection import written_in
+from tsuyaku.pipeline.direction import Constraints, Direction
+from tsuyaku.pipeline.futures import RequestFuture
+from tsuyaku.pipeline.searches import Progress, Query, Scoring, Searches
 from tsuyaku.text.document import Document, Sentence
-from tsuyaku.text.protection.masking import Masked, mask
-from tsuyaku.text.protection.restoring import (
-    Piece,
-    complete,
-    match_opening_case,
-    restore,
-    unchanged,
-)
-
-LIGHT_WORK = 32  # sentences that the engine's worker may put together itself
+from tsuyaku.text.protection.masking import Masked
 
 
-@dataclass(slots=True)
-class _Attempt:
+@dataclass(slots=True, eq=False)
+class Attempt:
     """The state of one sentence."""
 
+    direction: Direction
+    search: SearchOptions
     document: Document
     sentence: Sentence
     masked: Masked
-    hypotheses: Sequence[Hypothesis] = ()
-    changed_a_number: bool = False  # in the first pass
-    warnings: set[TranslationWarning] = field(default_factory=set)
+    frame: Frame = NO_FRAME
+    hypotheses: Sequence[Hypothesis] = ()  # best first; with none, the source stays as it is
+    target: str = ""  # the text of the best
+    is_copy: bool = False  # whether that is the source's own words
+    warnings: tuple[TranslationWarning, ...] = ()
+
+    @property
+    def source(self) -> str:
+        """What the model reads."""
+        return self.masked.passage.text
+
+    def query(self, frame: Frame, constraints: Constraints | None = None) -> Query:
+        search = self.search
+        if self.masked.needs_alignment:
+            search = replace(search, attention=True)
+        tokens = self.direction.add_frame(frame, self.masked)
+        return Query(self.direction, tokens, search, constraints)
+
+    def accept(self, hypotheses: Sequence[Hypothesis]) -> None:
+        self.hypotheses = hypotheses
+        self.target = self.direction.decode(hypotheses[0])
+        self.is_copy = is_copy(self.source, self.target)
+
+    def keep_source(self, *warnings: TranslationWarning) -> None:
+        self.hypotheses, self.warnings = (), warnings
+
+    def warn(self, warning: TranslationWarning) -> None:
+        self.warnings += (warning,)
+
+    def is_broken(self) -> bool:
+        """Whether it lacks a stand-in or a term, has changed a number or has looped."""
+        return bool(
+            (self.masked.required and not self.masked.is_satisfied_by(self.target))
+            or changed_numbers(self.source, self.target)
+            or has_loop(self.source, self.target, self.hypotheses[0])
+        )
+
+    def looks_wrong(self) -> bool:
+        return not self.sentence.sole_term and (
+            is_doubtful(self.hypotheses[0]) or self.is_copy or self.is_broken()
+        )
 
 
 class Passes:
-    def __init__(
-        self, direction: Direction, documents: list[Document], search: SearchOptions
-    ) -> None:
-        self._direction, self._search = direction, search
-        self._documents = [
-            (document, [_Attempt(document, each, each.masked) for each in document.sentences])
-            for document in documents
-        ]
-        self._attempts = [attempt for _, attempts in self._documents for attempt in attempts]
+    def __init__(self, future: RequestFuture[Any], searches: Searches) -> None:
+        self._future, self._searches = future, searches
 
-    def start(
-        self, progress: Callable[[int], None] | None, caller: Hashable
-    ) -> Future[list[Translation]]:
-        result: Future[list[Translation]] = Future()
-        engine, heavy = self._direction.model.engine, len(self._attempts) > LIGHT_WORK
-        retried: list[_Attempt] = []
+    async def translate(self, attempts: Sequence[Attempt], progress: Progress | None) -> None:
+        """Leaves each attempt with its hypotheses and its warnings."""
+        readable = [each for each in attempts if not getattr(each.sentence, "foreign_text", None)]
+        queries = [attempt.query(NO_FRAME) for attempt in self._each(readable)]
+        suspects = []
+        found = await self._searches.search(queries, progress)
+        for attempt, hypotheses in zip(self._each(readable), found, strict=True):
+            attempt.accept(hypotheses)
+            if attempt.looks_wrong():
+                suspects.append(attempt)
 
-        def review(found: list[list[Hypothesis]]) -> None:
-            jobs = []
-            for attempt, hypotheses in zip(self._attempts, found, strict=True):
-                attempt.hypotheses = hypotheses
-                if job := self._second_job(attempt):
-                    retried.append(attempt)
-                    jobs.append(job)
-            if jobs:
-                continue_with(result, engine.submit(jobs), finish, heavy=heavy)
-            else:
-                finish([])
+        with_alternatives = [each for each in readable if each.search.hypotheses > 1]
+        if suspects or with_alternatives or len(readable) < len(attempts):
+            await self._future.leave_worker()
+            self._warn_of_foreign_text(attempts)
+            await self._second_pass(suspects)
+            await self._drop_bad_alternatives(with_alternatives)
+        for attempt in self._each(readable):
+            _add_final_warnings(attempt)
 
-        def finish(found: list[list[Hypothesis]]) -> None:
-            for attempt, hypotheses in zip(retried, found, strict=True):
-                attempt.hypotheses = hypotheses
-                source, target = attempt.masked.passage.text, self._direction.decode(hypotheses[0])
-                remains = attempt.changed_a_number and invented_numbers(source, target)
-                if remains or changed_numbers(source, target):
-                    attempt.warnings.add(TranslationWarning.NUMBER_CHANGED)
-            result.set_result([self._translation(*each) for each in self._documents])
+    async def _second_pass(self, suspects: list[Attempt]) -> None:
+        invented = await self._inventions(suspects)
+        retries = []
+        for attempt in self._each(suspects):
+            if attempt in invented or attempt.is_copy:
+                language = _language_of(attempt.source, attempt.direction)
+                if language == attempt.direction.target_language:
+                    attempt.keep_source()
+                elif attempt in invented or (language and not is_certain(attempt.hypotheses[0])):
+                    retries.append(attempt)
 
-        jobs = [self._direction.free_job(each.masked, self._search) for each in self._attempts]
-        continue_with(result, engine.submit(jobs, progress, caller), review, heavy=heavy)
-        return result
+        for frame in FRAMES:
+            retries = await self._search_in_frame(retries, frame)
+        for attempt in invented.intersection(retries):
+            attempt.keep_source(TranslationWarning.WITHHELD)
 
-    def _second_job(self, attempt: _Attempt) -> Job | None:
-        masked, best = attempt.masked, attempt.hypotheses[0]
-        source, target = masked.passage.text, self._direction.decode(best)
-        numbers = [masked.passage.source_range(*at) for at in changed_numbers(source, target)]
-        if is_untranslated(source, target):
-            attempt.warnings.add(TranslationWarning.LOW_CONFIDENCE)
-        looped = has_loop(source, target, best.ended)
-        if attempt.sentence.sole_term or (
-            not numbers and not looped and masked.is_satisfied_by(target)
+        broken = [each for each in self._each(suspects) if each.hypotheses and each.is_broken()]
+        await self._search_under_constraints(broken)
+        for attempt in await self._inventions(broken):
+            attempt.keep_source(TranslationWarning.WITHHELD)
+
+    async def _inventions(self, attempts: Sequence[Attempt]) -> set[Attempt]:
+        doubtful = [each for each in attempts if is_doubtful(each.hypotheses[0])]
+        translations = [(each.direction, each.hypotheses[0]) for each in doubtful]
+        invented = await find_inventions(self._searches, translations)
+        return {each for each, is_invented in zip(doubtful, invented, strict=True) if is_invented}
+
+    async def _search_in_frame(self, attempts: list[Attempt], wanted: Frame) -> list[Attempt]:
+        """Accepts each faithful result, and returns the attempts that still have none."""
+        frames = {
+            attempt: frame
+            for attempt in self._each(attempts)
+            if (frame := attempt.direction.fit_frame(wanted, attempt.masked))
+        }
+        found = await self._searches.search([each.query(frames[each]) for each in frames])
+        candidates = {}
+        for attempt, framed in zip(self._each(list(frames)), found, strict=True):
+            hypotheses = _without_frame(attempt.direction, frames[attempt], framed)
+            if hypotheses and _is_usable(attempt, hypotheses[0]):
+                candidates[attempt] = hypotheses
+
+        # The contrast is that of the bare sentence, whatever frame found the translation.
+        scored = await self._searches.score(
+            [
+                Scoring(each.direction, tuple(each.masked.tokens), tuple(hypotheses[0].tokens))
+                for each, hypotheses in candidates.items()
+            ]
+        )
+        translations = list(zip([each.direction for each in candidates], scored, strict=True))
+        invented = await find_inventions(self._searches, translations)
+        for attempt, is_invented in zip(candidates, invented, strict=True):
+            if not is_invented:
+                attempt.frame = frames[attempt]
+                attempt.accept(candidates[attempt])
+        return [attempt for attempt in attempts if attempt.frame is NO_FRAME]
+
+    async def _search_under_constraints(self, attempts: list[Attempt]) -> None:
+        had_changed_numbers = [bool(changed_numbers(each.source, each.target)) for each in attempts]
+        queries = [_constrained_query(attempt) for attempt in self._each(attempts)]
+        found = await self._searches.search(queries)
+        for attempt, framed, had_changed in zip(
+            self._each(attempts), found, had_changed_numbers, strict=True
         ):
-            return None
-        sentence, alphabet = attempt.sentence, self._direction.alphabet
-        insistent = mask(
-            sentence.passage,
-            attempt.document.source,
-            alphabet,
-            sentence.terms,
-            insist=True,
-            numbers=numbers,
-        )
-        if len(insistent.tokens) <= self._direction.max_tokens:
-            attempt.masked = insistent
-        attempt.changed_a_number = bool(numbers)
-        if looped:
-            attempt.warnings.add(TranslationWarning.LOOP_STOPPED)
-        # Forcing a phrase can set off a loop of its own, so every guided search has some limit.
-        max_repeats = max(2, most_repeats(source)) + (0 if looped else 3)
-        return self._direction.guided_job(attempt.masked, self._search, max_repeats)
+            hypotheses = _without_frame(attempt.direction, attempt.frame, framed)
+            if not hypotheses:
+                attempt.keep_source(TranslationWarning.WITHHELD)
+                continue
+            attempt.accept(hypotheses)
+            remains = had_changed and invented_numbers(attempt.source, attempt.target)
+            if remains or changed_numbers(attempt.source, attempt.target):
+                attempt.warn(TranslationWarning.NUMBER_CHANGED)
 
-    def _translation(self, document: Document, attempts: list[_Attempt]) -> Translation:
-        best = [self._pieces(attempt, attempt.hypotheses[0]) for attempt in attempts]
-        score = sum((attempt.hypotheses[0].score for attempt in attempts), 0.0)
-        assembly = document.assemble(best)
-        warnings = {warning for attempt in attempts for warning in _warnings(attempt)}
-        aligned = self._search.attention
-        return Translation(
-            assembly.text,
-            score,
-            self._alternatives(document, attempts, best, Alternative(assembly.text, score)),
-            tuple(each for each in TranslationWarning if each in warnings) if warnings else (),
-            tuple(assembly.sentence_alignments) if aligned else (),
-            tuple(assembly.word_alignments) if aligned else (),
-        )
+    async def _drop_bad_alternatives(self, attempts: list[Attempt]) -> None:
+        doubtful = []
+        for attempt in self._each(attempts):
+            others = [each for each in attempt.hypotheses[1:] if _is_sound(attempt, each)]
+            attempt.hypotheses = [*attempt.hypotheses[:1], *others]
+            doubtful += [(attempt, each) for each in others if is_doubtful(each)]
+        translations = [(attempt.direction, hypothesis) for attempt, hypothesis in doubtful]
+        invented = await find_inventions(self._searches, translations)
+        for (attempt, hypothesis), is_invented in zip(doubtful, invented, strict=True):
+            if is_invented:
+                attempt.hypotheses = [each for each in attempt.hypotheses if each is not hypothesis]
 
-    def _pieces(self, attempt: _Attempt, hypothesis: Hypothesis) -> list[Piece]:
-        masked = attempt.masked
-        if term := attempt.sentence.sole_term:
-            return [Piece(masked.passage.escape(term), attempt.sentence.terms[0][:2])]
-        target = complete(masked, self._direction.decode(hypothesis).strip())
-        if target == masked.passage.text and not attempt.sentence.terms:
-            return unchanged(masked.passage, attempt.sentence.start, attempt.sentence.end)
-        target = match_opening_case(masked, target)
-        traced = hypothesis.attention is not None
-        return restore(
-            masked, target, self._direction.align(masked, hypothesis, target) if traced else None
-        )
+    def _warn_of_foreign_text(self, attempts: Sequence[Attempt]) -> None:
+        for attempt in self._each(attempts):
+            text, direction = getattr(attempt.sentence, "foreign_text", None), attempt.direction
+            if text and _language_of(text, direction) != direction.target_language:
+                attempt.warn(TranslationWarning.UNTRANSLATED)
 
-    def _alternatives(
-        self,
-        document: Document,
-        attempts: list[_Attempt],
-        best: list[list[Piece]],
-        top: Alternative,
-    ) -> tuple[Alternative, ...]:
-        """Each differs from the best translation in one sentence."""
-        wanted = self._search.hypotheses - 1
-        if not wanted:
-            return ()
-        swaps = [
-            (attempt.hypotheses[0].score - hypothesis.score, index, hypothesis)
-            for index, attempt in enumerate(attempts)
-            for hypothesis in attempt.hypotheses[1:]
-            if attempt.masked.is_satisfied_by(self._direction.decode(hypothesis))
-        ]
-        found = {top.text: top}
-        for loss, index, hypothesis in sorted(swaps, key=lambda swap: swap[0])[: 4 * wanted]:
-            pieces = [*best[:index], self._pieces(attempts[index], hypothesis), *best[index + 1 :]]
-            text = document.assemble(pieces).text
-            found.setdefault(text, Alternative(text, top.score - loss))
-            if len(found) > wanted:
-                break
-        return tuple(found.values())[1:]
+    def _each(self, attempts: Sequence[Attempt]) -> Iterator[Attempt]:
+        for attempt in attempts:
+            self._future.check_cancelled()
+            yield attempt
 
 
-def _warnings(attempt: _Attempt) -> set[TranslationWarning]:
-    best = attempt.hypotheses[0]
+def _language_of(text: str, direction: Direction) -> str | None:
+    return written_in(text, direction.source_language, direction.target_language)
+
+
+def _without_frame(
+    direction: Direction, frame: Frame, hypotheses: Sequence[Hypothesis]
+) -> list[Hypothesis]:
+    return [bare for each in hypotheses if (bare := direction.remove_frame(frame, each))]
+
+
+def _is_usable(attempt: Attempt, hypothesis: Hypothesis) -> bool:
+    target = attempt.direction.decode(hypothesis)
+    return hypothesis.ended and not (
+        is_copy(attempt.source.lower(), target.lower())
+        or has_loop(attempt.source, target, hypothesis)
+    )
+
+
+def _is_sound(attempt: Attempt, alternative: Hypothesis) -> bool:
+    target = attempt.direction.decode(alternative)
+    return attempt.masked.is_satisfied_by(target) and not (
+        is_copy(attempt.source, target) or changed_numbers(attempt.source, target)
+    )
+
+
+def _constrained_query(attempt: Attempt) -> Query:
+    """Masks the sentence anew, so that the model can copy its terms and its changed numbers."""
+    source, direction = attempt.source, attempt.direction
+    looped = has_loop(source, attempt.target, attempt.hypotheses[0])
+    if looped:
+        attempt.warn(TranslationWarning.LOOP_STOPPED)
+    numbers = copyable(source, changed_numbers(source, attempt.target))
+    masked = attempt.document.mask(
+        attempt.sentence,
+        inline_target_terms=True,
+        numbers=[attempt.masked.passage.source_range(*each) for each in numbers],
+    )
+    frame = (
+        direction.fit_frame(attempt.frame, masked) if attempt.frame is not NO_FRAME else NO_FRAME
+    )
+    if frame and len(masked.tokens) <= direction.max_tokens:
+        attempt.masked, attempt.frame = masked, frame
+    # Forcing a phrase can set off a loop of its own, so every constrained search has some limit.
+    max_repeats = max(2, most_repeats(source)) + (0 if looped else 3)
+    phrases = direction.phrases(attempt.masked, attempt.frame)
+    return attempt.query(attempt.frame, Constraints(phrases, max_repeats))
+
+
+def _add_final_warnings(attempt: Attempt) -> None:
+    if not attempt.hypotheses or attempt.sentence.sole_term:
+        return
+    best, source, target = attempt.hypotheses[0], attempt.source, attempt.target
     if not best.ended:
-        attempt.warnings.add(TranslationWarning.LENGTH_LIMIT)
-    if best.log_probability < LOW_CONFIDENCE * (len(best.tokens) + 1):
-        attempt.warnings.add(TranslationWarning.LOW_CONFIDENCE)
-    return attempt.warnings
+        attempt.warn(TranslationWarning.LENGTH_LIMIT)
+    if mean_log_probability(best) < LOW_CONFIDENCE:
+        attempt.warn(TranslationWarning.LOW_CONFIDENCE)
+    # A model is certain when it copies a name, but not when it copies "Loading".
+    if attempt.is_copy or not target or (target == source and not is_certain(best)):
+        attempt.warn(TranslationWarning.UNTRANSLATED)

@@ -1,13 +1,20 @@
-"""Language codes as people type them, and how each language's script divides into words."""
+"""Language codes as people and models spell them, and how each script divides into words."""
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
+
+from langcodes import Language, standardize_tag, tag_is_valid
+from langcodes.tag_parser import LanguageTagError
 
 from tsuyaku.errors import InvalidRequestError, NotFoundError
 
 Pair = tuple[str, str]
 
-_UNSPACED_LANGUAGES = {"ja", "jpn", "zh", "zho", "cmn", "yue", "th", "tha", "lo", "km", "my"}
+_UNSPACED_LANGUAGES = {"ja", "zh", "yue", "wuu", "lzh", "th", "lo", "km", "my"}
+# Codes of OPUS-MT, M2M-100 and LibreTranslate that the standards lack, or give to another language.
+_ALIASES = {"jap": "ja", "pob": "pt-BR", "pb": "pt-BR", "zt": "zh-Hant", "ns": "nso"}
+_LONGEST_CODE = 35
 
 IDEOGRAPHIC_SPACE = "\u3000"
 # Thai, Lao, Burmese, Khmer, kana and Han, for use inside a character class.
@@ -16,18 +23,80 @@ UNSPACED = (
     "\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff"
 )
 UNSPACED_LETTER = re.compile(f"[{UNSPACED}]")
+_MARKS = "\u0300-\u036f\u0900-\u0963\u0970-\u0dff"
 # A letter or digit that joins its neighbours into a word. `\w` lacks marks and Indic vowels.
-JOINING = re.compile(rf"[^\W_{UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0970-\u0dff]")
+JOINING = re.compile(rf"[^\W_{UNSPACED}]|[{_MARKS}]")
 # A number, a word, or any other visible character: what alignments and glossaries are made of.
-UNIT = re.compile(rf"\d+(?:[.,:]\d+)+|(?:{JOINING.pattern})+|\S")
+UNIT = re.compile(rf"\d+(?:[.,:]\d+)+|(?:[^\W_{UNSPACED}]++|[{_MARKS}])++|\S")
+
+
+@lru_cache(maxsize=2048)
+def standard_tag(code: str) -> str:
+    """The shortest BCP 47 tag: `deu_Latn` is de, `cmn_Hant` is zh-Hant and `pt_br` is pt-BR.
+
+    A code that is no language tag, such as a trained model may have, is only put in lower case.
+    """
+    code = code.strip().lower()
+    try:
+        return standardize_tag(_ALIASES.get(code, code), macro=True)
+    except LanguageTagError:
+        return code
+
+
+def base_language(code: str) -> str:
+    """The tag without its script and region."""
+    return standard_tag(code).partition("-")[0]
+
+
+@lru_cache(maxsize=256)
+def uses_spaces(language: str) -> bool:
+    return base_language(language) not in _UNSPACED_LANGUAGES
+
+
+def same_language(first: str, second: str) -> bool:
+    """Whether they differ in region at most: en-US and en do, zh-TW and zh do not."""
+    if standard_tag(first) == standard_tag(second):
+        return True
+    return base_language(first) == base_language(second) and script(first) == script(second)
+
+
+@lru_cache(maxsize=2048)
+def script(code: str) -> str | None:
+    """The script that the tag names or implies, such as Latn."""
+    try:
+        return Language.get(standard_tag(code)).maximize().script
+    except LanguageTagError:
+        return None
+
+
+def language_name(code: str) -> str:
+    """The English name. A code that names no language stands for itself."""
+    try:
+        language = Language.get(standard_tag(code))
+    except LanguageTagError:
+        return code
+    return language.display_name() if language.has_name_data() and language.is_valid() else code
+
+
+def find_language(name: str) -> str | None:
+    """The tag for a code or for a language's name, in English or in that language, if it is one."""
+    name = name.strip()
+    if not name or len(name) > _LONGEST_CODE:
+        return None
+    tag = standard_tag(name)
+    # Many short words are the three-letter code of some small language: "key", "term", "src".
+    if tag_is_valid(tag) and len(base_language(tag)) == 2:
+        return tag
+    try:
+        language = Language.find(name)
+    except LookupError:
+        return None
+    names = language.display_name().casefold(), language.autonym().casefold()
+    return language.to_tag() if name.casefold() in names else None
 
 
 def _subtags(code: str) -> list[str]:
     return re.split("[-_]", code.strip().lower())
-
-
-def uses_spaces(language: str) -> bool:
-    return _subtags(language)[0] not in _UNSPACED_LANGUAGES
 
 
 def _distance(asked: str | None, offered: str) -> int | None:

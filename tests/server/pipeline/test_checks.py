@@ -2,7 +2,7 @@ import pytest
 
 from tests.server.text.fakes import copying, fake_translator, scripted, shouting
 from tsuyaku.messages import TranslationWarning
-from tsuyaku.pipeline.checks import changed_numbers
+from tsuyaku.pipeline.checks.numbers import changed_numbers
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def test_a_loop_is_stopped_and_flagged():
         (shouting(), ()),
         (shouting(ended=False), (TranslationWarning.LENGTH_LIMIT,)),
         (shouting(log_probability=-3), (TranslationWarning.LOW_CONFIDENCE,)),
-        (copying(), (TranslationWarning.LOW_CONFIDENCE,)),
+        (copying(), (TranslationWarning.UNTRANSLATED,)),
     ],
 )
 def test_warnings(translator, warnings):

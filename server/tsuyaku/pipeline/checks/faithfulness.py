@@ -1,0 +1,82 @@
+"""Finds translations that the source did not say: inventions, and copies of the source.
+
+An invention is about as likely after an unrelated source, a decoy, as after its own. The measure
+of that is the contrast, in nats a token:
+
+    (log P(target | source) - log P(target | decoy)) / tokens
+"""
+
+import re
+from collections.abc import Sequence
+
+from tsuyaku.engine.jobs import Hypothesis
+from tsuyaku.pipeline.direction import Direction
+from tsuyaku.pipeline.searches import Scoring, Searches
+from tsuyaku.text.languages import UNSPACED
+
+# All of these are mean log-probabilities of a token.
+LOW_CONFIDENCE = -1.0
+# Only a doubtful translation is checked. Short ones are cheap to check, and most often invented.
+DOUBTFUL, DOUBTFUL_IF_SHORT, SHORT_TOKENS = -0.7, -0.45, 16
+# An invention is fluent. Below this the model is guessing, as an untrained one does at any source.
+GUESSING = -2.5
+CERTAIN = -0.15  # a model that is so sure of a copy would copy again
+
+INVENTED_CONTRAST = 1.0  # a translation with less, against either decoy, is an invention
+FAITHFUL_CONTRAST = 2.0  # one with more against the empty source needs no second decoy
+DECOY_SENTENCE = "The weather was awful."
+
+COPIED_SHARE = 0.8  # of the target's words
+_WORD = re.compile(rf"[{UNSPACED}]|\b[^\W\d_{UNSPACED}]++(?!\d)")  # a stand-in is none
+
+
+def mean_log_probability(hypothesis: Hypothesis) -> float:
+    return hypothesis.log_probability / (len(hypothesis.tokens) + 1)
+
+
+def is_doubtful(hypothesis: Hypothesis) -> bool:
+    limit = DOUBTFUL_IF_SHORT if len(hypothesis.tokens) <= SHORT_TOKENS else DOUBTFUL
+    return hypothesis.ended and GUESSING < mean_log_probability(hypothesis) < limit
+
+
+def is_copy(source: str, target: str) -> bool:
+    """Whether the target is the source's own words. Names alone, in capitals, do not count."""
+    if " " in target and source != target:  # the quick way to the usual answer
+        parts = target.split()
+        if 2 * len(set(parts).intersection(source.split())) < len(set(parts)) - 1:
+            return False
+    known, words = set(_WORD.findall(source)), _WORD.findall(target)
+    copied = [word for word in words if word in known]
+    return len(copied) >= COPIED_SHARE * len(words) and any(
+        not word[0].isupper() for word in copied
+    )
+
+
+def is_certain(hypothesis: Hypothesis) -> bool:
+    return mean_log_probability(hypothesis) > CERTAIN
+
+
+async def find_inventions(
+    searches: Searches, translations: Sequence[tuple[Direction, Hypothesis]]
+) -> list[bool]:
+    """Whether each is an invention. A hypothesis holds its log-probability given its source."""
+
+    async def contrasts(indices: Sequence[int], decoy: str) -> list[float]:
+        chosen = [translations[index] for index in indices]
+        scored = await searches.score(
+            [
+                Scoring(direction, direction.encode(decoy), tuple(hypothesis.tokens))
+                for direction, hypothesis in chosen
+            ]
+        )
+        return [
+            mean_log_probability(hypothesis) - mean_log_probability(after_decoy)
+            for (_, hypothesis), after_decoy in zip(chosen, scored, strict=True)
+        ]
+
+    first = await contrasts(range(len(translations)), "")
+    invented = [contrast < INVENTED_CONTRAST for contrast in first]
+    unclear = [i for i, each in enumerate(first) if INVENTED_CONTRAST <= each < FAITHFUL_CONTRAST]
+    for index, contrast in zip(unclear, await contrasts(unclear, DECOY_SENTENCE), strict=True):
+        invented[index] = contrast < INVENTED_CONTRAST
+    return invented

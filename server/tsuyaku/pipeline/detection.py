@@ -1,0 +1,81 @@
+"""Tells a text's language, with py3langid.
+
+The detector takes half a second and 80 MB to load, so it is loaded only when it is first needed.
+"""
+
+import re
+from collections.abc import Callable
+from functools import cache
+from typing import TYPE_CHECKING
+
+from tsuyaku.messages import Detection
+from tsuyaku.text.languages import UNSPACED_LETTER, base_language, same_language, uses_spaces
+
+if TYPE_CHECKING:
+    from py3langid.langid import LanguageIdentifier
+
+SAMPLE_CHARACTERS = 1000
+UNDETERMINED = "und"
+
+# A short text fits many languages, so each has a prior: the widely written ones are likelier.
+_WIDELY_WRITTEN = frozenset(
+    "ar bg bn cs da de el en es fa fi fr he hi hu id it ja ko nl no pl pt ro ru sk sv th tr uk vi zh".split()  # noqa: E501, SIM905
+)
+WIDELY_WRITTEN_PRIOR = 10.0
+SERVED_PRIOR = 20.0  # for a language that a model has
+TRANSLATABLE_PRIOR = 100.0  # whoever asks for a translation has likely sent such a language
+TARGET_ODDS = 4.0  # how much likelier than the source language the target language must be
+
+_NO_LANGUAGE = re.compile(r"https?://\S+|\S+@\S+|<[^<>]*>|\{[^{}]*\}+|%\S+|&\w+;")
+_LETTER = re.compile(r"[^\W\d_]")
+
+
+@cache
+def _identifier() -> "LanguageIdentifier":
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+
+
+def _likelihoods(text: str) -> dict[str, float]:
+    """Empty if the text has no letters."""
+    sample = _NO_LANGUAGE.sub(" ", text.lstrip()[:SAMPLE_CHARACTERS])
+    letters = len(_LETTER.findall(sample))
+    if not letters:
+        return {}
+    # The detector knows nothing of a rare character, such as a lone kanji, but its script tells.
+    unspaced = len(UNSPACED_LETTER.findall(sample))
+    possible = {2 * unspaced < letters, not unspaced}
+    return {
+        language: likelihood
+        for language, likelihood in _identifier().rank(sample)
+        if uses_spaces(language) in possible and language != "zxx"
+    }
+
+
+def detect(text: str, is_served: Callable[[str], bool], target: str | None = None) -> Detection:
+    """`target` is the language that the text is to be translated into, if it is."""
+
+    def prior(language: str) -> float:
+        if not is_served(language):
+            return WIDELY_WRITTEN_PRIOR if language in _WIDELY_WRITTEN else 1.0
+        is_translatable = target and language != base_language(target)
+        return TRANSLATABLE_PRIOR if is_translatable else SERVED_PRIOR
+
+    weights = {each: prior(each) * likelihood for each, likelihood in _likelihoods(text).items()}
+    if not any(weights.values()):
+        return Detection(UNDETERMINED, 0.0)
+    best = max(weights, key=weights.__getitem__)
+    return Detection(best, weights[best] / sum(weights.values()))
+
+
+def written_in(text: str, source: str, target: str) -> str | None:
+    """`target` if the text is clearly in that language, `source` if it may be, or else None."""
+    if same_language(source, target):
+        return source
+    likelihoods = _likelihoods(text)
+    of_source, of_target = (likelihoods.get(base_language(each), 0.0) for each in (source, target))
+    best = max(likelihoods.values(), default=0.0)
+    if of_target > TARGET_ODDS * of_source and TARGET_ODDS * of_target >= best:
+        return target
+    return source if of_source >= of_target and WIDELY_WRITTEN_PRIOR * of_source >= best else None

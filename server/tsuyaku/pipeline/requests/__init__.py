@@ -1,0 +1,1 @@
+"""The three kinds of request, each as steps that read from top to bottom."""
