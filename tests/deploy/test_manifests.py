@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 import sys
@@ -41,6 +42,24 @@ def test_the_manifests_fit_the_schema_and_the_image(overlay, tag):
     drain = float(by_kind["ConfigMap"]["data"]["TSUYAKU_DRAIN_SECONDS"])
     sleep = container["lifecycle"]["preStop"]["sleep"]["seconds"]
     assert pod["terminationGracePeriodSeconds"] > sleep + drain
+
+
+@pytest.mark.program
+def test_the_gpu_overlay_never_takes_the_bases_image(tmp_path):
+    if not shutil.which("kustomize"):
+        pytest.skip("kustomize is not installed")
+    copy = shutil.copytree(DEPLOY / "kubernetes", tmp_path / "kubernetes")
+
+    def gpu_image_after_naming(folder, image):
+        command = ["kustomize", "edit", "set", "image", f"tsuyaku={image}"]
+        subprocess.run(command, cwd=copy / folder, check=True)
+        built = subprocess.check_output(["kustomize", "build", copy / "gpu"], text=True)
+        [found] = re.findall(r"image: (.*)", built)
+        return found
+
+    assert gpu_image_after_naming("base", "registry.example.com/tsuyaku:cpu") == "tsuyaku:cuda"
+    ours = "registry.example.com/tsuyaku:cuda"
+    assert gpu_image_after_naming("gpu", ours) == ours
 
 
 def test_compose_scrapes_the_images_port_and_outwaits_the_drain():

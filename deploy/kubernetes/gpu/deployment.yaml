@@ -14,6 +14,10 @@ spec:
         - { key: nvidia.com/gpu, operator: Exists, effect: NoSchedule }
       containers:
         - name: tsuyaku
+          # Undoes whatever the base calls its CPU image, so that this overlay's own name applies.
+          image: tsuyaku
+          env:
+            - { name: TSUYAKU_DEVICE, value: cuda } # an image without CUDA then fails to start
           resources:
             requests: { memory: 4Gi }
             limits: { memory: 8Gi, nvidia.com/gpu: 1 }

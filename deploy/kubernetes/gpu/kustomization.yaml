@@ -3,6 +3,7 @@ kind: Kustomization
 
 resources: [../base]
 
+# Point this at your registry: kustomize edit set image tsuyaku=REGISTRY/tsuyaku:cuda
 images:
   - name: tsuyaku
     newTag: cuda
