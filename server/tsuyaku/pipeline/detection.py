@@ -46,9 +46,11 @@ def _likelihoods(text: str) -> dict[str, float]:
     # The detector knows nothing of a rare character, such as a lone kanji, but its script tells.
     unspaced = len(UNSPACED_LETTER.findall(sample))
     possible = {2 * unspaced < letters, not unspaced}
+    # In small letters and between spaces, a short text has more of the n-grams that it knows.
+    ranking = _identifier().rank(f" {sample.lower()} ")
     return {
         language: likelihood
-        for language, likelihood in _identifier().rank(sample)
+        for language, likelihood in ranking
         if uses_spaces(language) in possible and language != "zxx"
     }
 

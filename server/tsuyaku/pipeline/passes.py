@@ -24,7 +24,7 @@ from tsuyaku.pipeline.checks.numbers import changed_numbers, copyable, invented_
 from tsuyaku.pipeline.detection import written_in
 from tsuyaku.pipeline.direction import Constraints, Direction
 from tsuyaku.pipeline.futures import RequestFuture
-from tsuyaku.pipeline.searches import Progress, Query, Scoring, Searches
+from tsuyaku.pipeline.searches import Progress, Query, Searches
 from tsuyaku.text.document import Document, Sentence
 from tsuyaku.text.protection.masking import Masked
 
@@ -96,17 +96,23 @@ class Passes:
             if attempt.looks_wrong():
                 suspects.append(attempt)
 
-        with_alternatives = [each for each in readable if each.search.hypotheses > 1]
-        if suspects or with_alternatives or len(readable) < len(attempts):
-            await self._future.leave_worker()
-            self._warn_of_foreign_text(attempts)
+        if suspects:
             await self._second_pass(suspects)
+        if len(readable) < len(attempts):
+            await self._warn_of_foreign_text(attempts)
+        if with_alternatives := [each for each in readable if len(each.hypotheses) > 1]:
             await self._drop_bad_alternatives(with_alternatives)
         for attempt in self._each(readable):
             _add_final_warnings(attempt)
 
     async def _second_pass(self, suspects: list[Attempt]) -> None:
         invented = await self._inventions(suspects)
+        if not invented and not any(
+            each.is_copy or each.is_broken() for each in self._each(suspects)
+        ):
+            return
+        await self._future.leave_worker()
+
         retries = []
         for attempt in self._each(suspects):
             if attempt in invented or attempt.is_copy:
@@ -146,14 +152,8 @@ class Passes:
             if hypotheses and _is_usable(attempt, hypotheses[0]):
                 candidates[attempt] = hypotheses
 
-        # The contrast is that of the bare sentence, whatever frame found the translation.
-        scored = await self._searches.score(
-            [
-                Scoring(each.direction, tuple(each.masked.tokens), tuple(hypotheses[0].tokens))
-                for each, hypotheses in candidates.items()
-            ]
-        )
-        translations = list(zip([each.direction for each in candidates], scored, strict=True))
+        # The decoys get no frame, since it is without one that the model invents.
+        translations = [(each.direction, hypotheses[0]) for each, hypotheses in candidates.items()]
         invented = await find_inventions(self._searches, translations)
         for attempt, is_invented in zip(candidates, invented, strict=True):
             if not is_invented:
@@ -178,6 +178,7 @@ class Passes:
                 attempt.warn(TranslationWarning.NUMBER_CHANGED)
 
     async def _drop_bad_alternatives(self, attempts: list[Attempt]) -> None:
+        await self._future.leave_worker()
         doubtful = []
         for attempt in self._each(attempts):
             others = [each for each in attempt.hypotheses[1:] if _is_sound(attempt, each)]
@@ -189,7 +190,8 @@ class Passes:
             if is_invented:
                 attempt.hypotheses = [each for each in attempt.hypotheses if each is not hypothesis]
 
-    def _warn_of_foreign_text(self, attempts: Sequence[Attempt]) -> None:
+    async def _warn_of_foreign_text(self, attempts: Sequence[Attempt]) -> None:
+        await self._future.leave_worker()
         for attempt in self._each(attempts):
             text, direction = getattr(attempt.sentence, "foreign_text", None), attempt.direction
             if text and _language_of(text, direction) != direction.target_language:

@@ -14,10 +14,13 @@ from tsuyaku.pipeline.direction import Direction
 from tsuyaku.pipeline.searches import Scoring, Searches
 from tsuyaku.text.languages import UNSPACED
 
-# All of these are mean log-probabilities of a token.
+# Choosing a whole sentence with no help from the source costs this many nats at least, and this
+# many more for each token. Only a translation that costs so much is doubtful, and is checked.
+SENTENCE_COST, TOKEN_COST = 3.0, 0.35
+
+# These are mean log-probabilities of a token.
 LOW_CONFIDENCE = -1.0
-# Only a doubtful translation is checked. Short ones are cheap to check, and most often invented.
-DOUBTFUL, DOUBTFUL_IF_SHORT, SHORT_TOKENS = -0.7, -0.45, 16
+DOUBTFUL = -0.55
 # An invention is fluent. Below this the model is guessing, as an untrained one does at any source.
 GUESSING = -2.5
 CERTAIN = -0.15  # a model that is so sure of a copy would copy again
@@ -35,8 +38,12 @@ def mean_log_probability(hypothesis: Hypothesis) -> float:
 
 
 def is_doubtful(hypothesis: Hypothesis) -> bool:
-    limit = DOUBTFUL_IF_SHORT if len(hypothesis.tokens) <= SHORT_TOKENS else DOUBTFUL
-    return hypothesis.ended and GUESSING < mean_log_probability(hypothesis) < limit
+    least_cost = SENTENCE_COST + TOKEN_COST * (len(hypothesis.tokens) + 1)
+    return (
+        -hypothesis.log_probability > least_cost
+        and GUESSING < mean_log_probability(hypothesis) < DOUBTFUL
+        and hypothesis.ended
+    )
 
 
 def is_copy(source: str, target: str) -> bool:

@@ -54,4 +54,10 @@ class Frame(NamedTuple):
 
 NO_FRAME = Frame()
 # In the order in which they are tried.
-FRAMES = (Frame(LABEL), Frame("", "-"), Frame(LABEL, '"', '"'), Frame("", "(", ")"))
+FRAMES = (
+    Frame(LABEL),
+    Frame("", "-"),
+    Frame(LABEL, '"', '"'),
+    Frame("", '"', '"'),
+    Frame("", "(", ")"),
+)
