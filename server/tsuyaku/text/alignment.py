@@ -7,7 +7,7 @@ A translation of n units has 2n + 2 slots for tags: slot 2i is right behind unit
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 
@@ -29,14 +29,14 @@ _SAME_SPELLING = 1.0  # the attention that is added between equal words, such as
 def token_ends(vocabulary: Vocabulary, tokens: Sequence[int]) -> list[int]:
     """Where in the decoded text each token ends."""
     ends = list(accumulate((len(vocabulary.pieces[token]) for token in tokens), initial=-1))[1:]
-    if ends and ends[-1] == len(vocabulary.decode(tokens)):  # less the first word's mark
+    if ends and ends[-1] == len(vocabulary.decode(tokens)):  # the first "▁" is not decoded
         return ends
     # Some pieces stand for bytes, or for nothing.
     return [len(vocabulary.decode(tokens[: index + 1])) for index in range(len(tokens))]
 
 
 def _membership(units: Sequence[Range], ends: Sequence[int]) -> Matrix:
-    """[units, tokens]: 1 where they overlap. A lone word mark belongs to the word after it."""
+    """[units, tokens]: 1 where they overlap. A lone "▁" token belongs to the word after it."""
     unit_starts, unit_ends = np.array(units).reshape(-1, 2).T[:, :, None]
     starts, stops = np.array([0, *ends[:-1]]), np.array(ends)
     return ((starts < unit_ends) & (stops > unit_starts)).astype(np.float32)
@@ -67,7 +67,7 @@ class WordAlignment:
         has_digit = np.array([word[-1].isdecimal() for word in self.target_words])
         self.certain = is_unique & has_digit  # numbers and stand-ins
         weights[self.certain] *= same[self.certain]
-        weights /= weights.sum(axis=0) + 0.5  # a word that draws every look explains less
+        weights /= weights.sum(axis=0) + 0.5  # down-weight attention sinks
         self.weights: Matrix = weights / weights.sum(axis=1, keepdims=True)
 
     def best_sources(self) -> list[Range]:
@@ -86,8 +86,10 @@ class _Element:
     slots: Range = (0, 0)
 
 
-def place_tags(sentence: Passage, alignment: WordAlignment) -> list[tuple[int, Tag]]:
-    """Every tag but the spaces, in order and with its slot. The nesting is that of the source."""
+def place_tags(
+    sentence: Passage, alignment: WordAlignment, check_cancelled: Callable[[], None]
+) -> list[tuple[int, Tag]]:
+    """The tags that follow words, in order and with its slot. The nesting is that of the source."""
     root = _build_tree(sentence, alignment.source_units)
     root.slots = (1, 2 * len(alignment.target_units))
     placed = []
@@ -97,7 +99,9 @@ def place_tags(sentence: Passage, alignment: WordAlignment) -> list[tuple[int, T
         if isinstance(item, tuple):
             placed.append(item)
             continue
-        _place_children(item, alignment)
+        if item.children:
+            check_cancelled()
+            _place_children(item, alignment)
         stack += [(item.slots[1], item.closing)] if item.closing else []
         stack += sorted(item.children, key=lambda child: child.slots)[::-1]
         stack += [(item.slots[0], item.opening)] if item.opening else []
@@ -128,7 +132,7 @@ def _build_tree(sentence: Passage, units: Sequence[Range]) -> _Element:
     starts, ends = [start for start, _ in units], [end for _, end in units]
     root = _Element(0, len(units))
     stack = [root]
-    for tag in (tag for tag in sentence.tags if tag.role is not Role.SPACE):
+    for tag in (tag for tag in sentence.tags if tag.needs_alignment and tag.role is not Role.SPACE):
         position = sentence.position(tag.start)
         # A tag inside a word moves out to the word's edge.
         before, behind = bisect_right(ends, position), bisect_left(starts, position)
@@ -153,7 +157,7 @@ def _place_children(parent: _Element, alignment: WordAlignment) -> None:
     wide = [
         (child, _gains(child, alignment)) for child in parent.children if child.first < child.last
     ]
-    # Halves are tied to an end of the sentence, so they go first. The surest go next.
+    # Half pairs are tied to an end of the sentence, so they go first; then the best aligned.
     wide.sort(key=lambda each: (bool(each[0].opening and each[0].closing), -each[1].max()))
     taken: dict[int, Range] = {}  # for each slot inside a child, that child's slots
     for child, gains in wide:
@@ -165,14 +169,18 @@ def _place_children(parent: _Element, alignment: WordAlignment) -> None:
         else:
             child.slots = _best_slots(child, np.where(free, gains, -1e4), alignment)
         free[child.slots[0] // 2 : child.slots[1] // 2] = False
-        # Nothing else may lie beyond a half, which would then hold it.
+        # Nothing may lie between a half pair and its end of the sentence: it would be inside.
         low, high = (
             low if child.opening else child.slots[1],
             high if child.closing else child.slots[0],
         )
         taken |= dict.fromkeys(range(child.slots[0] + 1, child.slots[1]), child.slots)
+    known: dict[object, int] = {}  # a sentence may hold thousands of tags, but few places
     for child in (child for child in parent.children if child.first >= child.last):
-        slot = _single_slot(child, parent, (low, high), alignment)
+        kind = (child.first, child.opening and child.opening.role, bool(child.closing))
+        if kind not in known:
+            known[kind] = _single_slot(child, parent, (low, high), alignment)
+        slot = known[kind]
         slot = taken[slot][slot % 2 == 0] if slot in taken else slot
         child.slots = (slot, slot)
 

@@ -4,25 +4,37 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from tsuyaku.messages import Alignment
 from tsuyaku.text.alignment import WordAlignment
-from tsuyaku.text.glossary import Glossary
+from tsuyaku.text.assembly import Assembly, Change
+from tsuyaku.text.glossary import Glossary, check_growth
 from tsuyaku.text.languages import IDEOGRAPHIC_SPACE, uses_spaces
 from tsuyaku.text.markup.icu import split_choices
 from tsuyaku.text.markup.passages import read_passages
-from tsuyaku.text.passage import Count, Edit, Passage, Range, Role, Tag
+from tsuyaku.text.passage import OBJECT, WRAP, Count, Edit, Passage, Range
 from tsuyaku.text.plurals import COUNT_MARKER
+from tsuyaku.text.protection.access_keys import lift_access_keys
 from tsuyaku.text.protection.alphabet import Alphabet
 from tsuyaku.text.protection.masking import Masked, mask
+from tsuyaku.text.protection.numbers import AMBIGUOUS_SEPARATOR, mend_separators
 from tsuyaku.text.protection.restoring import (
     Piece,
     complete,
+    curl_apostrophes,
     match_opening_case,
     restore,
     unchanged,
 )
-from tsuyaku.text.protection.spans import protect
-from tsuyaku.text.sentences import cut_in_two, find_sentences
+from tsuyaku.text.protection.spans import hide_placeholders, hide_unreadable
+from tsuyaku.text.sentences import (
+    cut_in_two,
+    find_sections,
+    find_sentences,
+    has_word,
+    is_repetitive,
+)
+from tsuyaku.text.wrapping.line_ends import join_broken_words, mark_wraps
+
+_MAX_TOKEN_LENGTH = 16  # SentencePiece's default, in characters
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,11 +59,14 @@ class Sentence:
     passage: Passage
     terms: Sequence[Edit]  # glossary terms, by their ranges in the source
     masked: Masked
+    foreign_text: str | None = None  # its words, if the model can read none of them
 
     @property
     def sole_term(self) -> str | None:
         """The target term, if the sentence is just one term, as a label or a heading may be."""
-        if not self.terms or self.passage.tags or self.terms[0][:2] != (self.start, self.end):
+        if not self.terms or any(tag.needs_alignment for tag in self.passage.tags):
+            return None
+        if self.terms[0][:2] != self.passage.source_range(0, len(self.passage.text)):
             return None
         return self.terms[0][2].upper() if self.masked.is_all_capitals else self.terms[0][2]
 
@@ -61,68 +76,14 @@ class Document:
         self.source = source
         self.sentences: list[Sentence] = []
         self._options = options
-        self._spacing: list[Edit] = []  # spaces between sentences that the target adds or drops
-        marker = COUNT_MARKER.match(source)
-        text = " " * marker.end() + source[marker.end() :] if marker else source
-        for whole in read_passages(text, options.format, options.max_markup_depth):
-            if marker:
-                whole.count = Count(int(marker[1]))
-            for passage in split_choices(whole, options.target_language):
-                self._add_passage(passage)
+        self._spacing: list[Change] = []  # spaces between sentences that the target adds or drops
+        self._term_length = 0  # of all target terms so far
+        for passage in self._read_passages():
+            follows_sentence = False
+            for section in find_sections(passage.text):
+                options.check_cancelled()
+                follows_sentence = self._add_section(passage.slice(*section), follows_sentence)
         self.sentences.sort(key=lambda sentence: sentence.start)
-
-    def _add_passage(self, passage: Passage) -> None:
-        options = self._options
-        terms = options.glossary.find(passage.text) if options.glossary else []
-        terms = [(*passage.source_range(start, end), target) for start, end, target in terms]
-        passage = protect(passage, options.alphabet)
-        previous_end = None
-        for found in find_sentences(passage.text, options.source_language, options.split_sentences):
-            for (start, end), sentence in self._fitting(passage, found, terms):
-                if previous_end is not None:
-                    self._adjust_spacing(passage, previous_end, start, sentence)
-                self.sentences.append(sentence)
-                previous_end = end
-
-    def _fitting(
-        self, passage: Passage, at: Range, terms: list[Edit]
-    ) -> Iterator[tuple[Range, Sentence]]:
-        """The sentence, in as many parts as it takes for each to fit the model."""
-        start, end = at
-        limit = self._options.max_tokens
-        if end - start <= 16 * limit:  # no token is longer
-            sentence = self._sentence(passage, start, end, terms)
-            if len(sentence.masked.tokens) <= limit or end - start == 1:
-                yield at, sentence
-                return
-        for first, last in cut_in_two(passage.text[start:end]):
-            if first < last:
-                yield from self._fitting(passage, (start + first, start + last), terms)
-
-    def _sentence(self, passage: Passage, start: int, end: int, terms: list[Edit]) -> Sentence:
-        part = passage.slice(start, end)
-        source_start, source_end = passage.source_range(start, end)
-        if terms:
-            terms = terms[bisect_left(terms, (source_start,)) : bisect_left(terms, (source_end,))]
-            terms = [term for term in terms if _is_intact(part, term)]
-        if part.tags:
-            part = _with_edge_tags(passage, part, start, end)
-            source_start = min(source_start, part.tags[0].start)
-            source_end = max(source_end, part.tags[-1].end)
-        masked = mask(part, self.source, self._options.alphabet, terms)
-        return Sentence(source_start, source_end, part, terms, masked)
-
-    def _adjust_spacing(self, passage: Passage, end: int, start: int, following: Sentence) -> None:
-        between, spaced = passage.text[end:start], self._options.alphabet.spaced
-        if spaced == uses_spaces(self._options.target_language):
-            return
-        if between == " ":
-            first, last = passage.source_range(end, start)
-            is_outside = self.sentences[-1].end <= first < following.start
-            if is_outside and self.source[first:last] in (" ", IDEOGRAPHIC_SPACE):
-                self._spacing.append((first, last, "" if spaced else " "))
-        elif not spaced and not any(map(str.isspace, between)):
-            self._spacing.append((following.start, following.start, " "))
 
     def mask(
         self,
@@ -131,13 +92,14 @@ class Document:
         inline_target_terms: bool = False,
         numbers: Sequence[Range] = (),
     ) -> Masked:
-        alphabet = self._options.alphabet
+        """The sentence masked anew, for a second search."""
         return mask(
             sentence.passage,
             self.source,
-            alphabet,
+            self._options.alphabet,
+            self._options.source_language,
             sentence.terms,
-            insist=inline_target_terms,
+            inline_target_terms=inline_target_terms,
             numbers=numbers,
         )
 
@@ -149,110 +111,130 @@ class Document:
         align: Callable[[str], WordAlignment] | None,
     ) -> list[Piece]:
         """The pieces that replace a sentence, given what the model wrote for `masked`."""
+        options = self._options
+        options.check_cancelled()
         if term := sentence.sole_term:
-            return [Piece(masked.passage.escape(term), sentence.terms[0][:2])]
+            pieces = restore(Masked(sentence.passage, []), term, None, options.check_cancelled)
+            return [piece._replace(aligned=sentence.terms[0][:2]) for piece in pieces]
         target = complete(masked, target.strip())
         if target == masked.passage.text and not sentence.terms:
             return self.untranslated(sentence)
         target = match_opening_case(masked, target)
-        return restore(masked, target, align(target) if align else None)
+        pieces = restore(masked, target, align(target) if align else None, options.check_cancelled)
+        if AMBIGUOUS_SEPARATOR.search(self.source, sentence.start, sentence.end):
+            languages = options.source_language, options.target_language
+            pieces = mend_separators(pieces, masked, self.source, *languages)
+        if len(pieces) > 1 and "'" in target:
+            syntax = ("{", "<") if options.format == "text" else ("{",)
+            pieces = curl_apostrophes(pieces, self.source, syntax)
+        return pieces
 
     def untranslated(self, sentence: Sentence) -> list[Piece]:
         return unchanged(sentence.passage, sentence.start, sentence.end)
 
-    def assemble(self, translations: Sequence[Sequence[Piece]]) -> "Assembly":
+    def assemble(self, translations: Sequence[Sequence[Piece]]) -> Assembly:
         """`translations` has the pieces of each sentence."""
         changes = [
-            _Change(sentence.start, sentence.end, pieces, True)
+            (sentence.start, sentence.end, pieces)
             for sentence, pieces in zip(self.sentences, translations, strict=True)
         ]
-        if self._spacing:
-            changes += [
-                _Change(start, end, [Piece(text)], False) for start, end, text in self._spacing
-            ]
-            changes.sort(key=lambda change: (change.start, change.end))
-        return Assembly(self.source, changes)
+        return Assembly(self.source, changes, self._spacing, self._options.check_cancelled)
+
+    def _read_passages(self) -> Iterator[Passage]:
+        text, options = self.source, self._options
+        if marker := COUNT_MARKER.match(text):
+            text = text[marker.end() :]
+        if options.format == "text" and options.split_sentences:
+            text = mark_wraps(text, options.source_language, options.check_cancelled)
+        if marker:
+            text = text.rjust(len(self.source), "\n")  # so that no offset moves
+        for passage in read_passages(
+            text, options.format, options.max_markup_depth, options.check_cancelled
+        ):
+            passage.count = Count(int(marker[1])) if marker else None
+            yield from split_choices(passage, options.target_language)
+
+    def _add_section(self, passage: Passage, follows_sentence: bool) -> bool:
+        """Returns whether a sentence reaches the end, so that the next section follows one."""
+        options, alphabet = self._options, self._options.alphabet
+        if WRAP in passage.text:
+            passage = join_broken_words(passage, alphabet)
+        if "&" in passage.text or "_" in passage.text:
+            passage = lift_access_keys(passage, alphabet)
+        terms = self._find_terms(passage, options.glossary) if options.glossary else []
+        words = hide_placeholders(passage)
+        passage = hide_unreadable(words, alphabet)
+        previous_end = 0 if follows_sentence else None
+        for found in find_sentences(passage.text, options.source_language, options.split_sentences):
+            options.check_cancelled()
+            if not has_word(passage.text, *found, alphabet.spaced):
+                self._add_if_foreign(passage.slice(*found), words)
+                continue
+            for (start, end), sentence in self._fitting(passage, found, terms):
+                if previous_end is not None:
+                    self._adjust_spacing(passage, previous_end, start, sentence)
+                self.sentences.append(sentence)
+                previous_end = end
+        return previous_end == len(passage.text)
+
+    def _find_terms(self, passage: Passage, glossary: Glossary) -> list[Edit]:
+        found = glossary.find(passage.text)
+        self._term_length += sum(len(target) for _, _, target in found)
+        check_growth(len(self.source), self._term_length)
+        return [(*passage.source_range(start, end), target) for start, end, target in found]
+
+    def _add_if_foreign(self, part: Passage, words: Passage) -> None:
+        start, end = part.source_range(0, len(part.text))
+        text = words.text[words.position(start) : words.position(end)].replace(OBJECT, "")
+        if has_word(text, 0, len(text)):
+            self.sentences.append(Sentence(start, end, part, (), Masked(part, []), text))
+
+    def _fitting(
+        self, passage: Passage, at: Range, terms: list[Edit]
+    ) -> Iterator[tuple[Range, Sentence]]:
+        """The sentence, in as many parts as it takes for the model to translate all of each."""
+        start, end = at
+        options = self._options
+        if end - start <= _MAX_TOKEN_LENGTH * options.max_tokens:
+            sentence = self._sentence(passage, start, end, terms)
+            tokens = sentence.masked.tokens
+            repeats = options.split_sentences and is_repetitive(sentence.passage.text, tokens)
+            if (len(tokens) <= options.max_tokens and not repeats) or end - start == 1:
+                yield at, sentence
+                return
+        for first, last in cut_in_two(passage.text[start:end]):
+            options.check_cancelled()
+            if first < last:
+                yield from self._fitting(passage, (start + first, start + last), terms)
+
+    def _sentence(self, passage: Passage, start: int, end: int, terms: list[Edit]) -> Sentence:
+        part = passage.slice(start, end)
+        source_start, source_end = passage.source_range(start, end)
+        if terms:
+            terms = terms[bisect_left(terms, (source_start,)) : bisect_left(terms, (source_end,))]
+            terms = [term for term in terms if _is_intact(part, term)]
+        if passage.tags and (tags := passage.tags_with_edges(start, end)):
+            part = replace(part, tags=tags)
+            source_start = min(source_start, tags[0].start)
+            source_end = max(source_end, tags[-1].end)
+        options = self._options
+        masked = mask(part, self.source, options.alphabet, options.source_language, terms)
+        return Sentence(source_start, source_end, part, terms, masked)
+
+    def _adjust_spacing(self, passage: Passage, end: int, start: int, following: Sentence) -> None:
+        between, spaced = passage.text[end:start], self._options.alphabet.spaced
+        if spaced == uses_spaces(self._options.target_language):
+            return
+        if between == " ":
+            first, last = passage.source_range(end, start)
+            is_outside = self.sentences[-1].end <= first < following.start
+            if is_outside and self.source[first:last] in (" ", IDEOGRAPHIC_SPACE):
+                self._spacing.append((first, last, [Piece("" if spaced else " ")]))
+        elif not spaced and not any(map(str.isspace, between)):
+            self._spacing.append((following.start, following.start, [Piece(" ")]))
 
 
 def _is_intact(sentence: Passage, term: Edit) -> bool:
     """Whether the term is neither inside an object, such as a URL, nor cut by a sentence's end."""
     start, end = sentence.position(term[0]), sentence.position(term[1])
     return start < end and sentence.source_range(start, end) == term[:2]
-
-
-def _with_edge_tags(passage: Passage, part: Passage, start: int, end: int) -> Passage:
-    """Adds the tags just outside a sentence whose partners are inside: their words may move."""
-    source_start, source_end = passage.source_range(start, end)
-    before = start - (passage.text[start - 1 : start] == " ")
-    lowest = passage.ends[before - 1] if before else passage.tags[0].start
-    behind = end + (passage.text[end : end + 1] == " ")
-    highest = passage.starts[behind] if behind < len(passage.text) else passage.tags[-1].end
-    opening: list[Tag] = []
-    closing: list[Tag] = []
-    for tag in part.tags:  # inner closing tags come first
-        if tag.role is Role.CLOSE and lowest <= tag.partner < source_start:
-            opening.append(Tag(tag.partner, source_start, Role.OPEN, tag.start))
-            source_start = tag.partner
-    for tag in reversed(part.tags):
-        if tag.role is Role.OPEN and source_end <= tag.partner < highest:
-            [partner] = passage.tags_between(tag.partner, tag.partner + 1)
-            closing.append(Tag(source_end, partner.end, Role.CLOSE, tag.start))
-            source_end = partner.end
-    return replace(part, tags=[*reversed(opening), *part.tags, *closing])
-
-
-@dataclass(slots=True)
-class _Change:
-    start: int
-    end: int
-    pieces: Sequence[Piece]
-    is_sentence: bool
-
-
-class Assembly:
-    """The source with its changes made. A copied range may hold changes too, as alt text does."""
-
-    def __init__(self, source: str, changes: Sequence[_Change]) -> None:
-        self._source, self._changes = source, changes
-        self._starts = [change.start for change in changes]
-        self._parts: list[str] = []
-        self._length = 0
-        self.sentence_alignments: list[Alignment] = []
-        self.word_alignments: list[Alignment] = []
-        self._target_ranges: dict[int, Range] = {}
-        self._copy(0, len(source), first=0)
-        self.target_ranges = [
-            self._target_ranges.get(index, (0, 0))
-            for index, change in enumerate(changes)
-            if change.is_sentence
-        ]
-        self.text = "".join(self._parts)
-
-    def _write(self, text: str) -> None:
-        self._parts.append(text)
-        self._length += len(text)
-
-    def _copy(self, start: int, end: int, first: int) -> None:
-        index = bisect_left(self._starts, start, first)
-        while index < len(self._changes) and (change := self._changes[index]).start < end:
-            self._write(self._source[start : change.start])
-            self._make(change, index)
-            start = change.end
-            index = bisect_left(self._starts, start, index + 1)
-        self._write(self._source[start:end])
-
-    def _make(self, change: _Change, index: int) -> None:
-        begun = self._length
-        for content, aligned in change.pieces:
-            piece_start = self._length
-            if isinstance(content, str):
-                self._write(content)
-            else:
-                self._copy(*content, first=index + 1)
-            if aligned:
-                self.word_alignments.append(Alignment(*aligned, piece_start, self._length))
-        if change.is_sentence:
-            self._target_ranges[index] = begun, self._length
-            self.sentence_alignments.append(
-                Alignment(change.start, change.end, begun, self._length)
-            )

@@ -18,7 +18,8 @@ from tsuyaku.errors import InvalidRequestError
 
 OBJECT = "\ufffc"  # stands for a range of the source that acts as a word and must not change
 INDEX = "\ufffb"  # the same for a subscript or superscript, which leans on its word
-SOFT_SPACE = "\u00a0"  # stands for a line break that does not end a sentence
+SOFT_SPACE = "\u00a0"  # stands for a <br> or a tab that does not end a sentence
+WRAP = "\x1f"  # stands for a line end inside a sentence; Python takes it for white space
 LINE_BREAKS = "\n\r\t\v\f\x1c\x1d\x1e\x85\u2028\u2029"  # and the tab, which ends a table's cell
 
 Range = tuple[int, int]
@@ -31,15 +32,21 @@ class Role(Enum):
     LEADER = auto()  # stays in front of the next word
     TRAILER = auto()  # stays behind the previous word
     SPACE = auto()  # takes the place of a plain space
+    LINE_END = auto()  # the same, but placed by length, so that lines keep their proportions
+    ACCESS_KEY = auto()  # marks a letter as a menu's keyboard shortcut
 
 
 class Tag(NamedTuple):
-    """A range of the source that the model does not see, put back by alignment."""
+    """A range of the source that the model does not see, and that is put back afterwards."""
 
     start: int
     end: int
     role: Role
     partner: int = -1  # where the other tag of a pair starts
+
+    @property
+    def needs_alignment(self) -> bool:
+        return self.role is not Role.LINE_END and self.role is not Role.ACCESS_KEY
 
 
 class Count(NamedTuple):
@@ -72,6 +79,31 @@ class Passage:
         first = bisect_left(self.tags, source_start, key=_start)
         return self.tags[first : bisect_left(self.tags, source_end, key=_start)]
 
+    def tags_with_edges(self, start: int, end: int) -> list[Tag]:
+        """The tags inside a range of the text, and those just outside whose words may move."""
+        source_start, source_end = self.source_range(start, end)
+        inside = list(self.tags_between(source_start, source_end))
+        before = start - (self.text[start - 1 : start] == " ")
+        lowest = self.ends[before - 1] if before else self.tags[0].start
+        behind = end + (self.text[end : end + 1] == " ")
+        highest = self.starts[behind] if behind < len(self.text) else self.tags[-1].end
+        opening: list[Tag] = []
+        closing: list[Tag] = []
+        for tag in self.tags_between(max(lowest, source_start - len("&amp;")), source_start):
+            if tag.role is Role.ACCESS_KEY and tag.end == source_start:
+                opening.append(tag)
+                source_start = tag.start
+        for tag in inside:  # inner closing tags come first
+            if tag.role is Role.CLOSE and lowest <= tag.partner < source_start:
+                opening.append(Tag(tag.partner, source_start, Role.OPEN, tag.start))
+                source_start = tag.partner
+        for tag in reversed(inside):
+            if tag.role is Role.OPEN and source_end <= tag.partner < highest:
+                [partner] = self.tags_between(tag.partner, tag.partner + 1)
+                closing.append(Tag(source_end, partner.end, Role.CLOSE, tag.start))
+                source_end = partner.end
+        return [*reversed(opening), *inside, *closing]
+
     def between_tags(self, start: int, end: int) -> Iterator[Range]:
         """The range of the text, cut wherever a tag lies in it."""
         for tag in self.tags_between(*self.source_range(start, end)):
@@ -82,6 +114,8 @@ class Passage:
         yield start, end
 
     def slice(self, start: int, end: int) -> "Passage":
+        if end - start == len(self.text) and not self.tags:
+            return self
         tags = self.tags and self.tags_between(*self.source_range(start, end))
         return Passage(
             self.text[start:end],
@@ -103,8 +137,10 @@ class Passage:
         for start, end, text in edits:
             source_start, source_end = self.source_range(start, end)
             parts += self.text[done:start], text
-            starts.extend([*self.starts[done:start], *[source_start] * len(text)])
-            ends.extend([*self.ends[done:start], *[source_end] * len(text)])
+            starts.extend(self.starts[done:start])
+            starts.extend([source_start] * len(text))
+            ends.extend(self.ends[done:start])
+            ends.extend([source_end] * len(text))
             if end - start > 1:
                 covered.update(self.tags_between(source_start, source_end))
             done = end

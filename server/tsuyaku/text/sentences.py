@@ -1,12 +1,12 @@
 """Finds the sentences of a passage, and cuts those that are too long for the model."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import sentencex
 
-from tsuyaku.text.languages import UNSPACED, UNSPACED_LETTER, uses_spaces
+from tsuyaku.text.languages import UNIT, UNSPACED, UNSPACED_LETTER, uses_spaces
 from tsuyaku.text.passage import LINE_BREAKS, Range
 
 _LINE = re.compile(f"[^{LINE_BREAKS}]+")
@@ -17,7 +17,7 @@ _WINDOW = 2000  # characters that sentencex gets at a time: on Japanese, its tim
 _WITHOUT_BRACKETS = str.maketrans(dict.fromkeys('"“”„«»()[]', " "))
 _WITHOUT_DIGITS = str.maketrans(dict.fromkeys("0123456789０１２３４５６７８９", "n"))
 _CLOSERS = "\"”“’'»«)]"
-# Those that sentencex lacks, and those that end a sentence only in front of other words.
+# Abbreviations that sentencex lacks, and those that it must not split in front of certain words.
 _ABBREVIATION = re.compile(
     r"\b(?:(?:Ms|Mx|Ft|Wm|Atty|(?i:e\.g|i\.e|cf|vs|viz|resp|approx|incl|excl))\. "
     r"|(?i:ca|vol|ch|chap|eq|para|pp|est|max|min|tel|ext|ref)\. (?=[\d$€£]|[IVX]{2})"
@@ -38,19 +38,55 @@ _BRACKETS = {'"': '"', "“": "”", "(": ")", "[": "]", "«": "»"}
 _WORD = re.compile(rf"[^\W\d_]{{2}}|[{UNSPACED}]|[^\W\d_\x00-\u052f]")
 # Where to cut a long sentence, from the best kind of place to the worst.
 _CUTS = [
-    re.compile(each) for each in (r"[.!?;:] |[。！？；：]", r", |[、，]| (?=[-–—(])", " ", ".")
+    re.compile(r"[.!?;:] |[。！？；：]"),
+    re.compile(r", |[、，]| (?=[-–—(])"),
+    re.compile(r" (?=(?:and|but|or|because|und|aber|oder|et|mais|y|pero|и) )"),
+    re.compile(" "),
+]
+_MIN_REPETITIVE_WORDS = 14
+
+SECTION_LENGTH = 20_000
+_SECTION_ENDS = [
+    re.compile(r"(?=[\r\n])"),
+    re.compile(r"[^\W\d]{5}[.!?](?=\s+[^\Wa-z])|。(?=\w)"),
+    re.compile(r"[.!?。！？](?=\s)"),
+    re.compile(r"\S(?=\s)"),
 ]
 
 
 def find_sentences(text: str, language: str, split: bool) -> Iterator[Range]:
-    """The ranges that hold something to translate. Line breaks always divide them."""
+    """The ranges of the sentences, less list marks and quotes. Line breaks always divide them."""
     spaced = uses_spaces(language)
     for line in _LINE.finditer(text):
         inner = _boundaries(line[0], language, spaced) if split else []
         for start, end in pairwise([0, *inner, len(line[0])]):
             start, end = _trim(text, line.start() + start, line.start() + end, split)
-            if (_WORD if spaced else UNSPACED_LETTER).search(text, start, end):
+            if start < end:
                 yield start, end
+
+
+def has_word(text: str, start: int, end: int, spaced: bool = True) -> bool:
+    """If the language is not `spaced`, only its own script counts."""
+    return (_WORD if spaced else UNSPACED_LETTER).search(text, start, end) is not None
+
+
+def is_repetitive(text: str, tokens: Sequence[int]) -> bool:
+    """Models lose their place in such a sentence, and then drop its ending."""
+    if len(tokens) < _MIN_REPETITIVE_WORDS or 2 * len(set(tokens)) > len(tokens):
+        return False
+    words = UNIT.findall(text)
+    pairs = set(pairwise(words))
+    return len(words) >= _MIN_REPETITIVE_WORDS and 3 * len(pairs) <= 2 * len(words)
+
+
+def find_sections(text: str) -> Iterator[Range]:
+    """Cuts a long text between sentences, so that no later step works on more than a section."""
+    start = 0
+    while len(text) - start > SECTION_LENGTH:
+        window = start + SECTION_LENGTH // 2, start + SECTION_LENGTH
+        ends = (match.end() for each in _SECTION_ENDS if (match := each.search(text, *window)))
+        yield start, (start := next(ends, window[1]))
+    yield start, len(text)
 
 
 def _boundaries(line: str, language: str, spaced: bool) -> list[int]:
@@ -129,5 +165,5 @@ def cut_in_two(text: str) -> tuple[Range, Range]:
         places = [match.end() for match in pattern.finditer(text, middle // 2, middle * 3 // 2 + 1)]
         if places := [place for place in places if place < len(text)]:
             break
-    cut = min(places, key=lambda place: abs(place - middle))
+    cut = min(places, key=lambda place: abs(place - middle), default=middle)
     return (0, len(text[:cut].rstrip())), (len(text) - len(text[cut:].lstrip()), len(text))

@@ -47,7 +47,7 @@ def split_choices(
             if selector.end() < end:
                 branch = passage.slice(selector.end(), end)
                 if is_plural:
-                    branch.count = _count_of(head, selector[1], target_language)
+                    branch = replace(branch, count=_count_of(head, selector[1], target_language))
                 yield from split_choices(branch, target_language, in_plural or is_plural, depth + 1)
     passage = passage.replace([(each.head.start(), each.end, OBJECT) for each in arguments])
     quoted_or_count = r"'[{}#][^']*+'|#" if in_plural else r"'[{}][^']*+'"

@@ -8,7 +8,7 @@ from functools import partial
 
 from tsuyaku.text.languages import JOINING
 from tsuyaku.text.markup.tags import Kind, Token, names, read_tokens
-from tsuyaku.text.passage import INDEX, OBJECT, SOFT_SPACE, Passage, Role, Tag
+from tsuyaku.text.passage import INDEX, OBJECT, SOFT_SPACE, WRAP, Passage, Role, Tag
 
 FORMATS = ("text", "html", "xml")
 
@@ -20,18 +20,18 @@ BLOCKS = names(
     select summary table tbody td template text textarea tfoot th thead title tr ul video"""
 )
 _TEXT_BLOCKS = names("blockquote div h1 h2 h3 h4 h5 h6 li ol p pre table td th tr ul")
-_XML_INLINE = names("g x bx ph pc mrk sc ec sm bpt ept it a b i u em strong span sub sup")
+_XML_INLINE = names("g x bx ph pc mrk sc ec sm cp bpt ept it a b i u em strong span sub sup")
 _UNTOUCHED = names("code kbd samp var tt pre math svg rt rp script style bpt ept it ph xliff:g")
 _DECORATIONS = names("svg rt rp bpt ept it")  # untouched, and no word of the sentence
 _PICTURES = names("img input x ph")  # each is a word where spaces surround it
 _TEXT_ATTRIBUTES = ("alt", "title", "placeholder", "aria-label", "aria-description", "label")
 _TEXT_META = ("description", "keywords", "title")
 
-_MAY_HOLD_TOKENS = re.compile(r"[<`*\[~]")
+_MAY_HOLD_TOKENS = re.compile(r"[<`*\[~{]")
 _REFERENCE = re.compile(
     r"&(?:#\d{1,8};?|#[xX][\da-fA-F]{1,8};?|[A-Za-z][\w.-]{0,31};|nbsp|amp|copy)"
 )
-_WRAPS = str.maketrans(dict.fromkeys("\n\r\t\f", SOFT_SPACE))
+_WHITE_SPACE = str.maketrans({"\n": WRAP, "\r": WRAP, "\t": SOFT_SPACE, "\f": SOFT_SPACE})
 _CONTINUES = re.compile(r"\s*(?:<[^<>]*>\s*){0,4}[a-zß-öø-ÿа-я]")
 _escape_text = partial(html.escape, quote=False)
 
@@ -46,14 +46,17 @@ _ESCAPES_BY_QUOTE: dict[str, Callable[[str], str]] = {
 }
 
 
-def read_passages(source: str, format: str, max_depth: int) -> list[Passage]:
+def read_passages(
+    source: str, format: str, max_depth: int, check_cancelled: Callable[[], None]
+) -> list[Passage]:
     if format == "text" and not _MAY_HOLD_TOKENS.search(source):
         return [Passage(source, range(len(source)), range(1, len(source) + 1))]
-    return _Reader(source, format, read_tokens(source, format, max_depth)).read()
+    tokens = read_tokens(source, format, max_depth, check_cancelled)
+    return _Reader(source, format, tokens).read(check_cancelled)
 
 
 class _Draft:
-    """A passage in the making."""
+    """A passage while it is being read."""
 
     def __init__(self, source: str, escape: Callable[[str], str], decode: bool) -> None:
         self.source, self.escape, self.decode = source, escape, decode
@@ -82,7 +85,7 @@ class _Draft:
 
     def finish(self) -> Passage:
         text = "".join(self.parts)
-        text = text.translate(_WRAPS) if self.decode else text
+        text = text.translate(_WHITE_SPACE) if self.decode else text
         return Passage(text, self.starts, self.ends, self.tags, self.escape)
 
 
@@ -94,11 +97,12 @@ class _Reader:
         # Ranges of tokens to read, and of the source around them. translate="yes" adds more.
         self.regions = [(0, len(tokens), 0, len(source))]
 
-    def read(self) -> list[Passage]:
+    def read(self, check_cancelled: Callable[[], None]) -> list[Passage]:
         while self.regions:
             index, stop, done, end = self.regions.pop()
             self._begin_passage()
             while index < stop:
+                check_cancelled()
                 self.draft.add_source(done, self.tokens[index].start)
                 index, done = self._read_token(index, stop, end)
             self.draft.add_source(done, end)
@@ -127,6 +131,9 @@ class _Reader:
             self._read_data(token)
         elif token.kind is Kind.SCRIPT or self._is_block(index):
             self._begin_passage()
+        elif token.partner == index + 1 and self.tokens[index + 1].start == token.end:
+            self._add_point(token.start, self.tokens[index + 1].end)  # an empty pair
+            return index + 2, self.tokens[index + 1].end
         elif token.partner is not None:
             if self._starts_new_item(index):
                 self._begin_passage()
@@ -158,7 +165,11 @@ class _Reader:
 
     def _add_point(self, start: int, end: int) -> None:
         trails = self.source[start - 1 : start].strip() and not JOINING.match(self.source, end)
-        self.draft.tags.append(Tag(start, end, Role.TRAILER if trails else Role.LEADER))
+        role, tags = Role.TRAILER if trails else Role.LEADER, self.draft.tags
+        if tags and tags[-1].end == start and tags[-1].partner < 0:  # a run of them moves as one
+            previous = tags.pop()
+            start, role = previous.start, role if previous.role is Role.TRAILER else Role.LEADER
+        tags.append(Tag(start, end, role))
 
     def _read_data(self, token: Token) -> None:
         data = _Draft(self.source, lambda text: text.replace("]]>", "]] >"), decode=False)
@@ -193,9 +204,12 @@ class _Reader:
         return token.name in BLOCKS
 
     def _is_untouched(self, token: Token, attributes: dict[str, re.Match[str]]) -> bool:
-        if _value(attributes, "translate") == "no" or _value(attributes, "translatable") == "false":
-            return True
-        if "notranslate" in _value(attributes, "class").split():
+        if attributes and (
+            _value(attributes, "translate") == "no"
+            or _value(attributes, "translatable") == "false"
+            or _value(attributes, "mtype") == "protected"
+            or "notranslate" in _value(attributes, "class").split()
+        ):
             return True
         if token.kind is not Kind.OPEN or token.partner is None:
             return False

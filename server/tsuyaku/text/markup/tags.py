@@ -6,11 +6,12 @@ what leaving the markup as it was depends on.
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cache
 
+from tsuyaku.text.markup.templates import TEMPLATE_LOGIC
 from tsuyaku.text.passage import malformed
 
 MAX_MARKUP_DEPTH = 256
@@ -26,20 +27,26 @@ _VOID_ELEMENTS = {
 }
 _PAIRED_EMPTY = ("bx", "ex")  # XLIFF's empty tags that begin and end a range
 
-_ATTRIBUTES = r"""(?:=\s*+"[^"]*+"|=\s*+'[^']*+'|[^<>])*+"""
-_TAG = rf"<(?P<slash>/)?(?P<name>{{name}}[\w:-]*+)(?![@+]|//){_ATTRIBUTES}>"
+# The bound keeps the time linear on a tag that is never closed.
+_ATTRIBUTES = r"""(?:=\s*+"[^"]*+"|=\s*+'[^']*+'|[^<>={]++|\{%[^%]{0,200}+%\}|[={]){0,400}+"""
 _DECLARATION = r"<!--.*?(?:-->|(?P<unended>\Z))|<![A-Za-z][^<>\[]*+(?:\[[^\[\]]*+\]\s*)?>"
 _SCRIPT = rf"<(?P<script>(?i:script|style))(?=[\s>]){_ATTRIBUTES}(?<!/)>.*?"
 _INSTRUCTION = r"<\?.*?(?:\?>|(?P<unended_instruction>\Z))"
+
+
+def _tag(name_start: str) -> str:
+    return rf"<(?P<slash>/)?(?P<name>{name_start}[\w:-]*+)(?![@+]|//){_ATTRIBUTES}>"
+
+
 _PATTERNS = {
     "html": (
-        rf"{_DECLARATION}|{_INSTRUCTION}|<!\[[^<>]*+>|<\d+:[\d:.]+>"  # WebVTT has times
+        rf"{TEMPLATE_LOGIC}|{_DECLARATION}|{_INSTRUCTION}|<!\[[^<>]*+>|<\d+:[\d:.]+>"  # WebVTT has times
         rf"|{_SCRIPT}(?:</(?i:(?P=script))\s*>|(?P<unended_script>\Z))"
-        rf"|{_TAG.format(name='[A-Za-z]')}"
+        rf"|{_tag('[A-Za-z]')}"
     ),
     "xml": (
         rf"<!\[CDATA\[(?P<data>.*?)(?:\]\]>|(?P<unended_data>\Z))|{_DECLARATION}|{_INSTRUCTION}"
-        "|" + _TAG.format(name=r"[^\W\d][\w.]*+")
+        f"|{TEMPLATE_LOGIC}|" + _tag(r"[^\W\d][\w.]*+")
     ),
     # Messages and notes hold tags too, and Markdown's code, links and emphasis.
     "text": (
@@ -49,7 +56,7 @@ _PATTERNS = {
         r"|(?P<address>\]\((?:[^()\n]|\([^()\n]*+\))*+\))"
         r"|(?P<emphasis>(?<![^\s(\[\"“*])(?:\*{1,3}+|~~)(?=[\w\[`{%<\"“])"
         r"|(?<=[^\s*])(?:\*{1,3}+|~~)(?!\w))"
-        "|" + _TAG.format(name=r"(?:[A-Za-z]|\d+(?=/?>))")
+        f"|{TEMPLATE_LOGIC}|" + _tag(r"(?:[A-Za-z]|\d+(?=/?>))")
     ),
 }
 _SELF_CLOSING = re.compile(r"""(?:^[^=]*|["'\s])/>\Z""")  # but not <a href=/docs/>
@@ -61,9 +68,13 @@ class Kind(Enum):
     CLOSE = auto()
     EMPTY = auto()
     COMMENT = auto()  # or a declaration or instruction
-    SCRIPT = auto()  # or a style sheet or fenced code, with its contents
+    SCRIPT = auto()  # or a style sheet, fenced code or a template's logic, with its contents
     CODE = auto()
     DATA = auto()  # a CDATA section
+
+
+_KINDS_BY_GROUP = {"code": Kind.CODE, "data": Kind.DATA}
+_KINDS_BY_GROUP |= dict.fromkeys(("script", "fence", "template"), Kind.SCRIPT)
 
 
 @dataclass(slots=True)
@@ -110,16 +121,19 @@ def _scan(source: str, format: str) -> Iterator[Token]:
             opens = not start or source[start - 1].isspace() or source[start - 1] in '(["“'
             yield Token(start, end, Kind.OPEN if opens else Kind.CLOSE, match[0])
         else:
-            kinds = {"script": Kind.SCRIPT, "fence": Kind.SCRIPT, "code": Kind.CODE}
-            yield Token(start, end, (kinds | {"data": Kind.DATA}).get(group, Kind.COMMENT))
+            yield Token(start, end, _KINDS_BY_GROUP.get(group, Kind.COMMENT))
 
 
-def read_tokens(source: str, format: str, max_depth: int) -> list[Token]:
+def read_tokens(
+    source: str, format: str, max_depth: int, check_cancelled: Callable[[], None] = lambda: None
+) -> list[Token]:
     """The pairs are well nested. A tag that would cross one is left without a partner."""
-    tokens = list(_scan(source, format))
+    tokens: list[Token] = []
     stack: list[int] = []
     open_names: Counter[str] = Counter()
-    for index, token in enumerate(tokens):
+    for index, token in enumerate(_scan(source, format)):
+        check_cancelled()
+        tokens.append(token)
         if token.kind is Kind.OPEN:
             stack.append(index)
             open_names[token.name] += 1

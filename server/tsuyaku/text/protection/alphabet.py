@@ -36,7 +36,7 @@ class Alphabet:
     a  a letter that joins a word     A  the same, missing from the vocabulary
     1  a digit                        2  a missing superscript, subscript or fraction
     u  a letter of an unspaced script U  the same, missing
-    -  a hyphen                       G  a missing ASCII symbol, which glues code together
+    -  a hyphen                       G  a missing ASCII symbol, as in a^b
     .  other punctuation              S  any other missing symbol, or an emoji
     O  an object                      Z  a missing invisible character
 
@@ -48,6 +48,7 @@ class Alphabet:
         self.spaced = spaced
         self._ordinary: set[str] = set()  # those seen so far that the model reads as they are
         self._describe = lru_cache(maxsize=20_000)(self._describe_uncached)
+        self.writes = lru_cache(maxsize=20_000)(self._writes_uncached)
 
     def codes(self) -> Iterator[str]:
         """X1, X2 and so on, or the nearest that a small vocabulary can both read and write."""
@@ -57,7 +58,13 @@ class Alphabet:
                 if number[0] != digits[0]:
                     yield letter + "".join(number)
 
-    def writes(self, text: str) -> bool:
+    def is_one_word(self, first: str, second: str) -> bool:
+        """Whether two runs of letters take fewer tokens together than apart, as a word's halves do."""
+        return len(self.source.encode(first + second)) < len(
+            self.source.encode(f"{first} {second}")
+        )
+
+    def _writes_uncached(self, text: str) -> bool:
         return spells(self.target, text) and self.target.decode(self.target.encode(text)) == text
 
     @cached_property

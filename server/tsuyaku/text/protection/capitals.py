@@ -9,12 +9,35 @@ from tsuyaku_export.vocabulary import Vocabulary
 _WORD = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)?")
 _CAPITAL = "[A-ZÀ-ÖØ-ÞĀ-ſΑ-ΩЀ-Я]"
 _RUN = re.compile(rf"\b{_CAPITAL}{{2,}}+(?:(?:['’-]|,? ){_CAPITAL}++\b)*+(?!\w)")
+_TWO_CAPITALS = re.compile(_CAPITAL * 2)
+# Words of protocols and programming languages, and the English that shows a word to be one.
+_KEYWORDS = frozenset(
+    ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "CONNECT", "TRACE", "SELECT", "INSERT", "UPDATE", "CREATE", "ALTER", "DROP", "JOIN", "WHERE", "FROM", "ORDER", "GROUP", "BY", "INTO", "TABLE", "LIMIT", "UNION", "PATH", "HOME", "DEBUG", "INFO", "ERROR"]
+)
+_CONSTANTS = frozenset(("NULL", "TRUE", "FALSE", "README"))
+_BEFORE_KEYWORD = re.compile(r"\b(?:an?|the|[Uu]se[sd]?|using|via|with|by|or|only|HTTP|SQL) $")
+_AFTER_KEYWORD = re.compile(
+    r" (?:request|method|statement|clause|command|quer[yi]e?|keyword|operator|variable|header|flag"
+    r"|instruction|directive|parameter|function|endpoint|call|signal|verb|constant|macro)s?\b"
+)
+
+
+def is_keyword(text: str, start: int, end: int) -> bool:
+    """Whether a run of capitals is a name, as in "the GET request", rather than emphasis."""
+    words = _WORD.findall(text, start, end)
+    if _AFTER_KEYWORD.match(text, end) or _CONSTANTS.issuperset(words):
+        return True
+    return _KEYWORDS.issuperset(words) and bool(
+        _BEFORE_KEYWORD.search(text, max(start - 8, 0), start)
+    )
 
 
 def find_capitals(text: str, vocabulary: Vocabulary) -> list[Range]:
     """The whole text, or the runs of capitals in it that are more than acronyms."""
     if text.isupper() and all(each.isupper() for each in text if each.isalpha()):
         return [(0, len(text))]
+    if not _TWO_CAPITALS.search(text):
+        return []
 
     def is_ordinary(word: str) -> bool:
         lengths = [len(vocabulary.encode(form)) for form in (word.lower(), word)]

@@ -1,11 +1,10 @@
 """The parts of a text that belong to a program or a network, and so must come through unchanged."""
 
 import re
-from collections.abc import Iterator
 from functools import cache
 
 from tsuyaku.text.languages import UNSPACED
-from tsuyaku.text.passage import OBJECT, Range
+from tsuyaku.text.passage import OBJECT
 
 _LETTER = rf"[^\W{UNSPACED}]"
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*+"
@@ -35,7 +34,7 @@ _KINDS = (
     r"`[^`\n]{1,200}+`",
     # paths, options, file and host names, identifiers
     rf"(?<![^\s(\"'“=])(?:[A-Za-z]:\\|\\\\|(?:~|\.{{0,2}})/(?=[A-Za-z_.])){_ADDRESS}",
-    r"(?:\\[nrt])+|(?<![^\s(\"'“\[,])--[a-z][a-z0-9-]*+(?:=[\w./-]*\w)?",
+    r"(?P<escape>(?:\\[nrt])+)|(?<![^\s(\"'“\[,])--[a-z][a-z0-9-]*+(?:=[\w./-]*\w)?",
     rf"(?<![./-]){_WORD_START}(?:[A-Za-z0-9_-]{{1,64}}+/){{0,8}}"
     r"(?:[A-Za-z0-9_-]{2,64}+|[A-Za-z](?=\.(?:com?|org|net|io)\b))"
     rf"(?:\.[A-Za-z0-9_-]{{1,64}}(?=\.[a-z]))*\.[a-z][a-z0-9_]++(?:\(\)|(?::\d+)?/{_ADDRESS}|:\d+)?",
@@ -64,13 +63,18 @@ def _pattern() -> re.Pattern[str]:
     return re.compile("|".join(_KINDS))
 
 
-def find_placeholders(text: str) -> Iterator[Range]:
-    if _MAY_HOLD_ANY.search(text):
-        yield from (match.span() for match in _pattern().finditer(text))
+def find_placeholders(text: str) -> list[re.Match[str]]:
+    """A match of the group `escape` is a line break or a tab that is written out."""
+    return list(_pattern().finditer(text)) if _MAY_HOLD_ANY.search(text) else []
 
 
 def is_count(original: str) -> bool:
     return len(original) < 50 and _COUNT.fullmatch(original) is not None
+
+
+def is_variable(original: str) -> bool:
+    """Whether a program fills it in, unlike a number, a name or an address."""
+    return original == "#" or original.lstrip("$#").startswith(("%", "{", "("))
 
 
 def is_positional(original: str) -> bool:

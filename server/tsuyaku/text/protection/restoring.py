@@ -2,12 +2,16 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from tsuyaku.text.alignment import WordAlignment, place_spaces, place_tags
 from tsuyaku.text.languages import JOINING, UNIT
-from tsuyaku.text.passage import Passage, Range
+from tsuyaku.text.passage import Passage, Range, Role
+from tsuyaku.text.protection.access_keys import place_access_key
 from tsuyaku.text.protection.masking import Masked
+from tsuyaku.text.wrapping.line_ends import place_line_ends
 
 _WORD = re.compile(f"(?:{JOINING.pattern})+")
 _STRAY_SPACE = re.compile(r" [.,](?!\S)")
@@ -40,46 +44,117 @@ def complete(masked: Masked, target: str) -> str:
 def match_opening_case(masked: Masked, target: str) -> str:
     """A model whose vocabulary lacks Ö, as T5's does, begins a sentence with ö."""
     first = target[:1]
+    if first.isascii() or first == "ß" or not masked.passage.text[0].isupper():
+        return target
     is_given = any(target.startswith(each.text) for each in masked.required)
-    if masked.passage.text[0].isupper() and not (first.isascii() or is_given or first == "ß"):
-        return first.upper() + target[1:]
-    return target
+    return target if is_given else first.upper() + target[1:]
 
 
-def restore(masked: Masked, target: str, alignment: WordAlignment | None) -> list[Piece]:
+def restore(
+    masked: Masked,
+    target: str,
+    alignment: WordAlignment | None,
+    check_cancelled: Callable[[], None],
+) -> list[Piece]:
     """`target` is complete. `alignment` is needed to place tags, and to say what aligns."""
     sentence = masked.passage
-    swaps = _find_swaps(masked, target)
-    all_capitals = masked.is_all_capitals
-
-    def pieces(start: int, end: int, aligned: Range | None = None) -> list[Piece]:
-        shouted = all_capitals or (
-            aligned and any(first <= aligned[0] < last for first, last in masked.capitals)
-        )
-        contents: list[str | Range] = []
-        for index in [*filter(swaps.__contains__, range(start, end)), end]:
-            text = target[start:index]
-            contents.append(sentence.escape(text.upper() if shouted else text))
-            if index < end:
-                swap = swaps[index]
-                contents.append(sentence.escape(swap) if isinstance(swap, str) else swap)
-            start = index + 1
-        return [Piece(content, aligned) for content in contents if content]
-
+    if not (alignment or masked.required or masked.respelt or masked.capitals or sentence.tags):
+        return [Piece(sentence.escape(target))]
+    spaces = place_spaces(sentence, alignment) if alignment else {}
+    # These take the place of the plain space in front of their unit.
+    taken = [alignment.target_units[unit - 1][1] for unit in spaces] if alignment else []
+    writer = _Writer(masked, target, taken)
     if alignment is None:
-        return pieces(0, len(target))
+        return writer.pieces(0, len(target), masked.is_all_capitals) + writer.leftovers()
     slots = defaultdict(list)
-    for slot, tag in place_tags(sentence, alignment):
+    for slot, tag in place_tags(sentence, alignment, check_cancelled):
         slots[slot].append(Piece((tag.start, tag.end)))
-    spaces = place_spaces(sentence, alignment)
     sources = [sentence.source_range(*unit) for unit in alignment.best_sources()]
+    capitals = _units_in_capitals(masked, alignment, sources)
     result: list[Piece] = []
     done = 0
     for index, (start, end) in enumerate([*alignment.target_units, (len(target), len(target))]):
         unusual = [Piece((tag.start, tag.end)) for tag in spaces.get(index, ())]
-        result += [*slots[2 * index], *(unusual or pieces(done, start)), *slots[2 * index + 1]]
-        result += pieces(start, end, sources[index]) if start < end else []
+        result += [
+            *slots[2 * index],
+            *(unusual or writer.pieces(done, start)),
+            *slots[2 * index + 1],
+        ]
+        result += (
+            writer.pieces(start, end, index in capitals, sources[index]) if start < end else []
+        )
         done = end
+    return result + writer.leftovers()
+
+
+class _Writer:
+    """Cuts the target into pieces, with stand-ins, line ends and access keys put back."""
+
+    def __init__(self, masked: Masked, target: str, taken: Sequence[int]) -> None:
+        self._target, self._escape = target, masked.passage.escape
+        self._swaps = _find_swaps(masked, target)
+        self._insertions: dict[int, list[str | Range]] = defaultdict(list)
+        sentence = masked.passage
+        if not sentence.tags:
+            return
+        for offset, tag in place_line_ends(sentence, target, {*self._swaps, *taken}):
+            self._insertions[offset].append((tag.start, tag.end))
+            if target[offset : offset + 1] == " ":
+                self._swaps[offset] = ""
+        for tag in (tag for tag in sentence.tags if tag.role is Role.ACCESS_KEY):
+            letter, mark = sentence.text[sentence.position(tag.start)], (tag.start, tag.end)
+            if (place := place_access_key(letter, target, self._swaps)) is not None:
+                self._insertions[place].append(mark)
+            else:  # as Japanese and Chinese menus do: 開く(&O)
+                self._insertions[len(target.rstrip(".:…"))] += ["(", mark, f"{letter.upper()})"]
+
+    def pieces(
+        self, start: int, end: int, in_capitals: bool = False, aligned: Range | None = None
+    ) -> list[Piece]:
+        contents: list[str | Range] = []
+        marked = [at for at in range(start, end) if at in self._swaps or at in self._insertions]
+        for index in [*marked, end]:
+            text = self._target[start:index]
+            contents.append(text.upper() if in_capitals else text)
+            start = index
+            if index < end:
+                contents += self._insertions.pop(index, ())
+                if index in self._swaps:
+                    contents.append(self._swaps[index])
+                    start += 1
+        return [self._piece(content, aligned) for content in contents if content]
+
+    def leftovers(self) -> list[Piece]:
+        return [self._piece(each, None) for rest in self._insertions.values() for each in rest]
+
+    def _piece(self, content: str | Range, aligned: Range | None) -> Piece:
+        return Piece(self._escape(content) if isinstance(content, str) else content, aligned)
+
+
+def _units_in_capitals(
+    masked: Masked, alignment: WordAlignment, sources: Sequence[Range]
+) -> set[int]:
+    """The target units that translate capitals. One word in capitals gives just one."""
+    if masked.is_all_capitals:
+        return set(range(len(sources)))
+    units: set[int] = set()
+    for start, end in masked.capitals:
+        inside = [index for index, source in enumerate(sources) if start <= source[0] < end]
+        if len(inside) > 1 and sources[inside[0]] == (start, end):
+            inside = [max(inside, key=lambda index: alignment.weights[index].max())]
+        units.update(inside)
+    return units
+
+
+def curl_apostrophes(pieces: Sequence[Piece], source: str, syntax: tuple[str, ...]) -> list[Piece]:
+    """In an ICU message, the apostrophe of l'{name} or l'<b> would quote what follows it."""
+    result = list(pieces)
+    for index, ((text, aligned), (following, _)) in enumerate(pairwise(pieces)):
+        if isinstance(text, str) and text.endswith("'") and not isinstance(following, str):
+            before = text[:-1] or (pieces[index - 1].content if index else "")
+            is_elision = isinstance(before, str) and before[-1:].isalpha()
+            if is_elision and source.startswith(syntax, following[0]):
+                result[index] = Piece(text[:-1] + "’", aligned)
     return result
 
 
@@ -97,6 +172,11 @@ def _find_swaps(masked: Masked, target: str) -> dict[int, str | Range]:
             if word not in seen:
                 required = next(ordered) if stand_ins[word].ordered else stand_ins[word]
                 swaps[start] = required.restored or ""
+                for is_padded, space in zip(
+                    required.padding, (start - 1, match.end()), strict=True
+                ):
+                    if is_padded and target[space : space + 1] == " ":
+                        swaps[space] = ""
             elif target[start - 1] == " ":
                 swaps[start - 1] = ""
             seen.add(word)

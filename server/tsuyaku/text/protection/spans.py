@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from tsuyaku.text.languages import IDEOGRAPHIC_SPACE, UNSPACED
-from tsuyaku.text.passage import LINE_BREAKS, OBJECT, Edit, Passage, Role, Tag
+from tsuyaku.text.passage import LINE_BREAKS, OBJECT, WRAP, Edit, Passage, Role, Tag
 from tsuyaku.text.protection.alphabet import Alphabet, spells
 from tsuyaku.text.protection.placeholders import find_placeholders
 
@@ -12,7 +12,7 @@ _DECOMPOSED = re.compile(
     "[^\\W\\d][\u0300-\u036f\u3099\u309a\uff9e\uff9f]{1,3}|[\u1100-\u11ff]{2,3}"
 )
 _OVERLONG_WORD = re.compile(rf"(?<!\S)[^\s{UNSPACED}]{{80,}}+")
-_ACCESS_KEY = re.compile(r"(?<!\S)[&_](?=[A-Z][a-z]+(?![\w;]*[_;]))|(?<=^[A-Z])[&_](?=[a-z]+\b)")
+_OPENERS, _CLOSERS = frozenset(" (\"'“"), frozenset(" )\"'”.,")
 _UNUSUAL_SPACE = re.compile(rf"[^\S{LINE_BREAKS}]{{2,}}|[^\S {LINE_BREAKS}]")
 _NEIGHBOURS = re.compile(rf"{OBJECT}(?:[ /:_.|=+-]?{OBJECT})+")
 
@@ -31,13 +31,22 @@ _SYMBOLS = re.compile(r"(?P<spaces>(?<! ) ++)?(?P<symbols>[SG2Z]++(?: [SG2Z]++)*
 _WORD_AHEAD = re.compile(r" +[aA1uO]")
 
 
-def protect(passage: Passage, alphabet: Alphabet) -> Passage:
-    """Leaves a text that holds only characters the model can read, objects and line breaks."""
-    passage = passage.hide(find_placeholders(passage.text))
-    if len(passage.text) >= 80:
+def hide_placeholders(passage: Passage) -> Passage:
+    text = passage.text
+    if found := find_placeholders(text):
+        # A written-out \n ends a line, unless it stands between spaces, as a word does.
+        passage = passage.replace([
+            (*part, "\n" if each["escape"] and not _is_spaced(text, *each.span()) else OBJECT)
+            for each in found
+            for part in passage.between_tags(*each.span())
+        ])  # fmt: skip
+    if len(text) >= 80 and max(map(len, text.split(" "))) >= 80:
         passage = passage.hide(match.span() for match in _OVERLONG_WORD.finditer(passage.text))
-    if "&" in passage.text or "_" in passage.text:
-        passage = _lift_access_keys(passage)
+    return passage
+
+
+def hide_unreadable(passage: Passage, alphabet: Alphabet) -> Passage:
+    """Leaves a text that holds only characters the model can read, objects and line breaks."""
     if not alphabet.is_ordinary(passage.text):
         passage = _compose(passage)
         passage = _hide_damaged_words(passage, alphabet)
@@ -48,11 +57,8 @@ def protect(passage: Passage, alphabet: Alphabet) -> Passage:
     return _plain_spaces(passage, usual=" " if alphabet.spaced else IDEOGRAPHIC_SPACE)
 
 
-def _lift_access_keys(passage: Passage) -> Passage:
-    """The marks of a menu's keyboard shortcuts, as in "&Open"."""
-    found = [match.span() for match in _ACCESS_KEY.finditer(passage.text)]
-    tags = [Tag(*passage.source_range(*at), Role.LEADER) for at in found]
-    return passage.replace([(*at, "") for at in found], tags)
+def _is_spaced(text: str, start: int, end: int) -> bool:
+    return text[start - 1 : start] in _OPENERS and text[end : end + 1] in _CLOSERS
 
 
 def _compose(passage: Passage) -> Passage:
@@ -110,5 +116,8 @@ def _plain_spaces(passage: Passage, usual: str) -> Passage:
             role = Role.TRAILER if start < kept else Role.SPACE if start == kept else Role.LEADER
             edits.append((start, end, " " if role is Role.SPACE else ""))
             if role is not Role.SPACE or passage.text[start:end] not in (" ", usual):
-                tags.append(Tag(*passage.source_range(start, end), role))
+                is_line_end = role is Role.SPACE and WRAP in passage.text[start:end]
+                tags.append(
+                    Tag(*passage.source_range(start, end), Role.LINE_END if is_line_end else role)
+                )
     return passage.replace(edits, tags)

@@ -1,0 +1,1 @@
+"""Sentences that run over line ends: finding them, joining them, and breaking them again."""
