@@ -27,7 +27,7 @@ from tsuyaku.text.protection.restoring import (
 from tsuyaku.text.protection.spans import hide_placeholders, hide_unreadable
 from tsuyaku.text.sentences import (
     cut_in_two,
-    find_sections,
+    split_sections,
     find_sentences,
     has_word,
     is_repetitive,
@@ -80,9 +80,9 @@ class Document:
         self._term_length = 0  # of all target terms so far
         for passage in self._read_passages():
             follows_sentence = False
-            for section in find_sections(passage.text):
+            for section in split_sections(passage):
                 options.check_cancelled()
-                follows_sentence = self._add_section(passage.slice(*section), follows_sentence)
+                follows_sentence = self._add_section(section, follows_sentence)
         self.sentences.sort(key=lambda sentence: sentence.start)
 
     def mask(

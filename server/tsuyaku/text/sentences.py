@@ -7,7 +7,7 @@ from itertools import pairwise
 import sentencex
 
 from tsuyaku.text.languages import UNIT, UNSPACED, UNSPACED_LETTER, uses_spaces
-from tsuyaku.text.passage import LINE_BREAKS, Range
+from tsuyaku.text.passage import LINE_BREAKS, Passage, Range
 
 _LINE = re.compile(f"[^{LINE_BREAKS}]+")
 _CELL_BORDER = re.compile(r"(?<!\S)\|(?!\S)")
@@ -79,14 +79,16 @@ def is_repetitive(text: str, tokens: Sequence[int]) -> bool:
     return len(words) >= _MIN_REPETITIVE_WORDS and 3 * len(pairs) <= 2 * len(words)
 
 
-def find_sections(text: str) -> Iterator[Range]:
+def split_sections(passage: Passage) -> Iterator[Passage]:
     """Cuts a long text between sentences, so that no later step works on more than a section."""
-    start = 0
+    text, start = passage.text, 0
     while len(text) - start > SECTION_LENGTH:
         window = start + SECTION_LENGTH // 2, start + SECTION_LENGTH
         ends = (match.end() for each in _SECTION_ENDS if (match := each.search(text, *window)))
-        yield start, (start := next(ends, window[1]))
-    yield start, len(text)
+        end = next(ends, window[1])
+        yield passage.slice(start, end)
+        start = end
+    yield passage.slice(start, len(text)) if start else passage
 
 
 def _boundaries(line: str, language: str, spaced: bool) -> list[int]:

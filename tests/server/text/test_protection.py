@@ -5,7 +5,7 @@ from tsuyaku.errors import InvalidRequestError
 
 SPANS = [
     *("%s", "%1$s", "%(name)s", "%@", "%1", "%NAME%", "%{name}", "{0}", "{}", "{name}", "{0:.2f}"),
-    *("{{name}}", "{{ user.name }}", "${name}", "$name", "{% if a %}", "[[name]]", ":smile:"),
+    *("{{name}}", "{{ user.name }}", "${name}", "$name", "{% url a %}", "[[name]]", ":smile:"),
     *("https://example.com/red-house?a=1&b=(2)", "www.example.com", "tom.o'neil+a@example.co.uk"),
     *("@tom", "#news", "`rm -rf a`", "config.yaml", "/etc/hosts", "C:\\temp\\a.txt", "--dry-run"),
     *("snake_case", "main()", "YYYY-MM-DD", "3f2a9c1d", "<name>", "&amp;", "<unk>", "⁇"),

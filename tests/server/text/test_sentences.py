@@ -91,7 +91,7 @@ def test_an_overlong_sentence_is_split_and_not_cut_off(long, split, limit):
 
 
 def test_an_overlong_sentence_is_cut_at_a_clause():
-    clause = " ".join(["the dog"] * 40)
+    clause = " ".join(f"the dog {number}" for number in range(16))
     assert len(vocabulary().encode(clause)) < LONG_SENTENCE_TOKENS
     assert model_inputs(f"{clause}, {clause} is red.") == [f"{clause},", f"{clause} is red."]
 

@@ -1,38 +1,93 @@
-"""Plain text, line for line. It streams: each run of whole lines is handed on as it arrives."""
+"""Plain text, line for line. It streams: whole lines are handed on as they arrive.
+
+The lines that one sentence is wrapped over make one segment, whose translation has as many lines.
+"""
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from tsuyaku.errors import InvalidRequestError
 from tsuyaku.files.extract import Extract, Segment, SourceFile
+from tsuyaku.text.wrapping.detection import LINES_AHEAD, LINES_BEHIND, find_continued
+
+_LINE_END = re.compile(r"(\r?\n|\r)")
 
 
 def extract(file: SourceFile) -> Iterator[Extract]:
-    pending: list[str] = []
-    length, line = 0, 1
+    """An empty part of the stream says that no more input is ready, as when a person is typing."""
+    lines = _Lines(file)
+    unfinished: list[str] = []
+    length = 0
     for part in file.stream_text():
+        if "\0" in part:
+            raise InvalidRequestError("this is not a text file: it holds NUL characters")
         if cut := part.rfind("\n") + 1 or part.rfind("\r", 0, -1) + 1:
-            yield (lines := _extract_lines("".join(pending) + part[:cut], line))
-            pending, length, line = [], 0, line + len(lines.segments)
-        pending.append(part[cut:])
-        length += len(part) - cut
+            lines.add("".join(unfinished) + part[:cut])
+            unfinished, length = [], 0
+        if rest := part[cut:]:
+            unfinished.append(rest)
+            length += len(rest)
         if length > file.limits.max_bytes:
             raise InvalidRequestError(
-                f"line {line}: a line may hold {file.limits.max_bytes:,} characters at most"
+                f"line {lines.next_number}: a line may hold "
+                f"{file.limits.max_bytes:,} characters at most"
             )
-    if length:
-        yield _extract_lines("".join(pending), line)
+        if cut or not part:
+            yield from lines.take(keep=LINES_AHEAD if part and file.split_sentences else 0)
+    lines.add("".join(unfinished))
+    yield from lines.take(keep=0)
 
 
-def _extract_lines(source: str, first_line: int) -> Extract:
-    if "\0" in source:
-        raise InvalidRequestError("this is not a text file: it holds NUL characters")
-    parts = re.split(r"(\r?\n|\r)", source)
-    lines, ends = parts[::2], [*parts[1::2], ""]
-    return Extract(
-        [
-            Segment(text, line=line)
-            for line, text in enumerate(lines if lines[-1] else lines[:-1], first_line)
-        ],
-        lambda texts: "".join(text + end for text, end in zip(texts, ends, strict=False)),
-    )
+class _Lines:
+    """The lines that have been read, and not yet handed on."""
+
+    def __init__(self, file: SourceFile) -> None:
+        self._file = file
+        self._texts: list[str] = []
+        self._ends: list[str] = []
+        self._behind: list[str] = []  # the last lines handed on, which show the text's width
+        self._first_number = 1
+
+    @property
+    def next_number(self) -> int:
+        return self._first_number + len(self._texts)
+
+    def add(self, source: str) -> None:
+        *parts, last = _LINE_END.split(source)
+        self._texts += parts[::2]
+        self._ends += parts[1::2]
+        if last:
+            self._texts.append(last)
+            self._ends.append("")
+
+    def take(self, keep: int) -> Iterator[Extract]:
+        """All but the last `keep` lines, and those that are joined to them."""
+        texts, ends = self._texts, self._ends
+        if len(texts) <= keep:
+            return
+        segments, segment_ends = [], []
+        start = 0
+        for last, is_continued in enumerate(islice(self._find_continued(), len(texts) - keep)):
+            if not is_continued:
+                wrapped = [texts[index] + ends[index] for index in range(start, last)]
+                text = "".join(wrapped) + texts[last]
+                segments.append(Segment(text, line=self._first_number + start))
+                segment_ends.append(ends[last])
+                start = last + 1
+        self._behind = (self._behind + texts[:start])[-LINES_BEHIND:]
+        self._first_number += start
+        del texts[:start], ends[:start]
+        if segments:
+            yield Extract(
+                segments,
+                lambda translations: "".join(
+                    text + end for text, end in zip(translations, segment_ends, strict=True)
+                ),
+            )
+
+    def _find_continued(self) -> Iterator[bool]:
+        if not self._file.split_sentences:
+            return (False for _ in self._texts)
+        lines = self._behind + self._texts
+        return find_continued(lines, self._file.source_language, start=len(self._behind))

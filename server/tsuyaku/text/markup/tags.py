@@ -40,7 +40,8 @@ def _tag(name_start: str) -> str:
 
 _PATTERNS = {
     "html": (
-        rf"{TEMPLATE_LOGIC}|{_DECLARATION}|{_INSTRUCTION}|<!\[[^<>]*+>|<\d+:[\d:.]+>"  # WebVTT has times
+        rf"{TEMPLATE_LOGIC}|{_DECLARATION}|{_INSTRUCTION}"
+        r"|<!\[[^<>]*+>|<\d+:[\d:.]+>"  # WebVTT has times
         rf"|{_SCRIPT}(?:</(?i:(?P=script))\s*>|(?P<unended_script>\Z))"
         rf"|{_tag('[A-Za-z]')}"
     ),

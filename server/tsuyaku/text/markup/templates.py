@@ -29,7 +29,8 @@ _KINDS = (
     _with_contents(_CODE_BLOCK, "endblock"),
     rf"{_OPEN}(?:{_STATEMENTS})\b{_BODY}",
     r"\{#\s[^#]{0,2000}+#\}",
-    r"\{\{[-~]?\s*+(?:[#/^!]|(?:if|range|with)\s|(?:else|end)(?=\s*+[-~]?\}\}| if))[^{}]{0,200}+\}\}",
+    r"\{\{[-~]?\s*+(?:[#/^!]|(?:if|range|with)\s|(?:else|end)(?=\s*+[-~]?\}\}| if))"
+    r"[^{}]{0,200}+\}\}",
     r"<%\s(?:[^%<]++|%(?!>)|<(?!%)){0,100}+%>",
 )
 TEMPLATE_LOGIC = rf"(?=\{{[%#{{]|<%)(?P<template>{'|'.join(_KINDS)})"

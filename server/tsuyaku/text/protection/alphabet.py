@@ -59,7 +59,7 @@ class Alphabet:
                     yield letter + "".join(number)
 
     def is_one_word(self, first: str, second: str) -> bool:
-        """Whether two runs of letters take fewer tokens together than apart, as a word's halves do."""
+        """The halves of a word take fewer tokens together than apart."""
         return len(self.source.encode(first + second)) < len(
             self.source.encode(f"{first} {second}")
         )

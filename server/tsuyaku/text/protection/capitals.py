@@ -11,8 +11,9 @@ _CAPITAL = "[A-ZÀ-ÖØ-ÞĀ-ſΑ-ΩЀ-Я]"
 _RUN = re.compile(rf"\b{_CAPITAL}{{2,}}+(?:(?:['’-]|,? ){_CAPITAL}++\b)*+(?!\w)")
 _TWO_CAPITALS = re.compile(_CAPITAL * 2)
 # Words of protocols and programming languages, and the English that shows a word to be one.
-_KEYWORDS = frozenset(
-    ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "CONNECT", "TRACE", "SELECT", "INSERT", "UPDATE", "CREATE", "ALTER", "DROP", "JOIN", "WHERE", "FROM", "ORDER", "GROUP", "BY", "INTO", "TABLE", "LIMIT", "UNION", "PATH", "HOME", "DEBUG", "INFO", "ERROR"]
+_KEYWORD = re.compile(
+    "GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS|CONNECT|TRACE|SELECT|INSERT|UPDATE|CREATE|ALTER|DROP"
+    "|JOIN|WHERE|FROM|ORDER|GROUP|BY|INTO|TABLE|LIMIT|UNION|PATH|HOME|DEBUG|INFO|ERROR"
 )
 _CONSTANTS = frozenset(("NULL", "TRUE", "FALSE", "README"))
 _BEFORE_KEYWORD = re.compile(r"\b(?:an?|the|[Uu]se[sd]?|using|via|with|by|or|only|HTTP|SQL) $")
@@ -27,7 +28,7 @@ def is_keyword(text: str, start: int, end: int) -> bool:
     words = _WORD.findall(text, start, end)
     if _AFTER_KEYWORD.match(text, end) or _CONSTANTS.issuperset(words):
         return True
-    return _KEYWORDS.issuperset(words) and bool(
+    return all(map(_KEYWORD.fullmatch, words)) and bool(
         _BEFORE_KEYWORD.search(text, max(start - 8, 0), start)
     )
 

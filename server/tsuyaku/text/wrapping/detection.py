@@ -54,11 +54,12 @@ class _Line(NamedTuple):
     is_open: bool  # it has text, and no sentence ends at its end
 
 
-def find_continued(lines: Sequence[str], language: str | None) -> Iterator[bool]:
-    """For each line, whether its last sentence goes on in the next line."""
+def find_continued(lines: Sequence[str], language: str | None, start: int = 0) -> Iterator[bool]:
+    """For each line from `start` on, whether its last sentence goes on in the next line."""
     judge = None
     joined, capitalised = 0, False
-    for index, line in enumerate(lines):
+    for index in range(start, len(lines)):
+        line = lines[index]
         following = lines[index + 1] if index + 1 < len(lines) else ""
         if (
             not following
