@@ -1,7 +1,7 @@
 import pytest
 
 from tests.server.text.fakes import model_inputs, scripted, shouting, translate, vocabulary
-from tsuyaku.translator import LONG_SENTENCE_TOKENS
+from tsuyaku.pipeline.requests.translation import LONG_SENTENCE_TOKENS
 from tsuyaku_export.checkpoint import MAX_SOURCE_TOKENS
 
 JA_EN, EN_JA = (("ja", "en"),), (("en", "ja"),)
@@ -76,7 +76,8 @@ def test_an_unknown_kanji_is_kept_and_latin_text_is_left_alone():
 
 
 def test_a_long_line_is_split_as_a_short_one_is():
-    assert model_inputs("雨です。" * 1500, JA_EN) == ["雨です。"] * 1500
+    output = translate(scripted({"雨です。": "It rains."}, pairs=JA_EN), "雨です。" * 6000)
+    assert output == " ".join(["It rains."] * 6000)
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,7 @@ _NEGATED_VERB = re.compile(r"\b(?:do|does|did|will|must|should|shall|can|could|w
 _FIRST_WORD = re.compile(rf"[{UNSPACED}]|\S+")
 _ITEM = re.compile(
     r"[-–—*+•·◦▪] |[•·]|\[[ xX\d]+\] |\(?(?:\d{1,2}(?:\.\d{1,2})*|[a-z]|[ivx]{2,4})[.)] "
-    r"|\[?\d{1,2}:\d\d(?::\d\d)?\]|\[?\d{4}-\d\d-\d\d|<[\w-]+> (?!.*</)|--?[a-z]"
+    r"|\[?\d{1,2}:\d\d(?::\d\d)?\]|\[?\d{4}-\d\d-\d\d|<[\w-]+> (?!.*</)|--?[a-z][\w=-]*+(?:, -|  )"
 )
 _DASH = re.compile("[-–—] [a-z]")
 _LABEL = re.compile(r"\[?\d{1,2}[:/.]\d|[^\s:]{1,20}(?: [^\s:]{1,20})?: ")  # of a speaker or field

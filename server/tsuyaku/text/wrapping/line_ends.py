@@ -22,7 +22,8 @@ _BROKEN_UNSPACED = re.compile(rf"(?<=[{UNSPACED}、，]){_WRAPS}(?=[{UNSPACED}�
 _GAP = re.compile(
     rf" |(?<=[{UNSPACED}、，])(?=[{UNSPACED}「（])(?![ぁぃぅぇぉっゃゅょァィゥェォッャュョー々])"
 )
-_BAD_START = re.compile(r"[-–—*+>#=|:;!?%»]|\d{1,2}[.)] ")  # would read as a list, or stand alone
+# A line that began so would read as a list, or with punctuation or an ending cut from its word.
+_BAD_START = re.compile(r" (?:[-–—*+>#=|:;!?%»]|\d{1,2}[.)] )|[ぁ-ん]")
 _BAD_START_COST, _CLAUSE_GAIN = 12, 8  # in characters
 
 
@@ -81,7 +82,7 @@ def place_line_ends(sentence: Passage, target: str, taken: Container[int]) -> li
 
 def _best_gap(target: str, gaps: Sequence[int], ideal: float, ends_clause: bool) -> int:
     def cost(gap: int) -> float:
-        is_bad_start = _BAD_START.match(target, gap + 1) is not None
+        is_bad_start = _BAD_START.match(target, gap) is not None
         follows_clause = ends_clause and target[gap - 1] in ",;:、，"
         return abs(gap - ideal) + _BAD_START_COST * is_bad_start - _CLAUSE_GAIN * follows_clause
 
