@@ -20,17 +20,17 @@ from tsuyaku.text.protection.restoring import (
     Piece,
     complete,
     curl_apostrophes,
-    match_opening_case,
+    mend_opening,
     restore,
     unchanged,
 )
 from tsuyaku.text.protection.spans import hide_placeholders, hide_unreadable
 from tsuyaku.text.sentences import (
     cut_in_two,
-    split_sections,
     find_sentences,
     has_word,
     is_repetitive,
+    split_sections,
 )
 from tsuyaku.text.wrapping.line_ends import join_broken_words, mark_wraps
 
@@ -119,7 +119,7 @@ class Document:
         target = complete(masked, target.strip())
         if target == masked.passage.text and not sentence.terms:
             return self.untranslated(sentence)
-        target = match_opening_case(masked, target)
+        target = mend_opening(masked, target)
         pieces = restore(masked, target, align(target) if align else None, options.check_cancelled)
         if AMBIGUOUS_SEPARATOR.search(self.source, sentence.start, sentence.end):
             languages = options.source_language, options.target_language

@@ -41,8 +41,10 @@ def complete(masked: Masked, target: str) -> str:
     return " ".join([body, *missing]).lstrip() + target[len(body) :]
 
 
-def match_opening_case(masked: Masked, target: str) -> str:
-    """A model whose vocabulary lacks Ö, as T5's does, begins a sentence with ö."""
+def mend_opening(masked: Masked, target: str) -> str:
+    """T5 begins a fragment as the end of a compound, and writes ö for the Ö that it lacks."""
+    if target[0] == "-" and target[1:2].isalpha() and masked.passage.text[0].isalpha():
+        target = target[1:]
     first = target[:1]
     if first.isascii() or first == "ß" or not masked.passage.text[0].isupper():
         return target

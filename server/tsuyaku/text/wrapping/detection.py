@@ -30,7 +30,7 @@ _USUAL_WIDTHS = range(58, 101)
 
 MARGIN = " \t>"  # an indent, and the quote marks of e-mail
 _CLOSERS = "\"'”“’»«)]」』）*_"
-_OPENERS = "\"'“„‘«([¿¡*_"
+_OPENERS = "\"'“„‘«([¿¡*_`-"
 _FULL_STOPS = ".。।۔"
 _FINAL = (*_FULL_STOPS, *"!?…！？؟")
 _INNER_END = re.compile(r"[^\W\d_]{2}[.!?][\"'”’)]* +[\"'“(]*(?P<next>[^\W\d_])|。")
