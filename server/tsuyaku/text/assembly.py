@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 from tsuyaku.messages import Alignment
 from tsuyaku.text.passage import Range
@@ -30,7 +31,7 @@ class Assembly:
         self._copy(0, len(source), first=0)
         self.text = "".join(self._parts)
 
-    @property
+    @cached_property
     def target_ranges(self) -> list[Range]:
         """Where each sentence lies in the translation."""
         return [self._written.get(change[:2], (0, 0)) for change in self._sentences]

@@ -10,7 +10,7 @@ from tsuyaku.text.glossary import Glossary, check_growth
 from tsuyaku.text.languages import IDEOGRAPHIC_SPACE, uses_spaces
 from tsuyaku.text.markup.icu import split_choices
 from tsuyaku.text.markup.passages import read_passages
-from tsuyaku.text.passage import OBJECT, WRAP, Count, Edit, Passage, Range
+from tsuyaku.text.passage import OBJECT, WRAP, Count, Edit, Passage, Range, never_cancelled
 from tsuyaku.text.plurals import COUNT_MARKER
 from tsuyaku.text.protection.access_keys import lift_access_keys
 from tsuyaku.text.protection.alphabet import Alphabet
@@ -49,7 +49,7 @@ class ParseOptions:
     split_sentences: bool
     max_tokens: int
     max_markup_depth: int
-    check_cancelled: Callable[[], None] = lambda: None  # called often; raises to stop the work
+    check_cancelled: Callable[[], None] = never_cancelled  # called often; raises to stop the work
 
 
 @dataclass(slots=True)

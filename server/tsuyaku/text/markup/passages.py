@@ -8,7 +8,16 @@ from functools import partial
 
 from tsuyaku.text.languages import JOINING
 from tsuyaku.text.markup.tags import Kind, Token, names, read_tokens
-from tsuyaku.text.passage import INDEX, OBJECT, SOFT_SPACE, WRAP, Passage, Role, Tag
+from tsuyaku.text.passage import (
+    INDEX,
+    OBJECT,
+    SOFT_SPACE,
+    WRAP,
+    Passage,
+    Role,
+    Tag,
+    never_cancelled,
+)
 
 FORMATS = ("text", "html", "xml")
 
@@ -47,7 +56,7 @@ _ESCAPES_BY_QUOTE: dict[str, Callable[[str], str]] = {
 
 
 def read_passages(
-    source: str, format: str, max_depth: int, check_cancelled: Callable[[], None]
+    source: str, format: str, max_depth: int, check_cancelled: Callable[[], None] = never_cancelled
 ) -> list[Passage]:
     if format == "text" and not _MAY_HOLD_TOKENS.search(source):
         return [Passage(source, range(len(source)), range(1, len(source) + 1))]

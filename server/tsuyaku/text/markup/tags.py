@@ -12,7 +12,7 @@ from enum import Enum, auto
 from functools import cache
 
 from tsuyaku.text.markup.templates import TEMPLATE_LOGIC
-from tsuyaku.text.passage import malformed
+from tsuyaku.text.passage import malformed, never_cancelled
 
 MAX_MARKUP_DEPTH = 256
 
@@ -126,7 +126,7 @@ def _scan(source: str, format: str) -> Iterator[Token]:
 
 
 def read_tokens(
-    source: str, format: str, max_depth: int, check_cancelled: Callable[[], None] = lambda: None
+    source: str, format: str, max_depth: int, check_cancelled: Callable[[], None] = never_cancelled
 ) -> list[Token]:
     """The pairs are well nested. A tag that would cross one is left without a partner."""
     tokens: list[Token] = []
