@@ -58,7 +58,7 @@ class Archive:
     def read(self, name: str) -> bytes:
         """A part to translate. Together, these count against the limit on a file's size."""
         if name not in self:
-            raise InvalidRequestError(f"this is not a {self._format} file: it lacks {name!r:.100}")
+            raise InvalidRequestError(f"this is not a valid {self._format} file: it lacks {name!r:.100}")
         self._text_bytes += self._entries[name].file_size
         if self._text_bytes > self._limits.max_bytes:
             raise InvalidRequestError(
@@ -101,7 +101,7 @@ class Archive:
             yield
         except _ZIP_ERRORS as error:
             raise InvalidRequestError(
-                f"this is not a {self._format} file, or it is damaged: {error!s:.200}"
+                f"this is not a valid {self._format} file, or it is damaged: {error!s:.200}"
             ) from None
 
 

@@ -10,6 +10,10 @@ from tsuyaku.text.passage import Range
 PART_CHARACTERS = 20_000  # a longer document is cut into several texts, between blocks
 
 XML_ENCODING = r"""\A\s*<\?xml\b[^<>]{0,200}?encoding\s*=\s*["'](?P<charset>[\w.:-]+)"""
+# As browsers read them. A declaration that can be read as ASCII is not in UTF-16.
+_MEANT_CHARSETS = dict.fromkeys(("iso-8859-1", "latin1", "us-ascii"), "cp1252")
+_MEANT_CHARSETS |= dict.fromkeys(("utf-16", "utf-16le", "utf-16be", "unicode"), "utf-8")
+_MEANT_CHARSETS |= {"shift_jis": "cp932", "x-sjis": "cp932", "gb2312": "gb18030"}
 _ROOT_TAG = re.compile(r"(?:[^<]|<!--.*?-->|<[?!][^>]*>)*+(<[^<>]*>)", re.DOTALL)
 _LANGUAGE = re.compile(r"""(\s(?:xml:)?lang\s*=\s*["']?)[\w-]+""", re.IGNORECASE)
 _HTML_CUTS = names("article dd div dt h1 h2 h3 h4 h5 h6 li ol option p section table tr ul")
@@ -29,8 +33,7 @@ def read_as_utf8(file: SourceFile, *declarations: str) -> str:
     patterns = [re.compile(each, re.IGNORECASE | re.DOTALL) for each in declarations]
     opening = file.data[: 1 << 16].decode("latin-1")
     declared = next((match["charset"] for each in patterns if (match := each.search(opening))), "")
-    # A declaration that can be read as ASCII is not in UTF-16, whatever it says.
-    source = file.read_text(None if re.match("(?i)utf-?(16|32)|unicode|$", declared) else declared)
+    source = file.read_text(_MEANT_CHARSETS.get(declared.lower(), declared) or None)
     found = [match for each in patterns if (match := each.search(source))]
     wrong = [each for each in found if each["charset"].lower() not in ("utf-8", "utf8")]
     return splice(source, [(*each.span("charset"), "utf-8") for each in wrong])
