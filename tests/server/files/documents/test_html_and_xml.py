@@ -9,7 +9,9 @@ from tests.support.files import hostile, identity, translated
 from tsuyaku.errors import InvalidRequestError
 from tsuyaku.files.documents import xml
 
-PAGE = '<html><head><title>A door</title></head><body><p class="a">A <b>red</b> door</p></body></html>'
+PAGE = (
+    '<html><head><title>A door</title></head><body><p class="a">A <b>red</b> door</p></body></html>'
+)
 
 
 @pytest.mark.parametrize(

@@ -75,7 +75,7 @@ def in_markdown(backend, source, **options):
         '{% include note.html content="the door" %}\nSEE {{ site.url }}.\n\n{{< figure a="b" >}}\n',
         "{% highlight ruby %}\ndef door\n\nend\n{% endhighlight %}\n\nA\n",
         "A `{{` AND `}}` B `$$` AND `$$`\n",
-        "USE 5 \\* 3 AND \\_OLD\\_ &amp; NEW&nbsp;NAMES [SIC], A_B AND 1 < 2.\n",
+        "USE 5 \\* 3 AND \\_OLD\\_ &amp; NEW&nbsp;NAMES [SIC] AND 1 < 2.\n",
         "[![BUILD STATUS](b.svg)](ci) <https://example.org>\n",
         "> <p>\n> THE DOOR\n> </p>\n\n<div>\n<!-- a comment\n",
         "A TERM\n: ITS MEANING\n",

@@ -104,7 +104,8 @@ def test_headers_footers_tables_comments_and_notes_are_translated():
     parts["word/notes.xml"] = parts["word/header1.xml"].replace(b">header<", b">note<")
     notes = "application/vnd.openxmlformats-officedocument.wordprocessingml.footnotes+xml"
     parts["[Content_Types].xml"] = parts["[Content_Types].xml"].replace(
-        b"</Types>", f'<Override PartName="/word/notes.xml" ContentType="{notes}"/></Types>'.encode()
+        b"</Types>",
+        f'<Override PartName="/word/notes.xml" ContentType="{notes}"/></Types>'.encode(),
     )
     result = unzipped(translated(capitals(), zipped(parts), "a.docx"))
     assert list(result) == list(parts)

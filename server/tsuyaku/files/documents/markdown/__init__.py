@@ -4,32 +4,21 @@ Each paragraph, heading and table cell goes to the text layer as HTML, so that t
 Markdown may hold needs no rules of its own. Its translation replaces its range of the file.
 """
 
-import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from tsuyaku.errors import InvalidRequestError
 from tsuyaku.files.documents.markdown.anchors import update_heading_links
 from tsuyaku.files.documents.markdown.extensions import mask_extensions
 from tsuyaku.files.documents.markdown.front_matter import extract_front_matter, split_front_matter
-from tsuyaku.files.documents.markdown.parser import Event, link_labels
+from tsuyaku.files.documents.markdown.html_blocks import (
+    HtmlBlock,
+    read_html_block,
+    write_html_block,
+)
+from tsuyaku.files.documents.markdown.parser import link_labels
 from tsuyaku.files.documents.markdown.reading import Paragraph, read_blocks
 from tsuyaku.files.documents.markdown.writing import Writer
 from tsuyaku.files.extract import Extract, Segment, SourceFile, line_finder, splice
-
-# A blank line ends an HTML block, even inside one of these. The text layer would refuse the part.
-_OPENS_RAW_TEXT = re.compile(r"<(?:!--|\?|script\b|style\b)", re.IGNORECASE)
-_CLOSES_RAW_TEXT = re.compile(r"(?:--|\?|</script\s*|</style\s*)>", re.IGNORECASE)
-_OPENING_TAG = re.compile(r"\A\s*<[^<>]*>")
-_LINE_END = re.compile(r"[ \t]*\r?\n")
-_BLANK_LINE = re.compile(r"\n[ \t\r]*(?=\n)")
-
-
-class HtmlBlock(NamedTuple):
-    start: int
-    end: int
-    text: str
-    prefix: str  # the > and indent of its lines
 
 
 def extract(file: SourceFile) -> Extract:
@@ -48,7 +37,7 @@ def extract(file: SourceFile) -> Extract:
     for block in read_blocks(source, masked):
         if isinstance(block, Paragraph):
             paragraphs.append(block)
-        elif html_block := _read_html(source, block):
+        elif html_block := read_html_block(source, block):
             html_blocks.append(html_block)
     worded = [each for one in paragraphs for each in (one, *one.alt_texts) if each.markup.has_words]
     texts = [(str(each.markup), each.start) for each in worded]
@@ -59,7 +48,7 @@ def extract(file: SourceFile) -> Extract:
         translated = dict(zip(worded, translations, strict=False))
         writer = Writer(source, link_labels(masked.copy), translated)
         edits = [
-            (block.start, block.end, _write_html(block, text))
+            (block.start, block.end, write_html_block(block, text))
             for block, text in zip(html_blocks, translations[len(worded) :], strict=False)
             if text != block.text
         ]
@@ -75,26 +64,3 @@ def extract(file: SourceFile) -> Extract:
         return f"{front_matter.rebuild(translations[len(segments) :])!s}{new_body.decode()}"
 
     return Extract([*segments, *front_matter.segments], rebuild)
-
-
-def _read_html(source: bytes, lines: Sequence[Event]) -> HtmlBlock | None:
-    text = b"".join(source[line.start : line.end] for line in lines).decode()
-    if text.lstrip().startswith(("<?", "<![")):
-        return None
-    openings = list(_OPENS_RAW_TEXT.finditer(text))
-    if openings and not _CLOSES_RAW_TEXT.search(text, openings[-1].end()):
-        return None
-    prefix = source[lines[0].end : lines[1].start] if len(lines) > 1 else b""
-    body = text.rstrip("\r\n")
-    return HtmlBlock(lines[0].start, lines[-1].end - len(text) + len(body), body, prefix.decode())
-
-
-def _write_html(block: HtmlBlock, text: str) -> str:
-    """A block may depend on having its first tag alone on a line, and ends at a blank line."""
-    old, new = _OPENING_TAG.match(block.text), _OPENING_TAG.match(text)
-    line_end = old and _LINE_END.match(block.text, old.end())
-    if new and line_end and not _LINE_END.match(text, new.end()):
-        text = new[0] + line_end[0] + text[new.end() :]
-    if not _BLANK_LINE.search(block.text):
-        text = _BLANK_LINE.sub("", text.rstrip())
-    return text.replace("\n", f"\n{block.prefix}")

@@ -21,9 +21,11 @@ _CONTAINER_PREFIX = re.compile(rb"[ \t>]*")
 _LINE_BREAK = re.compile(r"[\r\n][\s>]*")
 _FOOTNOTE_MARK = re.compile(rb"\[\^[A-Za-z0-9-]++\](?![(\[])")
 _TEMPLATE_LOGIC = re.compile(rb"\{%-? *(?:if|el|end|for|unless|case|when|raw)|\{\{[<%] */")
-# Left out are tags that InlineMarkup would take for its own, and those whose content is not HTML.
+# Left out are tags that InlineMarkup would take for its own, those whose content is not HTML, and
+# those that hold the > of a block quote's next line.
 _ORDINARY_TAG = re.compile(
-    rb"</?(?!(?:g|ph|sm|script|style)[\s/>]|(?:br|hr|sub|sup) id=)[a-z][^\r\n]*", re.IGNORECASE
+    rb"</?(?!(?:g|ph|sm|script|style)[\s/>]|(?:br|hr|sub|sup) id=)[a-z](?:.|\n(?![ \t]*>))*+",
+    re.IGNORECASE,
 )
 
 

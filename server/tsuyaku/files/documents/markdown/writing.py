@@ -33,8 +33,8 @@ _STYLES = (
     Style(escapes_punctuation=True, emphasis_as_html=True, joins_lines=True),
 )
 
-# These would change the text and leave the structure alone, so the parser's check would miss them.
-_ALWAYS_ESCAPED = re.compile(r"\\(?![\w ])|\\(?=_)|&(?=#?\w+;)|(?<= )#(?=#*\Z)")
+# The check of the structure would miss these: it compares no text, and drops each line's >.
+_ALWAYS_ESCAPED = re.compile(r"\\(?![\w ])|\\(?=_)|&(?=#?\w+;)|(?<= )#(?=#*\Z)|^>")
 _PUNCTUATION = re.compile(
     r"(?P<address>https?://[\w/.~&=?#%+:-]++)"
     r"|[\\`*_\[\]<~$|{]|&(?=#?\w+;)|[!#]\Z|^[-+=:!?>#(]|(?:(?<=^\d)|(?<=\d\d))[.)](?!\S)"
@@ -83,6 +83,8 @@ class Writer:
         for before, part, after in zip([None, *read], read, [*read[1:], None], strict=False):
             match part:
                 case Text(text):
+                    if isinstance(before, Placed) and before.item.kind == "HardBreak":
+                        text = text.lstrip()
                     first_line, *others = (_escape(x, escapes, style) for x in _WRAP.split(text))
                     text = first_line + "".join(next(line_breaks, " ") + line for line in others)
                     if style.encodes_neighbours and _is_emphasis(before, Role.CLOSES):
