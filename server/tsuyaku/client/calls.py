@@ -65,11 +65,13 @@ def _build(kind: type[Request], lists: dict[str, Any], options: dict[str, Any]) 
 
 def _check_each(name: str, texts: object) -> None:
     """Protocol buffers refuse a list without saying which of its items is wrong."""
-    for index, text in enumerate(texts if isinstance(texts, Sequence) else ()):
+    if not isinstance(texts, Sequence):
+        return
+    for index, text in enumerate(texts):
         if not isinstance(text, str):
             reason = f"{name} must be strings, not {type(text).__name__}"
         elif any("\ud800" <= character <= "\udfff" for character in text):
             reason = "a lone surrogate is not text"
         else:
             continue
-        raise InvalidRequestError(f"text {index + 1}: {reason}")
+        raise InvalidRequestError(reason).in_text(index, len(texts))

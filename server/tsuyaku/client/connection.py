@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -47,6 +48,7 @@ CHANNEL_OPTIONS = (
     ("grpc.dns_min_time_between_resolutions_ms", 5_000),
 )
 _SERVER_IS_AWAY = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
+_ABOUT_ONE_TEXT = re.compile(r"text (\d+): ")  # as InvalidRequestError.in_text writes it
 _STATUS_CODES = {code.value[0]: code for code in grpc.StatusCode}
 
 
@@ -143,6 +145,10 @@ class Connection:
     def _error(self, code: grpc.StatusCode, message: str) -> TsuyakuError:
         """The error that Translator raises for the same mistake, or else a ServerError."""
         match code:
+            case grpc.StatusCode.INVALID_ARGUMENT if about := _ABOUT_ONE_TEXT.match(message):
+                error = InvalidRequestError(message)
+                error.text_index, error.reason = int(about[1]) - 1, message[about.end() :]
+                return error
             case grpc.StatusCode.INVALID_ARGUMENT:
                 return InvalidRequestError(message)
             case grpc.StatusCode.NOT_FOUND:

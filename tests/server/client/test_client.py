@@ -105,3 +105,20 @@ def test_an_absent_server_is_named():
         with Client(address) as client, pytest.raises(ServerError, match=address) as caught:
             client.list_models()
     assert caught.value.code == StatusCode.UNAVAILABLE
+
+
+@pytest.mark.parametrize("bad", [None, "\ud800", "<b>"], ids=["none", "surrogate", "malformed"])
+def test_an_error_in_a_batch_names_the_text(server, bad):
+    with pytest.raises(InvalidRequestError, match=r"^text 2: ") as caught:
+        server.client.translate(["The door.", bad], format="xml")
+    assert (caught.value.text_index, f"text 2: {caught.value.reason}") == (1, str(caught.value))
+
+
+def test_both_clients_detect_languages(server):
+    async def detect():
+        async with AsyncClient(server.address) as client:
+            return await client.detect(texts)
+
+    texts = ["The weather is very nice today.", "今日はとてもいい天気ですね。"]
+    assert [each.language for each in server.client.detect(texts)] == ["en", "ja"]
+    assert on_loop(detect()).result() == server.client.detect(texts)

@@ -14,7 +14,7 @@ XML_ENCODING = r"""\A\s*<\?xml\b[^<>]{0,200}?encoding\s*=\s*["'](?P<charset>[\w.
 _MEANT_CHARSETS = dict.fromkeys(("iso-8859-1", "latin1", "us-ascii"), "cp1252")
 _MEANT_CHARSETS |= dict.fromkeys(("utf-16", "utf-16le", "utf-16be", "unicode"), "utf-8")
 _MEANT_CHARSETS |= {"shift_jis": "cp932", "x-sjis": "cp932", "gb2312": "gb18030"}
-_ROOT_TAG = re.compile(r"(?:[^<]|<!--.*?-->|<[?!][^>]*>)*+(<[^<>]*>)", re.DOTALL)
+_ROOT_TAG = re.compile(r"(?:[^<]|<!--.*?-->|<(?!!--)[?!][^>]*>)*+(<[^<>]*>)", re.DOTALL)
 _LANGUAGE = re.compile(r"""(\s(?:xml:)?lang\s*=\s*["']?)[\w-]+""", re.IGNORECASE)
 _HTML_CUTS = names("article dd div dt h1 h2 h3 h4 h5 h6 li ol option p section table tr ul")
 _NEVER_CUT = names("code math pre svg")

@@ -22,6 +22,7 @@ class Style(NamedTuple):
     encodes_neighbours: bool = False
     emphasis_as_html: bool = False
     joins_lines: bool = False
+    opens_with_space: bool = False  # a paragraph that opens with <!-- would be a block of HTML
 
 
 _STYLES = (
@@ -31,6 +32,7 @@ _STYLES = (
     Style(escapes_punctuation=True, encodes_neighbours=True),
     Style(escapes_punctuation=True, emphasis_as_html=True),
     Style(escapes_punctuation=True, emphasis_as_html=True, joins_lines=True),
+    Style(escapes_punctuation=True, emphasis_as_html=True, joins_lines=True, opens_with_space=True),
 )
 
 # The check of the structure would miss these: it compares no text, and drops each line's >.
@@ -39,6 +41,7 @@ _PUNCTUATION = re.compile(
     r"(?P<address>https?://[\w/.~&=?#%+:-]++)"
     r"|[\\`*_\[\]<~$|{]|&(?=#?\w+;)|[!#]\Z|^[-+=:!?>#(]|(?:(?<=^\d)|(?<=\d\d))[.)](?!\S)"
 )
+_SPACE = "&#32;"
 _WRAP = re.compile(r"(?<![ \t])[ \t]*+[\r\n]\s*+")
 _CONTAINER_PREFIX = re.compile(r"(?:\r\n?|\n)[ \t>]*")
 
@@ -58,8 +61,8 @@ class Writer:
             written = self._write(paragraph, style)
             after = self._structure(written, paragraph.place, style)
             # Indented deeply enough, even "- a" goes on with the paragraph of the line above.
-            for indent in (2, 8):
-                if after == self._structure(original, paragraph.place, style, indent):
+            for text, indent in ((original, 2), (_SPACE + original, 8)):
+                if after == self._structure(text, paragraph.place, style, indent):
                     return written
         return None
 
@@ -77,7 +80,7 @@ class Writer:
         escapes = str.maketrans(paragraph.escapes)
         if style.escapes_punctuation and paragraph.place is Place.BLOCK:
             escapes[ord("|")] = "&#124;"  # above a line of hyphens, even \| may begin a table
-        parts: list[str] = []
+        parts = [_SPACE if style.opens_with_space else ""]
         content_starts: list[int] = []  # in `parts`, of each open span
         read = list(paragraph.markup.read(self._translation(paragraph).strip(" \t\r\n")))
         for before, part, after in zip([None, *read], read, [*read[1:], None], strict=False):

@@ -29,6 +29,7 @@ _AFTER_LANG = {"eastAsianLayout", "specVanish", "oMath", "rPrChange"}  # in the 
 _CODE_STYLE = re.compile(
     r"(?:source|html|inline)?(?:code|verbatim|preformatted)(?:block|text)?(?:char)?", re.IGNORECASE
 )
+_MAX_NESTED_LINKS = 8  # each level reads its content again
 _LINK_FIELD = re.compile(r"\s*HYPERLINK\b")
 
 
@@ -41,27 +42,28 @@ class WordParagraph(Paragraph):
         children = parent.iterchildren(etree.Element)
         return self._read_children([each for each in children if not is_properties(each)])
 
-    def _read_children(self, children: Sequence[Element]) -> list[Node]:
+    def _read_children(self, children: Sequence[Element], depth: int = 0) -> list[Node]:
         fields = _find_fields(children)
         nodes: list[Node | None] = []
         index = 0
         while index < len(children):
             if index in fields:
                 result, end = fields[index]
-                nodes.append(
-                    self._read_field(children[index:result], children[result:end], children[end])
-                )
+                parts = children[index:result], children[result:end], children[end]
+                nodes.append(self._read_field(*parts, depth))
                 index = end
             else:
                 nodes.append(self._read_child(children[index]))
             index += 1
         return [node for node in nodes if node]
 
-    def _read_field(self, code: Sequence[Element], result: Sequence[Element], end: Element) -> Node:
+    def _read_field(
+        self, code: Sequence[Element], result: Sequence[Element], end: Element, depth: int
+    ) -> Node:
         """Word computes a field's result, such as a page number. Only a link's is the author's."""
         instruction = "".join(run.findtext("{*}instrText") or "" for run in code)
-        if _LINK_FIELD.match(instruction):
-            content = self._read_children(result)
+        if _LINK_FIELD.match(instruction) and depth < _MAX_NESTED_LINKS:
+            content = self._read_children(result, depth + 1)
             if not all(isinstance(node, Fixed) for node in content):
                 return Group(content, list(code), [end])
         return Fixed([*code, *result, end], Acts.AS_WORD if result else Acts.AS_POINT)
