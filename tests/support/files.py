@@ -29,12 +29,19 @@ class TextBackend:
     def list_models(self):
         return [ModelInfo("stand-in", tuple(self.pairs), "cpu", "fp32")]
 
-    def close(self):
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
         pass
 
 
 def identity(**settings):
     return TextBackend(lambda text, _: text, **settings)
+
+
+def upper_case(**settings):
+    return TextBackend(lambda text, _: text.upper(), **settings)
 
 
 def hostile(text=HOSTILE, **settings):

@@ -1,114 +1,173 @@
-"""What `translate` and `evaluate` share: a model here or on a server, kept busy with batches."""
+"""What `translate` and `evaluate` share: their options, and a model here or on a server."""
 
-import shutil
 import sys
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Callable, Sequence
+from dataclasses import Field, dataclass, fields, replace
+from functools import partial, wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Annotated, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from tsuyaku.errors import InvalidRequestError
+from tsuyaku.files.jobs.backend import Backend, resolve_languages
+from tsuyaku.messages import AUTO, TranslationOptions
+from tsuyaku.terminal.options import DeviceOption, PrecisionOption, ThreadsOption
 
 if TYPE_CHECKING:
     from tsuyaku.client import Client
     from tsuyaku.translator import Translator
 
-Backend: TypeAlias = "Translator | Client"
+Command = Callable[..., None]
 
-_server = partial(Option, rich_help_panel="Server")
-SourceOption = Annotated[
-    str | None, Option("--from", help="The source language, if the model has several.")
-]
-TargetOption = Annotated[
-    str | None, Option("--to", help="The target language, if the model has several.")
-]
-BeamSizeOption = Annotated[
-    int | None, Option("--beam-size", help="1 is greedy.", show_default="the model's own")
-]
-ExactBeamOption = Annotated[
-    bool, Option("--exact-beam", help="Neither prune nor merge hypotheses.")
-]
-LengthPenaltyOption = Annotated[
-    float | None,
-    Option(
-        "--length-penalty", help="Higher favours longer output.", show_default="the model's own"
-    ),
-]
-NoSplitOption = Annotated[bool, Option("--no-split", help="Take each line as one sentence.")]
 GlossaryOption = Annotated[
-    Path | None, Option("--glossary", help="CSV or TSV: source term, target term.")
+    Path | None,
+    Option(
+        "--glossary", help="CSV or TSV: source term, target term.", rich_help_panel="Translation"
+    ),
 ]
 EncodingOption = Annotated[
-    str | None, Option("--encoding", help="Of the input.", show_default="detected")
+    str | None, Option("--encoding", help="Of the input.", show_default="declared, or detected")
 ]
-ServerOption = Annotated[
-    str | None,
-    _server(
-        "--server", metavar="HOST:PORT", help="Translate there. --model names one of its models."
-    ),
-]
-ApiKeyOption = Annotated[
-    str | None, _server("--api-key", envvar="TSUYAKU_API_KEY", help="The server's key.")
-]
-TlsOption = Annotated[bool, _server("--tls", help="Use TLS. The files below imply it.")]
-TlsCaOption = Annotated[Path | None, _server("--tls-ca", help="Trust this authority (PEM).")]
-TlsCertificateOption = Annotated[
-    Path | None, _server("--tls-certificate", help="The client's certificate (PEM).")
-]
-TlsKeyOption = Annotated[Path | None, _server("--tls-key", help="Its private key (PEM).")]
+
+_server = partial(Option, rich_help_panel="Server")
 
 
-def open_backend(
-    model: str | None,
-    server: str | None,
-    *,
-    device: str,
-    precision: str | None,
-    threads: int | None,
-    api_key: str | None,
-    tls: bool,
-    tls_files: tuple[Path | None, Path | None, Path | None],
-) -> Backend:
-    if server is None:
+@dataclass(frozen=True, kw_only=True)
+class BackendOptions:
+    models: Annotated[
+        list[str] | None,
+        Option(
+            "--model",
+            metavar="[NAME=]SOURCE",
+            help="A bundle, checkpoint, Hugging Face folder or hub name. May be repeated.",
+            show_default="OPUS-MT for --from and --to, else the built-in Japanese-English model",
+        ),
+    ] = None
+    device: DeviceOption = "auto"
+    precision: PrecisionOption = None
+    threads: ThreadsOption = None
+    server: Annotated[
+        str | None,
+        _server(metavar="HOST:PORT", help="Translate there. --model names one of its models."),
+    ] = None
+    api_key: Annotated[str | None, _server(envvar="TSUYAKU_API_KEY", help="The server's key.")] = (
+        None
+    )
+    tls: Annotated[bool, _server("--tls", help="Use TLS. The files below imply it.")] = False
+    tls_ca: Annotated[Path | None, _server(help="Trust this authority (PEM).")] = None
+    tls_certificate: Annotated[Path | None, _server(help="The client's certificate (PEM).")] = None
+    tls_key: Annotated[Path | None, _server(help="Its private key (PEM).")] = None
+
+
+def with_shared_options(*, without: Sequence[str]) -> Callable[[Command], Command]:
+    """Gives a command a flag for each field of BackendOptions and of TranslationOptions.
+
+    The command receives them gathered, as its parameters `backend_options` and `options`.
+    """
+    derived = [
+        each
+        for each in fields(TranslationOptions)
+        if each.metadata["flag"] and each.name not in without
+    ]
+    backend_parameters = signature(BackendOptions).parameters
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def run(**values: Any) -> None:
+            backend = BackendOptions(**{name: values.pop(name) for name in backend_parameters})
+            options = {each.name: _value(each, values.pop(each.name)) for each in derived}
+            command(**values, backend_options=backend, options=TranslationOptions(**options))
+
+        own = signature(command).parameters
+        parameters = [
+            *(own[name] for name in own if name not in ("backend_options", "options")),
+            *map(_parameter, derived),
+            *backend_parameters.values(),
+        ]
+        run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {each.name: each.annotation for each in parameters}
+        return run
+
+    return decorate
+
+
+def _parameter(field: Field[Any]) -> Parameter:
+    option = Option(
+        field.metadata["flag"],
+        help=field.metadata["help"],
+        show_default=field.metadata["shown_default"] or False,
+        rich_help_panel="Translation",
+    )
+    annotation: Any = Annotated[field.type, option]
+    default = False if field.type is bool else field.default
+    return Parameter(field.name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def _value(field: Field[Any], given: Any) -> Any:
+    """A boolean's flag turns its default around."""
+    return given != field.default if field.type is bool else given
+
+
+def with_default_models(
+    settings: BackendOptions, source: str | None, targets: Sequence[str | None]
+) -> BackendOptions:
+    """With no model named, each pair that the built-in model lacks gets OPUS-MT's."""
+    if settings.models or settings.server or not source or source == AUTO:
+        return settings
+    from tsuyaku.loading.model import BUILT_IN_MODEL
+    from tsuyaku.text.languages import same_language
+
+    models = []
+    for target in targets:
+        if not target or same_language(source, target):
+            continue
+        if same_language(source, "ja") and same_language(target, "en"):
+            models.append(str(BUILT_IN_MODEL))
+            continue
+        from tsuyaku_export.importers.opus_mt import opus_mt_name
+
+        models.append(opus_mt_name(source, target))
+        print(
+            f"Using {models[-1]}, downloaded once from the Hugging Face hub; "
+            "--model chooses another.",
+            file=sys.stderr,
+        )
+    return replace(settings, models=list(dict.fromkeys(models)) or None)
+
+
+def open_backend(settings: BackendOptions) -> "Translator | Client":
+    if settings.server is None:
         from tsuyaku.translator import Translator
 
-        return Translator(model, device=device, precision=precision, threads=threads)
+        return Translator(
+            settings.models or None,
+            device=settings.device,
+            precision=settings.precision,
+            threads=settings.threads,
+        )
     from tsuyaku.client import Client
 
-    authority, certificate, key = tls_files
+    if settings.models and len(settings.models) > 1:
+        raise InvalidRequestError("with --server, name one model, or none to let it choose")
     return Client(
-        server,
-        model=model,
-        api_key=api_key,
-        tls=tls,
-        ca_certificate=authority,
-        certificate=certificate,
-        private_key=key,
+        settings.server,
+        model=settings.models[0] if settings.models else None,
+        api_key=settings.api_key,
+        tls=settings.tls,
+        ca_certificate=settings.tls_ca,
+        certificate=settings.tls_certificate,
+        private_key=settings.tls_key,
     )
 
 
-@contextmanager
-def open_output(path: Path | None) -> Iterator[IO[bytes]]:
-    """Standard output, or a file that takes its place only if the block succeeds."""
+def with_glossary(
+    options: TranslationOptions, path: Path | None, backend: Backend
+) -> TranslationOptions:
+    """The file's columns are chosen by the languages, which only the model may know."""
     if path is None:
-        yield sys.stdout.buffer
-    elif path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
-        with path.open("wb") as file:
-            yield file
-    else:
-        path = path.resolve()
-        if not path.parent.is_dir():
-            raise InvalidRequestError(f"{path.parent} is not a folder")
-        draft = path.with_name(f".{path.name[:100]}.{uuid.uuid4().hex}")
-        try:
-            with draft.open("xb") as file:
-                if path.exists():
-                    shutil.copymode(path, draft)
-                yield file
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        return options
+    from tsuyaku.files.glossary import read_glossary
+
+    return replace(options, glossary=read_glossary(path, *resolve_languages(backend, options)))

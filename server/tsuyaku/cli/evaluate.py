@@ -8,31 +8,25 @@ from typing import Annotated
 from typer import Argument, Option
 
 from tsuyaku.cli import backend as shared
-from tsuyaku.cli.options import (
-    DeviceOption,
-    ModelOption,
-    PrecisionOption,
-    ThreadsOption,
-    progress_bar,
-)
 from tsuyaku.errors import InvalidRequestError
-from tsuyaku.files.batches import translate_extracts
 from tsuyaku.files.decoding import read_lines
 from tsuyaku.files.extract import Extract, Segment
-from tsuyaku.files.glossary import read_glossary
+from tsuyaku.files.jobs.batches import translate_extracts
+from tsuyaku.files.jobs.job import Job
+from tsuyaku.files.output import open_output
 from tsuyaku.messages import TranslationOptions
+from tsuyaku.terminal.progress import progress_bar
 from tsuyaku.text.languages import bleu_tokenizer
 
 
+@shared.with_shared_options(without=["alternatives", "alignments"])
 def evaluate(
     source: Annotated[Path, Argument(help="One text a line; alone, source<TAB>reference lines.")],
     references: Annotated[
         list[Path] | None,
-        Argument(metavar="[REFERENCE]...", help="Its translations, line for line."),
+        Argument(metavar="REFERENCE", help="Its translations, line for line."),
     ] = None,
-    model: ModelOption = None,
-    source_language: shared.SourceOption = None,
-    target_language: shared.TargetOption = None,
+    *,
     output: Annotated[
         Path | None, Option("--output", "-o", help="Keep the translations here.")
     ] = None,
@@ -45,19 +39,8 @@ def evaluate(
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
     encoding: shared.EncodingOption = None,
     glossary: shared.GlossaryOption = None,
-    no_split: shared.NoSplitOption = False,
-    beam_size: shared.BeamSizeOption = None,
-    exact_beam: shared.ExactBeamOption = False,
-    length_penalty: shared.LengthPenaltyOption = None,
-    device: DeviceOption = "auto",
-    precision: PrecisionOption = None,
-    threads: ThreadsOption = None,
-    server: shared.ServerOption = None,
-    api_key: shared.ApiKeyOption = None,
-    tls: shared.TlsOption = False,
-    tls_ca: shared.TlsCaOption = None,
-    tls_certificate: shared.TlsCertificateOption = None,
-    tls_key: shared.TlsKeyOption = None,
+    backend_options: shared.BackendOptions,
+    options: TranslationOptions,
 ) -> None:
     """Translate a test set, and print its BLEU and chrF with sacreBLEU's signatures."""
     from sacrebleu import BLEU, CHRF
@@ -74,31 +57,18 @@ def evaluate(
         raise InvalidRequestError(
             f"the tokeniser {tokenize!r} cannot be used; 13a, intl, zh, char and none always can"
         ) from error
-    options = TranslationOptions(
-        source_language=source_language,
-        target_language=target_language,
-        glossary=read_glossary(glossary, source_language, target_language) if glossary else {},
-        split_sentences=not no_split,
-        beam_size=beam_size,
-        exact_beam=exact_beam,
-        length_penalty=length_penalty,
-    )
-    backend = shared.open_backend(
-        model,
-        server,
-        device=device,
-        precision=precision,
-        threads=threads,
-        api_key=api_key,
-        tls=tls,
-        tls_files=(tls_ca, tls_certificate, tls_key),
-    )
+    languages = options.source_language, [options.target_language]
+    size = sum(len(text.encode()) + 1 for text in sources)
     test_set = Extract(
-        [Segment(text) for text in sources], lambda texts: "".join(f"{text}\n" for text in texts)
+        [Segment(text, line=line) for line, text in enumerate(sources, 1)], "\n".join, size
     )
-    with backend, progress_bar("Translating", len(sources)) as advance:
+    with (
+        shared.open_backend(shared.with_default_models(backend_options, *languages)) as backend,
+        progress_bar("Translating", size, counts=False) as advance,
+    ):
+        options = shared.with_glossary(options, glossary, backend)
         started = perf_counter()
-        [(_, translations)] = translate_extracts(backend, [test_set], options, advance)
+        [(_, translations)] = translate_extracts(Job(backend), [test_set], options, advance)
         seconds = perf_counter() - started
     texts = [translation.text for translation in translations]
     scores = [(metric.corpus_score(texts, expected), metric.get_signature()) for metric in metrics]
@@ -113,8 +83,8 @@ def evaluate(
             print(f"{score.name} {score.score:.2f}  {signature}")
         print(f"{len(texts)} lines in {seconds:.1f} s, {len(texts) / seconds:.1f} a second")
     if output:
-        with shared.open_output(output) as file:
-            file.write(test_set.rebuild(texts).encode())
+        with open_output(output) as file:
+            file.write("".join(f"{text}\n" for text in texts).encode())
 
 
 def _read_test_set(source: Path, references: list[Path], encoding: str | None) -> list[list[str]]:

@@ -1,193 +1,160 @@
 """`tsuyaku translate`."""
 
-import codecs
-import json
-import sys
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
-from dataclasses import asdict
-from io import BytesIO
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from tsuyaku.cli import backend as shared
-from tsuyaku.cli.options import (
-    DeviceOption,
-    ModelOption,
-    PrecisionOption,
-    ThreadsOption,
-    progress_bar,
-)
+from tsuyaku.cli.report import Report, say
+from tsuyaku.cli.run import Run
 from tsuyaku.errors import InvalidRequestError
-from tsuyaku.files.batches import translate_extracts
-from tsuyaku.files.extract import Extract, Segment, SourceFile
-from tsuyaku.files.formats import FORMATS, choose_format, extract
-from tsuyaku.files.glossary import read_glossary
-from tsuyaku.messages import Translation, TranslationOptions
+from tsuyaku.files.folders import FileTask, Plan, plan_files
+from tsuyaku.files.formats import FORMATS, choose_format
+from tsuyaku.files.jobs.job import Job
+from tsuyaku.files.translation import FileOptions
+from tsuyaku.messages import TranslationOptions
 
-SHOWN_WARNINGS = 10
-_UNICODE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
-_BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_files = partial(Option, rich_help_panel="Files")
 
 
+@shared.with_shared_options(without=["target_language"])
 def translate(
     texts: Annotated[
         list[str] | None,
         Argument(
-            metavar="[TEXT]...",
+            metavar="TEXT",
             show_default=False,
             help="With neither TEXT nor --input, standard input is read.",
         ),
     ] = None,
-    input: Annotated[Path | None, Option("--input", "-i", help="The file to translate.")] = None,
+    *,
+    inputs: Annotated[
+        list[Path] | None, _files("--input", "-i", help="A file or a folder. May be repeated.")
+    ] = None,
     output: Annotated[
-        Path | None, Option("--output", "-o", help="Written whole or not at all.")
+        str | None,
+        _files(
+            "--output",
+            "-o",
+            metavar="PATH",
+            help="A file or a folder; {lang} stands for each --to. Written whole or not at all.",
+        ),
     ] = None,
     format: Annotated[
-        str | None, Option(help=f"{', '.join(FORMATS)}.", show_default="by the file's suffix")
+        str | None, _files(help=f"{', '.join(FORMATS)}.", show_default="by the file's suffix")
     ] = None,
     encoding: shared.EncodingOption = None,
-    model: ModelOption = None,
-    source_language: shared.SourceOption = None,
-    target_language: shared.TargetOption = None,
-    glossary: shared.GlossaryOption = None,
-    no_split: shared.NoSplitOption = False,
-    beam_size: shared.BeamSizeOption = None,
-    exact_beam: shared.ExactBeamOption = False,
-    length_penalty: shared.LengthPenaltyOption = None,
+    columns: Annotated[
+        list[str] | None,
+        _files("--column", metavar="NAME", help="A table's column to translate. May be repeated."),
+    ] = None,
+    exclude: Annotated[
+        list[str] | None,
+        _files(metavar="PATTERN", help="A catalogue's keys to leave out. May be repeated."),
+    ] = None,
+    overwrite: Annotated[
+        bool, _files("--overwrite", help="Replace an output catalogue, rather than add to it.")
+    ] = False,
+    ray: Annotated[
+        str | None,
+        _files(
+            metavar="ADDRESS", help="Share the work on a Ray cluster: HOST:PORT, auto or local."
+        ),
+    ] = None,
     as_json: Annotated[
         bool, Option("--json", help="One object a line, with score and warnings.")
     ] = False,
-    alternatives: Annotated[int, Option(help="How many more translations --json gives.")] = 0,
-    alignments: Annotated[bool, Option("--alignments", help="Add alignments to --json.")] = False,
-    device: DeviceOption = "auto",
-    precision: PrecisionOption = None,
-    threads: ThreadsOption = None,
-    server: shared.ServerOption = None,
-    api_key: shared.ApiKeyOption = None,
-    tls: shared.TlsOption = False,
-    tls_ca: shared.TlsCaOption = None,
-    tls_certificate: shared.TlsCertificateOption = None,
-    tls_key: shared.TlsKeyOption = None,
+    fail_on_warning: Annotated[
+        bool, Option("--fail-on-warning", help="Show every warning, and exit with 1 after any.")
+    ] = False,
+    languages: Annotated[
+        list[str] | None,
+        Option("--to", help="The target language. May be repeated.", rich_help_panel="Translation"),
+    ] = None,
+    glossary: shared.GlossaryOption = None,
+    backend_options: shared.BackendOptions,
+    options: TranslationOptions,
 ) -> None:
-    """Translate texts, a file or standard input."""
-    if texts and input:
-        raise InvalidRequestError("give either TEXT or --input, not both")
-    if (alternatives or alignments) and not as_json:
+    """Translate texts, files, folders or standard input."""
+    if (options.alternatives or options.alignments) and not as_json:
         raise InvalidRequestError("--alternatives and --alignments need --json")
-    input, output = (None if path == Path("-") else path for path in (input, output))
-    format = choose_format(format, str(input or ""))
-    options = TranslationOptions(
-        source_language=source_language,
-        target_language=target_language,
-        glossary=read_glossary(glossary, source_language, target_language) if glossary else {},
-        split_sentences=not no_split,
-        beam_size=beam_size,
-        exact_beam=exact_beam,
-        length_penalty=length_penalty,
-        alternatives=alternatives,
-        alignments=alignments,
+    file_options = FileOptions(
+        format=format,
+        encoding=encoding,
+        columns=columns or (),
+        exclude=exclude or (),
+        overwrite=overwrite,
     )
-    with ExitStack() as stack:
+    texts = [_decode_argument(text) for text in texts or ()]
+    plan = _plan(texts, inputs or [], output, languages or [], file_options)
+    if ray:
+        _check_ray(plan, backend_options)
+    targets = list(dict.fromkeys(task.language for task in plan.tasks))
+    settings = shared.with_default_models(backend_options, options.source_language, targets)
+    # Beside a cluster, the model here only checks the options, and this machine may have no GPU.
+    local = replace(settings, device="cpu", precision=None, threads=1) if ray else settings
+    report = Report(fail_on_warning=fail_on_warning, shows_warnings=not as_json)
+    with shared.open_backend(local) as backend, Job(backend, plan.journal) as job:
+        by_language = {}
+        for language in targets:
+            each = shared.with_glossary(
+                replace(options, target_language=language), glossary, backend
+            )
+            backend.submit([], each).result()  # a wrong option is told before any input is awaited
+            by_language[language] = each
+        run = Run(
+            job=job, options=by_language, file_options=file_options, as_json=as_json, report=report
+        )
+        if job.is_resumed:
+            say(f"Resuming from {plan.journal}")
+        report.skip(plan.skipped)
+        if ray:
+            run.translate_on_ray(plan, ray, settings)
         if texts:
-            extracts: Iterable[Extract] = _from_arguments(texts, format)
+            for task in plan.tasks:
+                run.translate_texts(texts, task)
         else:
-            # Unbuffered, a read gives what has arrived, so that each typed line gets its answer.
-            stream = (
-                stack.enter_context(input.open("rb", 0))
-                if input
-                else getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
-            )
-            extracts = extract(
-                SourceFile(
-                    stream=stream,
-                    name=str(input or "standard input"),
-                    format=format,
-                    encoding=encoding,
-                    target_language=target_language or "",
-                )
-            )
-        destination = stack.enter_context(shared.open_output(output))
-        if output and input and not as_json and _has_byte_order_mark(input):
-            destination.write(codecs.BOM_UTF8)
-        backend = shared.open_backend(
-            model,
-            server,
-            device=device,
-            precision=precision,
-            threads=threads,
-            api_key=api_key,
-            tls=tls,
-            tls_files=(tls_ca, tls_certificate, tls_key),
-        )
-        stack.callback(backend.close)
-        backend.submit([], options).result()  # a wrong option is told before any input is awaited
-        shows_progress = (
-            not texts and (output or not sys.stdout.isatty()) and (input or not sys.stdin.isatty())
-        )
-        advance = stack.enter_context(progress_bar("Translating", None)) if shows_progress else None
-        warnings: Counter[str] = Counter()
-        try:
-            for part, translations in translate_extracts(backend, extracts, options, advance):
-                if as_json:
-                    text = "".join(
-                        map(_json_line, [each.text for each in part.segments], translations)
-                    )
-                else:
-                    text = part.rebuild([translation.text for translation in translations])
-                    _warn([each.text for each in part.segments], translations, warnings)
-                destination.write(
-                    text if isinstance(text, bytes) else text.encode("utf-8", "backslashreplace")
-                )
-                destination.flush()
-        except InvalidRequestError as error:
-            if input and str(error).startswith("line "):
-                raise InvalidRequestError(f"{input}, {error}") from error
-            raise
-    if warnings.total() > SHOWN_WARNINGS:
-        counts = ", ".join(f"{name} ({count})" for name, count in warnings.most_common())
-        print(f"warning: in all, {counts}; --json shows each", file=sys.stderr)
+            run.translate_files(plan)
+    report.finish(len(plan.tasks))
 
 
-def _from_arguments(texts: Sequence[str], format: str) -> Iterator[Extract]:
-    # In an ASCII locale, Python hands over the bytes of other characters as surrogates.
-    texts = [text.encode(errors="surrogateescape").decode(errors="replace") for text in texts]
-    if format in ("text", "html", "xml"):
-        yield Extract(
-            [Segment(text, format) for text in texts],
-            lambda translations: "".join(f"{each}\n" for each in translations),
-        )
-    else:
-        yield from (
-            part
-            for text in texts
-            for part in extract(
-                SourceFile(stream=BytesIO(f"{text}\n".encode()), name="TEXT", format=format)
-            )
-        )
+def _plan(
+    texts: Sequence[str],
+    inputs: Sequence[Path],
+    output: str | None,
+    languages: Sequence[str],
+    file_options: FileOptions,
+) -> Plan:
+    """Finds the mistakes that need no model, which takes a while to load."""
+    if texts and inputs:
+        raise InvalidRequestError("give either TEXT or --input, not both")
+    inputs = [] if inputs == [Path("-")] else inputs
+    output = None if output == "-" else output
+    for text in texts:
+        if ("." in text or "/" in text) and text.strip("./") and os.path.exists(text):  # noqa: PTH110
+            say(f"Translating the name {text!r}. For what it holds, use --input {text}")
+    if texts and languages and not output:
+        return Plan([FileTask(None, None, language) for language in languages])
+    plan = plan_files(inputs, output, languages, file_options)
+    source = plan.tasks[0].source if len(inputs) == 1 else None
+    choose_format(file_options.format, str(source or ""))
+    if source:
+        source.stat()
+    return plan
 
 
-def _has_byte_order_mark(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(3).startswith(_BYTE_ORDER_MARKS)
+def _check_ray(plan: Plan, settings: shared.BackendOptions) -> None:
+    if settings.server:
+        raise InvalidRequestError("give either --ray or --server, not both")
+    if not plan.journal or not all(task.source and task.source.is_file() for task in plan.tasks):
+        raise InvalidRequestError("--ray needs --input and --output to be files or folders")
 
 
-def _json_line(source: str, translation: Translation) -> str:
-    fields = {"source": source} | asdict(translation)
-    fields = {name: value for name, value in fields.items() if value or "alignments" not in name}
-    return json.dumps(fields, ensure_ascii=False).translate(_UNICODE_BREAKS) + "\n"
-
-
-def _warn(sources: Sequence[str], translations: Sequence[Translation], seen: Counter[str]) -> None:
-    for source, translation in zip(sources, translations, strict=True):
-        for name in (warning.replace("_", " ") for warning in translation.warnings):
-            seen[name] += 1
-            if seen.total() <= SHOWN_WARNINGS:
-                print(
-                    f"warning: {name}: {source[:60]!r}{'...' * (len(source) > 60)}", file=sys.stderr
-                )
+def _decode_argument(text: str) -> str:
+    """In an ASCII locale, Python hands over the bytes of other characters as surrogates."""
+    return text.encode(errors="surrogateescape").decode(errors="replace")

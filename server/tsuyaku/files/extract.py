@@ -5,19 +5,28 @@ raises InvalidRequestError("line 12: ..."), and the caller adds the file's name.
 """
 
 import re
+import select
+import sys
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
-from io import BytesIO
+from itertools import chain
 from typing import IO, NamedTuple
 
 from tsuyaku.errors import InvalidRequestError
-from tsuyaku.files.decoding import BYTE_ORDER_MARKS, FileError, decode_stream, detect_encoding
+from tsuyaku.files.decoding import (
+    BYTE_ORDER_MARKS,
+    decode_chunks,
+    detect_encoding,
+    naming_errors,
+    read_chunks,
+)
 from tsuyaku.text.passage import Edit
 
+_PAUSE_SECONDS = 0.02
 _LINE = re.compile(r"([^\r\n]*)(?:\r*\n|\r|\Z)")
 
 
@@ -26,6 +35,7 @@ class FileLimits:
     max_bytes: int = 256 << 20  # of a file that is read whole, or of one line or row of a stream
     max_unpacked_bytes: int = 1 << 30  # of all parts of a zip archive together
     max_parts: int = 20_000  # of a zip archive
+    max_characters: int | None = None  # of all texts together, counted before any is translated
 
 
 @dataclass(kw_only=True)
@@ -45,10 +55,19 @@ class SourceFile:
     limits: FileLimits = field(default_factory=FileLimits)
 
     @cached_property
+    def head(self) -> bytes:
+        """The first chunk of the file."""
+        return next(read_chunks(self.stream), b"")
+
+    @property
+    def has_byte_order_mark(self) -> bool:
+        return self.head.startswith(BYTE_ORDER_MARKS)
+
+    @cached_property
     def data(self) -> bytes:
         """The whole file."""
         data = bytearray()
-        while chunk := self.stream.read(1 << 20):
+        for chunk in self._chunks():
             data += chunk
             if len(data) > self.limits.max_bytes:
                 raise InvalidRequestError(
@@ -59,17 +78,24 @@ class SourceFile:
 
     def choose_encoding(self, declared_charset: str | None = None) -> str:
         """The user's encoding wins, then a byte order mark, then the declared one, then a guess."""
-        declared = None if self.data.startswith(BYTE_ORDER_MARKS) else declared_charset
+        declared = None if self.has_byte_order_mark else declared_charset
         return self.encoding or declared or detect_encoding(self.data)
 
     def read_text(self, declared_charset: str | None = None) -> str:
         """The whole file, with its own line ends and no byte order mark."""
         encoding = self.choose_encoding(declared_charset)
-        return "".join(decode_stream(BytesIO(self.data), self.name, encoding))
+        return "".join(decode_chunks([self.data], self.name, encoding))
 
     def stream_text(self) -> Iterator[str]:
-        """As `read_text`, in parts as they arrive. A part may end anywhere in a line."""
-        return decode_stream(self.stream, self.name, self.encoding)
+        """As `read_text`, in parts as they arrive. A part may end anywhere in a line.
+
+        An empty part says that a pipe or a terminal has paused: answer what has come so far.
+        """
+        for part in decode_chunks(self._chunks(), self.name, self.encoding):
+            if part:
+                yield part
+            if _has_paused(self.stream):
+                yield ""
 
     def excludes(self, key: str) -> bool:
         """Whether a pattern fits the key, or the end of a dotted one: `align` fits `a.b.align`."""
@@ -78,16 +104,19 @@ class SourceFile:
             for pattern in self.exclude
         )
 
-    @contextmanager
-    def naming_errors(self) -> Iterator[None]:
+    def naming_errors(self) -> AbstractContextManager[None]:
         """Puts this file's name on errors. A format needs it only while it parses `existing`."""
-        try:
-            yield
-        except FileError:
-            raise
-        except InvalidRequestError as error:
-            separator = ", " if str(error).startswith("line ") else ": "
-            raise FileError(f"{self.name}{separator}{error}") from error
+        return naming_errors(self.name)
+
+    def _chunks(self) -> Iterator[bytes]:
+        return chain([self.head], read_chunks(self.stream)) if self.head else iter(())
+
+
+def _has_paused(stream: IO[bytes]) -> bool:
+    if stream.seekable():
+        return False
+    # On Windows, select() takes only sockets.
+    return sys.platform == "win32" or not select.select([stream], [], [], _PAUSE_SECONDS)[0]
 
 
 class Segment(NamedTuple):
@@ -97,6 +126,12 @@ class Segment(NamedTuple):
     format: str = "text"  # its markup, as in TranslationOptions.format
     line: int | None = None  # where it begins; a warning adds the line feeds before its sentence
     key: str | None = None  # a message's key, a cell's column, or a place such as "slide 3"
+    spans_lines: bool = True  # False if its line feeds are written as escapes, and start no line
+
+
+def describe_place(line: int | None, key: str | None) -> str:
+    """Such as "line 12, title". It is empty if neither is known."""
+    return ", ".join(part for part in (line and f"line {line}", key) if part)
 
 
 @dataclass(frozen=True)
@@ -107,6 +142,7 @@ class Extract:
     # Takes one translation for each segment. A string is written as UTF-8, behind a byte order
     # mark if the source had one. Bytes are written as they are.
     rebuild: Callable[[Sequence[str]], str | bytes]
+    size: int | None = None  # for progress: the file's bytes in this part; by default, its texts'
 
 
 def splice(source: str, edits: Iterable[Edit]) -> str:

@@ -1,92 +1,165 @@
-"""Glossaries as people keep them: CSV or TSV, perhaps with a title and headings."""
+"""Glossaries in CSV or TSV: two columns, or any number under a heading."""
 
-import csv
-import io
 import re
-from itertools import dropwhile
+from collections.abc import Sequence
+from io import StringIO
 from pathlib import Path
+from typing import NamedTuple
 
 from tsuyaku.errors import InvalidRequestError
-from tsuyaku.files.decoding import read_text
+from tsuyaku.files.decoding import naming_errors, read_text
+from tsuyaku.files.tables.records import DELIMITERS, read_records
+from tsuyaku.messages import AUTO
+from tsuyaku.text.languages import find_language, same_language
 
-_SOURCE_HEADING = re.compile(
-    r"(?:source|src|from|original)(?:[ _-]?(?:term|text|word|lang\w*))?|terms?"
-)
-_TARGET_HEADING = re.compile(
-    r"(?:target|tgt|trg|to)(?:[ _-]?(?:term|text|word|lang\w*))?|translation"
-)
+HEADING_ROWS = 10  # among which the heading is looked for, below any title
+
+_NOUN = r"(?:[ _-]?(?:terms?|text|word|lang\w*))?"
+_SOURCE_HEADING = re.compile(rf"(?:source|src|from|original){_NOUN}|terms?", re.IGNORECASE)
+_TARGET_HEADING = re.compile(rf"(?:target|tgt|trg|to){_NOUN}|translations?", re.IGNORECASE)
 _TITLE = re.compile(r"glossa|terminolog|\bterm(?:s|base| list)\b|vocabulary|用語", re.IGNORECASE)
-_LANGUAGE_NAMES = {
-    **{"english": "en", "german": "de", "deutsch": "de", "french": "fr", "japanese": "ja"},
-    **{"chinese": "zh", "spanish": "es", "italian": "it", "portuguese": "pt", "dutch": "nl"},
-    **{"romanian": "ro", "russian": "ru", "korean": "ko", "polish": "pl"},
-}
+_ADD_HEADING = "add a heading with the columns source and target"
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> list[int]:
+        return [index for index, cell in enumerate(self.cells) if cell]
+
+    def cell(self, index: int) -> str:
+        return self.cells[index] if index < len(self.cells) else ""
+
+
+class Table(NamedTuple):
+    rows: list[Row]
+    source: int  # the columns
+    target: int
+    other_languages: Sequence[int] = ()
 
 
 def read_glossary(
     path: Path, source_language: str | None = None, target_language: str | None = None
 ) -> dict[str, str]:
     """A term with no target is not translated. The languages choose among headed columns."""
-    rows = _read_rows(path)
-    columns = (0, 1)
-    for index, (_, cells) in enumerate(rows[:5]):
-        if headed := _columns_by_heading(cells, source_language, target_language):
-            rows, columns = rows[index + 1 :], headed
-            break
-    else:
-        rows = list(dropwhile(lambda row: _is_title(row[1]), rows))
+    source_language = None if source_language == AUTO else source_language
+    with naming_errors(path):
+        rows = _read_rows(path)
+        table = _under_heading(rows, source_language, target_language) or _without_heading(rows)
+        return _entries(table)
+
+
+def _read_rows(path: Path) -> list[Row]:
+    """The rows that hold anything."""
+    text = read_text(path)
+    if "\0" in text:
+        raise InvalidRequestError("this is not a text file; save the glossary as CSV")
+    lines = StringIO(text, newline=None).readlines()
+    declared = re.match(r'"?sep=(.)', text)
+    lines = ["\n" if line.startswith(("# ", "sep=", '"sep=', "```")) else line for line in lines]
+    delimiter = declared[1] if declared else _choose_delimiter(lines, path)
+    rows = (
+        Row(record.line, [" ".join(cell.split()) for cell in record.cells])
+        for record in read_records(lines, delimiter)
+    )
+    return [row for row in rows if row.filled]
+
+
+def _choose_delimiter(lines: Sequence[str], path: Path) -> str:
+    """The one that divides the most rows. No term holds a tab, so a tab wins a tie."""
+    unquoted = [re.sub('"[^"]*"', "", line).strip(" ") for line in lines]
+    counts = {each: sum(each in line for line in unquoted) for each in DELIMITERS}
+    best = [each for each, count in counts.items() if count == max(counts.values())]
+    if "\t" in best or (path.suffix.lower() == ".tsv" and counts["\t"]):
+        return "\t"
+    if len(best) > 1:
+        raise InvalidRequestError(
+            f"its columns may be divided by {best[0]!r} or by {best[1]!r}; {_ADD_HEADING}"
+        )
+    return best[0]
+
+
+def _under_heading(rows: list[Row], source: str | None, target: str | None) -> Table | None:
+    """Only the first row of several cells can be a heading for other languages than the job's.
+
+    Further down, such a row is a term: "it,es" is English and German as well as two codes.
+    """
+    first = next((row for row in rows if len(row.filled) > 1), None)
+    for index, row in enumerate(rows[:HEADING_ROWS]):
+        languages = {i: tag for i in row.filled if (tag := find_language(row.cells[i]))}
+        sources = _columns(row, _SOURCE_HEADING, languages, source)
+        targets = _columns(row, _TARGET_HEADING, languages, target)
+        others = [column for column in languages if column not in (*sources, *targets)]
+        if row is first and len({*sources, *targets}) + len({languages[i] for i in others}) > 1:
+            # A language that is not known in advance gets the one column that is left.
+            if not sources and not source and len(others) == (1 if targets or target else 2):
+                sources = [others.pop(0)]
+            if not targets and not target and len(others) == 1:
+                targets = [others.pop()]
+            if len(sources) != 1 or len(targets) != 1:
+                raise _heading_error(
+                    row, *(("source", source), ("target", target))[len(sources) == 1]
+                )
+        if len(sources) == len(targets) == 1 and (sources != targets or row is first):
+            terms = [each for each in rows[index + 1 :] if each.cells != row.cells]
+            return Table(terms, sources[0], targets[0], others)
+    return None
+
+
+def _columns(
+    row: Row, heading: re.Pattern[str], languages: dict[int, str], language: str | None
+) -> list[int]:
+    """Those headed with the word, or else with this very tag (pt-BR), or else with the language."""
+    by_word = [index for index in row.filled if heading.fullmatch(row.cells[index])]
+    if by_word or not language:
+        return by_word[:1]
+    exact = [index for index, tag in languages.items() if tag == find_language(language)]
+    return exact or [index for index, tag in languages.items() if same_language(tag, language)]
+
+
+def _heading_error(row: Row, side: str, language: str | None) -> InvalidRequestError:
+    heading = ", ".join(filter(None, row.cells))
+    return InvalidRequestError(
+        f"line {row.line}: the heading ({heading:.100}) has no single column "
+        f"for {language or f'the {side} language'}; if this row is a term, {_ADD_HEADING}"
+    )
+
+
+def _without_heading(rows: list[Row]) -> Table:
+    """The terms are in the two columns that hold anything, wherever those are."""
+    wide = [row for row in rows if len(row.filled) > 1]
+    source = min((row.filled[0] for row in wide or rows), default=0)
+    target = min((row.filled[1] for row in wide), default=source + 1)
+    while rows and rows[0].filled[-1] < source:  # a title in the margin
+        rows = rows[1:]
+    if rows and len(rows[0].filled) == 1 and _TITLE.search(title := rows[0].cell(source)):
+        raise InvalidRequestError(
+            f"line {rows[0].line}: {title!r:.60} may be a title or a term; {_ADD_HEADING}"
+        )
+    for row in rows:
+        if not set(row.filled) <= {source, target}:
+            raise InvalidRequestError(
+                f"line {row.line}: expected a term and its target, and there is a third column; "
+                f"quote a term that holds the delimiter, or {_ADD_HEADING}"
+            )
+    return Table(rows, source, target)
+
+
+def _entries(table: Table) -> dict[str, str]:
     entries: dict[str, str] = {}
-    for line, cells in rows:
-        source, target = (cells[column] if column < len(cells) else "" for column in columns)
+    for row in table.rows:
+        source, target = row.cell(table.source), row.cell(table.target)
+        is_for_other_languages = not (source and target) and any(
+            map(row.cell, table.other_languages)
+        )
+        if is_for_other_languages or not (source or target):
+            continue
         if not source:
-            raise InvalidRequestError(f"{path}, line {line}: the source term is missing")
+            raise InvalidRequestError(f"line {row.line}: the source term is missing")
         if entries.setdefault(source, target or source) != (target or source):
             raise InvalidRequestError(
-                f"{path}, line {line}: {source!r} already has the target {entries[source]!r}"
+                f"line {row.line}: {source!r} already has the target {entries[source]!r}"
             )
     return entries
-
-
-def _read_rows(path: Path) -> list[tuple[int, list[str]]]:
-    """The rows that hold anything, each with its line number."""
-    lines = io.StringIO(read_text(path).replace("\0", ""), newline=None).readlines()
-    lines = ["\n" if line.startswith(("# ", "sep=", "```")) else line for line in lines]
-    unquoted = [re.sub('"[^"]*"', "", line) for line in lines[:200]]
-    delimiter = max("\t;,|", key=lambda each: sum(each in line for line in unquoted))
-    if path.suffix.lower() == ".tsv" and any("\t" in line for line in unquoted):
-        delimiter = "\t"
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    try:
-        rows = [(reader.line_num, [" ".join(cell.split()) for cell in cells]) for cells in reader]
-    except csv.Error as error:
-        raise InvalidRequestError(f"{path}, line {reader.line_num}: {error}") from error
-    rows = [(line, cells) for line, cells in rows if any(cells)]
-    margin = min((next(i for i, cell in enumerate(cells) if cell) for _, cells in rows), default=0)
-    return [(line, cells[margin:]) for line, cells in rows]
-
-
-def _is_title(cells: list[str]) -> bool:
-    """With no heading below it, only its words tell a title from a term that is to be kept."""
-    return not any(cells[1:]) and bool(_TITLE.search(cells[0]))
-
-
-def _columns_by_heading(
-    cells: list[str], source: str | None, target: str | None
-) -> tuple[int, int] | None:
-    sources, targets = (
-        [index for index, cell in enumerate(cells) if heading.fullmatch(cell.lower())]
-        for heading in (_SOURCE_HEADING, _TARGET_HEADING)
-    )
-    if sources and targets:
-        return sources[0], targets[0]
-    columns = {code: index for index, cell in enumerate(cells) if (code := _language(cell))}
-    if len(columns) < 2:
-        return None
-    first, second = (columns.pop(_language(asked or ""), None) for asked in (source, target))
-    others = iter(columns.values())
-    return next(others) if first is None else first, next(others) if second is None else second
-
-
-def _language(heading: str) -> str:
-    code = _LANGUAGE_NAMES.get(heading.lower()) or re.sub(r"[-_]\w{2,4}$", "", heading.lower())
-    return code if code in _LANGUAGE_NAMES.values() else ""

@@ -1,18 +1,34 @@
 """Translates a file, given by its path or as bytes."""
 
 import codecs
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field, fields, replace
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-from tsuyaku.files.batches import Backend, Progress, translate_extracts
-from tsuyaku.files.decoding import BYTE_ORDER_MARKS
-from tsuyaku.files.extract import FileLimits, SourceFile
+from tsuyaku.errors import InvalidRequestError
+from tsuyaku.files.decoding import FileError
+from tsuyaku.files.extract import FileLimits, Segment, SourceFile
 from tsuyaku.files.formats import FORMATS, choose_format, extract, format_of_xml
-from tsuyaku.messages import TranslationOptions, TranslationWarning
-from tsuyaku.text.languages import choose_pair
+from tsuyaku.files.jobs.backend import Backend, resolve_languages
+from tsuyaku.files.jobs.batches import Progress, translate_extracts
+from tsuyaku.files.jobs.job import Job
+from tsuyaku.files.output import is_replaced, journal_path, open_output
+from tsuyaku.messages import Translation, TranslationOptions, TranslationWarning
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileOptions:
+    """The keywords that `translate_file` takes besides those of TranslationOptions."""
+
+    format: str | None = None  # by default, the one that the suffix stands for
+    encoding: str | None = None  # by default, the declared one, or else a guess
+    columns: Sequence[str] = ()  # of a table
+    exclude: Sequence[str] = ()  # shell patterns of a catalogue's keys to leave out
+    overwrite: bool = False  # replace an existing output catalogue rather than add to it
+    limits: FileLimits = field(default_factory=FileLimits)
 
 
 @dataclass(frozen=True)
@@ -30,17 +46,23 @@ def translate_file(
     source: str | Path,
     output: str | Path,
     *,
-    overwrite: bool = False,
+    progress: Progress | None = None,
     **options: Any,
 ) -> list[FileWarning]:
-    """Writes `output` whole or not at all. The other keywords are those of `translate_bytes`."""
+    """Writes `output` whole or not at all. The keywords are FileOptions' and TranslationOptions'.
+
+    A long job that was stopped resumes where it was.
+    """
     source, output = Path(source), Path(output)
-    merges = not overwrite and output.is_file() and not output.samefile(source)
-    existing = output.read_bytes() if merges else None
-    data, warnings = translate_bytes(
-        backend, source.read_bytes(), str(source), existing=existing, **options
-    )
-    output.write_bytes(data)
+    file_options, translation_options = _divide(options)
+    warnings: list[FileWarning] = []
+    with ExitStack() as stack:
+        job = stack.enter_context(Job(backend, journal_path(output)))
+        destination = stack.enter_context(open_output(output))
+        file = stack.enter_context(
+            open_source(source, output, backend, file_options, translation_options)
+        )
+        write_translation(job, file, destination, translation_options, warnings.append, progress)
     return warnings
 
 
@@ -49,40 +71,133 @@ def translate_bytes(
     data: bytes,
     name: str,
     *,
-    format: str | None = None,
-    encoding: str | None = None,
-    columns: Sequence[str] = (),
-    exclude: Sequence[str] = (),
     existing: bytes | None = None,
-    limits: FileLimits | None = None,
     progress: Progress | None = None,
     **options: Any,
 ) -> tuple[bytes, list[FileWarning]]:
-    """`name` gives the suffix, and is never opened. The other keywords are TranslationOptions'."""
-    asked = TranslationOptions(**options)
-    chosen = choose_format(format, name)
-    chosen = format_of_xml(data) if chosen == "xml" and not format else chosen
-    models = [backend.info] if hasattr(backend, "info") else backend.list_models()
-    pairs = [pair for model in models for pair in model.language_pairs]
-    source, target = choose_pair(pairs, asked.source_language, asked.target_language)
-    file = SourceFile(
-        stream=BytesIO(data),
-        name=name,
-        format=chosen,
-        encoding=encoding,
-        source_language=asked.source_language or source,
-        target_language=asked.target_language or target,
-        split_sentences=asked.split_sentences,
-        columns=columns,
-        exclude=exclude,
-        limits=limits or FileLimits(),
+    """As `translate_file`, in memory. `name` gives the suffix, and is never opened.
+
+    `existing` is an earlier translation of a catalogue, to which only what is missing is added.
+    """
+    file_options, translation_options = _divide(options)
+    file = describe_source(BytesIO(data), name, backend, file_options, translation_options)
+    if file.format == "parquet":  # whose headers do not bound what a few bytes unpack to
+        raise FileError(f"{name}: Parquet is translated only from a file on disk")
+    if len(data) > file.limits.max_bytes:
+        raise FileError(f"{name}: a file may hold {file.limits.max_bytes:,} bytes at most")
+    if existing and _merges(file, file_options):
+        _attach_existing(file, BytesIO(existing), "the existing translation")
+    destination = BytesIO()
+    warnings: list[FileWarning] = []
+    write_translation(
+        Job(backend), file, destination, translation_options, warnings.append, progress
     )
-    if existing and FORMATS[chosen].is_catalogue:
-        file.existing = SourceFile(stream=BytesIO(existing), name="the output", format=chosen)
-    output = bytearray()
-    for part, translations in translate_extracts(backend, extract(file), asked, progress):
-        rebuilt = part.rebuild([translation.text for translation in translations])
-        if isinstance(rebuilt, str) and not output and data.startswith(BYTE_ORDER_MARKS):
-            output += codecs.BOM_UTF8
-        output += rebuilt.encode() if isinstance(rebuilt, str) else rebuilt
-    return bytes(output), []
+    return destination.getvalue(), warnings
+
+
+@contextmanager
+def open_source(
+    source: Path,
+    output: Path | None,
+    backend: Backend,
+    file_options: FileOptions,
+    options: TranslationOptions,
+) -> Iterator[SourceFile]:
+    """The file, with the earlier translation in `output` if it is to be merged with that."""
+    # Unbuffered, a read from a pipe gives what has arrived, so that each line gets its answer.
+    with source.open("rb", buffering=0) as stream:
+        file = describe_source(stream, str(source), backend, file_options, options)
+        if not (output and output.exists() and output.samefile(source)):
+            merge_with_output(file, output, file_options)
+        yield file
+
+
+def describe_source(
+    stream: IO[bytes],
+    name: str,
+    backend: Backend,
+    file_options: FileOptions,
+    options: TranslationOptions,
+) -> SourceFile:
+    format = choose_format(file_options.format, name)
+    source_language, target_language = resolve_languages(backend, options)
+    file = SourceFile(
+        stream=stream,
+        name=name,
+        format=format,
+        encoding=file_options.encoding,
+        source_language=source_language,
+        target_language=target_language,
+        split_sentences=options.split_sentences,
+        columns=file_options.columns,
+        exclude=file_options.exclude,
+        limits=file_options.limits,
+    )
+    if format == "xml" and not file_options.format:
+        file.format = format_of_xml(file.head)
+    return file
+
+
+def merge_with_output(file: SourceFile, output: Path | None, file_options: FileOptions) -> None:
+    """Keeps what people have written in an existing catalogue."""
+    if output and output.exists() and is_replaced(output) and _merges(file, file_options):
+        _attach_existing(file, BytesIO(output.read_bytes()), str(output))
+
+
+def write_translation(
+    job: Job,
+    file: SourceFile,
+    destination: IO[bytes],
+    options: TranslationOptions,
+    warn: Callable[[FileWarning], None],
+    progress: Progress | None = None,
+    *,
+    byte_order_mark: bool = True,
+) -> None:
+    """Writes each part as soon as it is done. Text gets a byte order mark if the source has one."""
+    parts = translate_extracts(job, extract(file), options, progress)
+    with closing(parts), file.naming_errors():
+        for index, (part, translations) in enumerate(parts):
+            for warning in find_warnings(part.segments, translations):
+                warn(warning)
+            rebuilt = part.rebuild([translation.text for translation in translations])
+            if isinstance(rebuilt, str):
+                if index == 0 and byte_order_mark and (file.existing or file).has_byte_order_mark:
+                    destination.write(codecs.BOM_UTF8)
+                rebuilt = rebuilt.encode(errors="backslashreplace")
+            destination.write(rebuilt)
+            destination.flush()
+
+
+def find_warnings(
+    segments: Iterable[Segment], translations: Iterable[Translation]
+) -> Iterator[FileWarning]:
+    for segment, translation in zip(segments, translations, strict=True):
+        line, counted = segment.line, 0
+        for each in sorted(translation.sentence_warnings, key=lambda each: each.source_start):
+            if line is not None and segment.spans_lines:
+                line += segment.text.count("\n", counted, each.source_start)
+            counted = each.source_start
+            sentence = segment.text[each.source_start : each.source_end]
+            yield FileWarning(each.warning, sentence, line, segment.key)
+
+
+def _divide(options: dict[str, Any]) -> tuple[FileOptions, TranslationOptions]:
+    for name in ("columns", "exclude"):
+        if isinstance(options.get(name), str):  # which would be taken letter by letter
+            raise InvalidRequestError(f"{name} must be a list of strings, not one string")
+    names = {each.name for each in fields(FileOptions)}
+    for_file = {name: value for name, value in options.items() if name in names and value}
+    others = {name: value for name, value in options.items() if name not in names}
+    return FileOptions(**for_file), TranslationOptions(**others)
+
+
+def _merges(file: SourceFile, file_options: FileOptions) -> bool:
+    return FORMATS[file.format].is_catalogue and not file_options.overwrite
+
+
+def _attach_existing(file: SourceFile, stream: IO[bytes], name: str) -> None:
+    # The user's encoding is that of the input. Outputs are UTF-8, unless they say otherwise.
+    existing = replace(file, stream=stream, name=name, encoding=None)
+    if existing.head.removeprefix(codecs.BOM_UTF8).strip():
+        file.existing = existing

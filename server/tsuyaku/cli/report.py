@@ -1,0 +1,61 @@
+"""What `translate` prints besides translations: warnings and failures."""
+
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from tsuyaku.errors import TsuyakuError
+from tsuyaku.files.extract import describe_place
+from tsuyaku.files.translation import FileWarning
+
+SHOWN_WARNINGS = 10
+SHOWN_FILES = 10
+QUOTED_CHARACTERS = 100
+
+
+class Report:
+    """Prints to standard error as things happen, and decides the exit status at the end."""
+
+    def __init__(self, *, fail_on_warning: bool, shows_warnings: bool) -> None:
+        self._fail_on_warning = fail_on_warning
+        self._shows_warnings = shows_warnings
+        self._warnings: Counter[str] = Counter()
+        self._failures = 0
+
+    def warn(self, file_name: str, warning: FileWarning) -> None:
+        name = warning.warning.replace("_", " ")
+        self._warnings[name] += 1
+        has_room = self._shows_warnings and self._warnings.total() <= SHOWN_WARNINGS
+        if has_room or self._fail_on_warning:
+            place = ", ".join(filter(None, [file_name, describe_place(warning.line, warning.key)]))
+            sentence = " ".join(warning.sentence.split())
+            quote = repr(sentence[:QUOTED_CHARACTERS]) + "..." * (len(sentence) > QUOTED_CHARACTERS)
+            say(": ".join(filter(None, ["warning", place, name, quote])))
+
+    def fail(self, message: str) -> None:
+        self._failures += 1
+        say(f"error: {message}")
+
+    def skip(self, paths: Sequence[Path]) -> None:
+        if paths:
+            more = f" and {len(paths) - SHOWN_FILES} more" if len(paths) > SHOWN_FILES else ""
+            say(f"Left out: {', '.join(map(str, paths[:SHOWN_FILES]))}{more}")
+
+    def finish(self, files: int) -> None:
+        counts = ", ".join(f"{name} ({count})" for name, count in self._warnings.most_common())
+        if (
+            self._warnings.total() > SHOWN_WARNINGS
+            and self._shows_warnings
+            and not self._fail_on_warning
+        ):
+            say(f"warning: in all, {counts}; --json shows each")
+        if self._failures:
+            raise TsuyakuError(f"{self._failures} of {files} files could not be translated")
+        if self._warnings and self._fail_on_warning:
+            raise TsuyakuError(f"the output was written, with warnings: {counts}")
+
+
+def say(message: str) -> None:
+    """A file's name or key may hold control characters, which a terminal would obey."""
+    print("".join(c if c.isprintable() else repr(c)[1:-1] for c in message), file=sys.stderr)

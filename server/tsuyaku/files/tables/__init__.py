@@ -1,0 +1,1 @@
+"""Tables and data sets, translated by column. All of them stream."""

@@ -1,0 +1,153 @@
+"""CSV and TSV. The cells of the named columns change, and every other character stays."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, islice
+from typing import NamedTuple
+
+from tsuyaku.errors import InvalidRequestError
+from tsuyaku.files.extract import Extract, Segment, SourceFile, splice
+from tsuyaku.files.tables import cells as table
+from tsuyaku.files.tables.records import DELIMITERS, NO_DELIMITER, Record, read_records
+
+HEADING_LINES = 50  # among which the heading is looked for, below any title
+
+_FORMULA = re.compile(r"=(?![=>])")
+_FORMULA_SIGN = re.compile(r"\s*([=+\-@＝＋－＠])|[\t\r]")  # what spreadsheets take for one's start
+
+
+class Layout(NamedTuple):
+    delimiter: str
+    heading: list[str]  # empty if there is none
+    first_line: int  # of the rows
+    columns: dict[int, str]  # those to translate
+
+
+class Cell(NamedTuple):
+    segment: Segment
+    start: int  # in its part of the file
+    end: int
+    is_quoted: bool
+
+
+def extract(file: SourceFile) -> Iterator[Extract]:
+    lines = filter(None, table.stream_rows(file))
+    head = list(islice(lines, HEADING_LINES))
+    if not head:
+        return
+    layout = _find_layout(head, file)
+    width = len(layout.heading) or None
+    rows = chain(head[layout.first_line - 1 :], lines)
+    sources = head[: layout.first_line - 1]
+    length = sum(map(len, sources))
+    cells: list[Cell] = []
+    for record in read_records(rows, layout.delimiter, layout.first_line, width):
+        cells += _cells(record, layout, length)
+        sources.append(record.source)
+        length += len(record.source)
+        if len(sources) >= table.PART_ROWS or length >= table.PART_CHARACTERS:
+            yield _extract_part("".join(sources), cells, layout.delimiter)
+            sources, length, cells = [], 0, []
+    yield _extract_part("".join(sources), cells, layout.delimiter)
+
+
+def _find_layout(head: Sequence[str], file: SourceFile) -> Layout:
+    """The heading is the first row that has the named columns, and so it settles the delimiter."""
+    delimiters = "\t" + DELIMITERS if file.format == "tsv" else DELIMITERS
+    readings = {delimiter: _read_head(head, delimiter) for delimiter in delimiters}
+    # Without names to go by, the delimiter is the one that divides the most rows.
+    likely = max(delimiters, key=lambda each: sum(len(row.cells) > 1 for row in readings[each]))
+    headings = [
+        (row, delimiter, columns)
+        for delimiter in dict.fromkeys(likely + delimiters)
+        for row in readings[delimiter]
+        if (columns := _find_columns(row.cells, file.columns))
+    ]
+    # A title may read the same as a column's name, but it stands alone.
+    wide = [heading for heading in headings if _filled(heading[0]) > 1]
+    if headings:
+        row, delimiter, columns = min(wide or headings, key=lambda heading: heading[0].line)
+        if len(row.cells) == 1:
+            delimiter = "\t" if file.format == "tsv" else NO_DELIMITER
+        height = len(row.source.splitlines()) if '"' in row.source else 1
+        return Layout(delimiter, row.cells, row.line + height, columns)
+    if file.columns and all(name.isdecimal() and int(name) > 0 for name in file.columns):
+        columns = {int(name) - 1: f"column {name}" for name in file.columns}
+        if max(columns) < max((len(row.cells) for row in readings[likely]), default=0):
+            return Layout(likely, [], 1, columns)
+    names = max(readings[likely], key=_filled).cells if readings[likely] else []
+    missing = [name for name in file.columns if not _find_columns(names, [name])]
+    raise table.column_error(missing, names)
+
+
+def _read_head(head: Sequence[str], delimiter: str) -> list[Record]:
+    """As many rows as parse with this delimiter."""
+    rows: list[Record] = []
+    with suppress(InvalidRequestError):
+        rows += read_records(head, delimiter)
+    return rows
+
+
+def _filled(row: Record) -> int:
+    return sum(1 for cell in row.cells if cell.strip())
+
+
+def _find_columns(heading: Sequence[str], names: Sequence[str]) -> dict[int, str]:
+    """Empty unless all are there. Case and spacing matter only where they tell columns apart."""
+    columns: dict[int, str] = {}
+    for name in names:
+        found = [index for index, cell in enumerate(heading) if cell == name] or [
+            index for index, cell in enumerate(heading) if _fold(cell) == _fold(name)
+        ]
+        if not found:
+            return {}
+        columns |= dict.fromkeys(found, name)
+    return columns
+
+
+def _fold(name: str) -> str:
+    return " ".join(name.casefold().split())
+
+
+def _cells(record: Record, layout: Layout, offset: int) -> Iterator[Cell]:
+    width = len(layout.heading)
+    if width and any(cell.strip() for cell in record.cells[width:]):
+        raise InvalidRequestError(
+            f"line {record.line}: this row has {len(record.cells)} cells, and the heading has "
+            f"{width}; a cell that holds {layout.delimiter!r} needs quotes"
+        )
+    if record.cells == layout.heading:  # repeated, where files were joined
+        return
+    for index, (start, end, is_quoted) in enumerate(record.spans()):
+        text = record.cells[index]
+        if index in layout.columns and table.has_words(text) and not _FORMULA.match(text):
+            line = record.line + record.source.count("\n", 0, start)
+            segment = table.cell_segment(text, line, layout.columns[index])
+            yield Cell(segment, offset + start, offset + end, is_quoted)
+
+
+def _extract_part(source: str, cells: Sequence[Cell], delimiter: str) -> Extract:
+    def rebuild(translations: Sequence[str]) -> str:
+        edits = [
+            (cell.start, cell.end, _write(translation, cell, delimiter))
+            for cell, translation in zip(cells, translations, strict=True)
+            if translation != cell.segment.text
+        ]
+        return splice(source, edits)
+
+    return Extract([cell.segment for cell in cells], rebuild, len(source.encode(errors="replace")))
+
+
+def _write(text: str, cell: Cell, delimiter: str) -> str:
+    sign, source_sign = (_FORMULA_SIGN.match(each) for each in (text, cell.segment.text))
+    if sign and not (source_sign and source_sign[1] == sign[1]):
+        text = f"'{text}"
+    if cell.is_quoted:
+        needs_quotes = True
+    elif delimiter == "\t":  # whose readers may know no quotes, so they are avoided
+        text = re.sub(r"[\t\r\n]+", " ", text)
+        needs_quotes = text.lstrip().startswith('"') and not cell.segment.text.startswith('"')
+    else:
+        needs_quotes = any(each in text for each in f'"\r\n{DELIMITERS[:2]}{delimiter}')
+    return '"{}"'.format(text.replace('"', '""')) if needs_quotes else text

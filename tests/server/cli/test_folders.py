@@ -1,0 +1,88 @@
+"""`tsuyaku translate` on folders, several files and several languages."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.support.files import upper_case
+from tsuyaku.cli import backend
+from tsuyaku.errors import InvalidRequestError, TsuyakuError
+
+FILES = {
+    "docs/a.md": "one\n",
+    "docs/deep/a.md": "two\n",
+    "docs/deep/b.txt": "one\n",
+    "docs/prices.csv": "text\nthree\n",
+    "docs/c.rst": "four\n",
+    "docs/.git/d.txt": "five\n",
+}
+
+
+@pytest.fixture(autouse=True)
+def model(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, text in FILES.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+    model = upper_case(pairs=[("en", "de"), ("en", "fr")])
+    monkeypatch.setattr(backend, "open_backend", lambda _: model)
+    return model
+
+
+def written():
+    files = (path for path in Path().rglob("*") if path.is_file())
+    return {str(path): path.read_text() for path in files if str(path) not in FILES}
+
+
+def test_a_folder_goes_into_several_languages(run):
+    result = run("translate", "-i", "docs", "-o", "out/{lang}", "--to", "de", "--to", "fr")
+    expected = {"a.md": "ONE\n", "deep/a.md": "TWO\n", "deep/b.txt": "ONE\n"}
+    assert written() == {
+        f"out/{language}/{name}": text
+        for language in ("de", "fr")
+        for name, text in expected.items()
+    }
+    assert result.stderr == "Left out: docs/c.rst, docs/prices.csv\n"
+
+
+def test_translations_inside_the_input_are_not_translated_again(run):
+    for language in ("de", "de", "fr"):
+        run("translate", "-i", "docs", "-o", "docs/{lang}", "--to", language, "--format", "txt")
+    assert set(written()) == {"docs/de/deep/b.txt", "docs/fr/deep/b.txt"}
+
+
+def test_columns_select_the_tables_of_a_folder(run):
+    run("translate", "-i", "docs", "-o", "out", "--to", "de", "--column", "text")
+    assert written() == {"out/prices.csv": "text\nTHREE\n"}
+
+
+def test_a_bad_file_is_reported_and_the_rest_go_on(run):
+    Path("docs/broken.json").write_text("{\n]")
+    inputs = ["docs/a.md", "docs/broken.json", "docs/c.rst", "missing.txt", "docs/deep/b.txt"]
+    with pytest.raises(TsuyakuError, match="3 of 5 files"):
+        run("translate", *(f"--input={name}" for name in inputs), "-o", "out", "--to", "de")
+    assert set(written()) == {"out/a.md", "out/b.txt", "docs/broken.json"}
+
+
+def test_a_text_is_translated_once_for_all_files(run, model):
+    Path("c.txt").write_text("one\n")
+    run("translate", "-i", "c.txt", "-i", "docs/deep/b.txt", "-o", "out", "--to", "de")
+    assert model.texts == ["one"] and written()["out/b.txt"] == "ONE\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("-i docs", "need --output"),
+        ("-i docs/a.md --to de --to fr", "need --output"),
+        ("-i docs/a.md -o out.md --to de --to fr", "need {lang} in --output"),
+        ("-i docs/a.md -o {lang}.md", "needs --to"),
+        ("-i docs/a.md -i docs/deep/a.md -o out", "would both be written to out/a.md"),
+        ("-i docs -o docs", "is an input, and would be overwritten"),
+        ("-i docs -o docs/a.md", "is a file"),
+    ],
+)
+def test_a_run_that_would_lose_a_file_is_refused(run, arguments, message):
+    with pytest.raises(InvalidRequestError, match=message):
+        run("translate", *arguments.split())
+    assert not written()
