@@ -50,7 +50,7 @@ FORMATS = {
 }
 _BY_SUFFIX = {suffix: name for name, each in FORMATS.items() for suffix in each.suffixes}
 _BY_ROOT_ELEMENT = {"resources": "android", "xliff": "xliff"}
-_ROOT_ELEMENT = re.compile(r"(?:[^<]|<!--.*?-->|<[?!][^>]*>)*+<([\w:.-]+)", re.DOTALL)
+_ROOT_ELEMENT = re.compile(r"(?:[^<]|<!--.*?-->|<(?!!--)[?!][^>]*>)*+<([\w:.-]+)", re.DOTALL)
 
 # Files that reading as prose would break. Language codes are left out (train.pl, train.cs,
 # train.sh), except ts, which Qt and TypeScript use far more than Tsonga does.

@@ -86,7 +86,7 @@ def translate_bytes(
     if len(data) > file.limits.max_bytes:
         raise FileError(f"{name}: a file may hold {file.limits.max_bytes:,} bytes at most")
     if existing and _merges(file, file_options):
-        _attach_existing(file, BytesIO(existing), "the existing translation")
+        _attach_existing(file, BytesIO(existing), "the output")
     destination = BytesIO()
     warnings: list[FileWarning] = []
     write_translation(

@@ -75,7 +75,14 @@ def test_each_warning_has_its_line_key_and_sentence():
 
 
 def test_an_error_about_one_text_gives_its_place():
-    data = "id,text\n1,the dog\n2,the dog\n3," + "<b>" * 5000 + "x</b>\n4," + "<p>the door</p>\n"
+    data = (
+        "id,text\n1,the dog\n2,the dog\n3,"
+        + "<b>" * 300
+        + "x"
+        + "</b>" * 300
+        + "\n4,"
+        + "<p>the door</p>\n"
+    )
     with pytest.raises(InvalidRequestError, match=r"^a\.csv, line 4, text: "):
         translated(shouting(), data, "a.csv", columns=["text"])
 
