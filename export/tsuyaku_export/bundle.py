@@ -60,7 +60,7 @@ def graph_files(folder: Path) -> dict[str, Path]:
 
 def write_manifest(target: Target, folder: Path, origin: str = "") -> None:
     files = {
-        path.name: FileRecord(size=path.stat().st_size, sha256=_sha256(path))
+        path.name: FileRecord(size=path.stat().st_size, sha256=sha256(path))
         for path in sorted(folder.iterdir())
         if path.name != MANIFEST_FILE
     }
@@ -103,10 +103,10 @@ def _check_file(path: Path, record: FileRecord, checksum: bool) -> None:
             raise ModelError(
                 f"{path} is truncated or corrupt: it has {size} bytes, not {record.size}"
             )
-        if checksum and _sha256(path) != record.sha256:
+        if checksum and sha256(path) != record.sha256:
             raise ModelError(f"{path} is corrupt: its checksum is not the manifest's")
 
 
-def _sha256(path: Path) -> str:
+def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
