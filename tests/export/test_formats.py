@@ -51,7 +51,8 @@ def test_a_weight_that_is_not_a_number_is_refused():
 @pytest.mark.parametrize("target", TARGETS, ids=str)
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_graphs_pass_the_checker_and_their_ports_are_documented(family, target):
-    manual = (Path(__file__).parents[2] / "docs/graphs.md").read_text()
+    page = "graphs.md" if target.device == "cpu" else "cuda-graphs.md"
+    manual = (Path(__file__).parents[2] / "docs" / page).read_text("utf-8")
     for model in build_graphs(tiny_checkpoint(**FAMILIES[family]), target).values():
         onnx.checker.check_model(model, full_check=True)
         for port in (*model.graph.input, *model.graph.output):

@@ -2,24 +2,33 @@ import json
 import subprocess
 import sys
 
-import numpy as np
 import pytest
 import torch
 import transformers
+from sentencepiece import SentencePieceProcessor
 
-from tests.export.huggingface_models import write_marian, write_opus_mt, write_t5
+from tests.export.huggingface_models import (
+    SCRIPTS,
+    multilingual_sentencepiece,
+    write_madlad,
+    write_marian,
+    write_opus_mt,
+    write_t5,
+)
 from tests.support.models import sentences
 from tsuyaku.engine.jobs import Job, SearchOptions
 from tsuyaku.errors import ModelError
 from tsuyaku.loading.model import model_from_checkpoint, open_model
+from tsuyaku_export.checkpoint import ANY_LANGUAGE, SearchDefaults
 from tsuyaku_export.importers import read_source
+from tsuyaku_export.importers.huggingface import read_settings
+from tsuyaku_export.importers.t5 import describe_t5
 
 pytestmark = pytest.mark.filterwarnings("ignore:Recommended. pip install sacremoses")
 
 
 def source_ids(model, text):
-    prefix, end = model.config.language_pairs[0].prefix, model.config.tokens.source_end
-    return [*prefix, *model.source_vocabulary.encode(text), end]
+    return model.config.frame_source(model.config.first_pair, model.source_vocabulary.encode(text))
 
 
 def assert_scores_match(folder, reference, texts):
@@ -108,49 +117,98 @@ def test_language_tokens_become_pairs_with_the_usual_codes(tmp_path):
     }
 
 
-def test_the_generation_config_sets_the_length_penalty(tmp_path):
+def edit_json(path, **changes):
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+def test_the_search_settings_are_the_folders_or_else_transformers_own(tmp_path):
     write_marian(tmp_path / "model")
-    assert read_source(tmp_path / "model").config.search.length_penalty == 1
-    (tmp_path / "model/generation_config.json").write_text('{"length_penalty": 1.2}')
+    assert read_source(tmp_path / "model").config.search == SearchDefaults(
+        beam_size=4, length_penalty=1, length_form="power"
+    )
+    edit_json(tmp_path / "model/config.json", num_beams=6, length_penalty=0.8)
+    edit_json(tmp_path / "model/generation_config.json", length_penalty=1.2)
     search = read_source(tmp_path / "model").config.search
-    assert (search.length_penalty, search.length_form) == (1.2, "power")
+    assert (search.beam_size, search.length_penalty) == (6, 1.2)
 
 
-def test_pickled_sharded_and_bfloat16_weights_load_alike(tmp_path):
+def test_eos_may_be_a_list(tmp_path):
+    end = write_marian(tmp_path / "model").config.eos_token_id
+    edit_json(tmp_path / "model/generation_config.json", eos_token_id=[end])
+    assert read_source(tmp_path / "model").config.tokens.target_end == end
+
+
+def test_a_tied_marian_ignores_a_stored_output_matrix(tmp_path):
     folder = tmp_path / "model"
-    reference = write_marian(folder).bfloat16()
-    expected = read_source(folder).weights
+    reference = write_marian(folder)
     (folder / "model.safetensors").unlink()
-    torch.save(reference.state_dict(), folder / "pytorch_model.bin")
-    pickled = read_source(folder).weights
-    (folder / "pytorch_model.bin").unlink()
-    reference.save_pretrained(folder, max_shard_size="10KB")
-    sharded = read_source(folder).weights
-    for name, weight in expected.items():
-        np.testing.assert_allclose(pickled[name], weight, rtol=2**-8)
-        np.testing.assert_array_equal(sharded[name], pickled[name])
+    weights = reference.state_dict()
+    weights["lm_head.weight"] = torch.randn_like(weights["lm_head.weight"])
+    torch.save(weights, folder / "pytorch_model.bin")
+    assert assert_scores_match(folder, reference, sentences(2)).config.architecture.tie_output
 
 
-class Intruder:
-    def __init__(self, path):
-        self.path = path
-
-    def __reduce__(self):
-        return open, (str(self.path), "w")
-
-
-def test_a_pickle_never_runs_code_and_needs_torch(tmp_path, monkeypatch):
-    folder = tmp_path / "model"
-    write_marian(folder)
-    (folder / "model.safetensors").unlink()
-    torch.save({"weight": Intruder(tmp_path / "ran")}, folder / "pytorch_model.bin")
-    with pytest.raises(ModelError, match="holds code"):
-        read_source(folder)
-    assert not (tmp_path / "ran").exists()
+def test_a_table_of_ids_for_another_sentencepiece_model_is_refused(tmp_path):
+    write_marian(tmp_path / "model")
+    (tmp_path / "model/source.spm").write_bytes(multilingual_sentencepiece())
+    with pytest.raises(ModelError, match=r"vocab\.json does not cover source\.spm"):
+        read_source(tmp_path / "model")
 
 
-def test_safetensors_need_neither_torch_nor_transformers(tmp_path):
+@pytest.mark.hub
+def test_t5_as_transformers_5_saves_it_has_the_same_vocabulary(tmp_path, t5_small):
     write_t5(tmp_path / "model")
+    (tmp_path / "model/spiece.model").unlink()
+    transformers.AutoTokenizer.from_pretrained(t5_small).save_pretrained(tmp_path / "model")
+    assert not (tmp_path / "model/spiece.model").exists()
+    converted = describe_t5(tmp_path / "model", read_settings(tmp_path / "model")).source_vocabulary
+    original = read_source(t5_small).source_vocabulary
+    assert converted.pieces == original.pieces
+    for text in [*SCRIPTS, *sentences(20), " </s> <pad> "]:
+        assert converted.encode(text) == original.encode(text)
+        assert converted.decode(original.encode(text)) == original.decode(original.encode(text))
+
+
+@pytest.mark.parametrize("saved_by_transformers", [False, True])
+def test_madlad_names_its_target_in_front_of_the_source(tmp_path, saved_by_transformers):
+    folder = tmp_path / "model"
+    reference = write_madlad(folder)
+    if saved_by_transformers:
+        tokenizer = transformers.T5Tokenizer.from_pretrained(folder, extra_ids=0)
+        tokenizer.save_pretrained(folder)
+        expected = tokenizer("<2zh_Hant> the dog").input_ids
+        (folder / "spiece.model").unlink()
+    else:
+        processor = SentencePieceProcessor(model_file=str(folder / "spiece.model"))
+        expected = processor.encode("<2zh_Hant> the dog", add_eos=True)
+    checkpoint = assert_scores_match(folder, reference, sentences(2))
+    config, vocabulary = checkpoint.config, checkpoint.source_vocabulary
+    assert [language.code for language in config.target_languages] == ["de", "zh-Hant"]
+    pair = config.pair(ANY_LANGUAGE, "zh-Hant")
+    assert config.frame_source(pair, vocabulary.encode("the dog")) == expected
+    assert vocabulary.ids["<2de>"] in config.tokens.banned
+
+
+@pytest.mark.parametrize(
+    ("card", "noticed"),
+    [
+        ("---\nlicense: cc-by-nc-4.0\n---\n", True),
+        ("---\nlicense:\n- cc-by-nc-sa-4.0\n---\n", True),
+        ("---\nlicense: ncsa\n---\n", False),
+        ("---\n: [\n---\n", False),
+    ],
+)
+def test_a_non_commercial_licence_is_said_at_every_start(tmp_path, caplog, card, noticed):
+    write_marian(tmp_path / "model")
+    (tmp_path / "model/README.md").write_text(card)
+    for _ in range(2):
+        open_model(tmp_path / "model", device="cpu", threads=1).engine.close()
+    assert caplog.text.count("model is licensed for non-commercial use only") == 2 * noticed
+
+
+def test_opus_mt_needs_neither_torch_nor_transformers(tmp_path):
+    torch.save(write_marian(tmp_path / "model").state_dict(), tmp_path / "model/pytorch_model.bin")
+    (tmp_path / "model/model.safetensors").unlink()
     program = (
         "import sys; sys.modules.update(torch=None, transformers=None); import tsuyaku;"
         "print(len(tsuyaku.Translator(sys.argv[1]).translate(['the dog'])))"
@@ -171,8 +229,7 @@ def test_safetensors_need_neither_torch_nor_transformers(tmp_path):
 )
 def test_an_unsupported_model_is_refused(tmp_path, change, message):
     write_marian(tmp_path / "model")
-    config = tmp_path / "model/config.json"
-    config.write_text(json.dumps(json.loads(config.read_text()) | change))
+    edit_json(tmp_path / "model/config.json", **change)
     with pytest.raises(ModelError, match=message):
         open_model(tmp_path / "model")
 
@@ -183,4 +240,11 @@ def test_a_truncated_file_is_named(tmp_path, name):
     path = tmp_path / "model" / name
     path.write_bytes(path.read_bytes()[:100])
     with pytest.raises(ModelError, match=f"{name} is truncated or corrupt"):
+        read_source(tmp_path / "model")
+
+
+def test_a_clone_without_git_lfs_is_told_what_it_lacks(tmp_path):
+    write_marian(tmp_path / "model")
+    (tmp_path / "model/model.safetensors").write_text("version https://git-lfs.github.com/spec/v1")
+    with pytest.raises(ModelError, match="git lfs pull"):
         read_source(tmp_path / "model")

@@ -5,7 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from tsuyaku_export.bundle import sha256
-from tsuyaku_export.checkpoint import MAX_TARGET_TOKENS, Checkpoint, read_json, reading, write_weights
+from tsuyaku_export.checkpoint import (
+    MAX_TARGET_TOKENS,
+    Checkpoint,
+    read_json,
+    reading,
+    write_weights,
+)
 from tsuyaku_export.exporters.families import convert
 
 WEIGHTS_FILE = "model.safetensors"

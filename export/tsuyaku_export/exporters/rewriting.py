@@ -39,7 +39,9 @@ def for_pegasus(checkpoint: Checkpoint, positions: int) -> tuple[Architecture, W
         writing = writing - writing.mean(axis=1, keepdims=True)
     pad_heads = np.kron(np.eye(heads), np.eye(head_size, architecture.head_size))
 
-    rewritten = {name: weights[name] @ writing.T * architecture.embedding_scale for name in TABLES[:2]}
+    rewritten = {
+        name: weights[name] @ writing.T * architecture.embedding_scale for name in TABLES[:2]
+    }
     for name in [*_linear_maps(weights), "output"]:
         bias_name = "logits_bias" if name == "output" else f"{name}.bias"
         weight, bias = weights[f"{name}.weight"], weights[bias_name]
