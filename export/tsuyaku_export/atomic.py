@@ -131,7 +131,7 @@ def _exchange(first: Path, second: Path) -> bool:
 
 def _flush(path: Path) -> None:
     """Otherwise a power cut could keep the rename and lose the contents."""
-    with path.open("r+b") as file:
+    with path.open("r+b" if sys.platform == "win32" else "rb") as file:
         os.fsync(file.fileno())
 
 

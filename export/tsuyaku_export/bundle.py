@@ -1,12 +1,13 @@
 """A bundle: a checkpoint, the graphs for one target, and a manifest with checksums."""
 
 import hashlib
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tsuyaku_export.architecture import Settings
-from tsuyaku_export.checkpoint import WEIGHTS_FILE, Checkpoint, read_json, reading, write_checkpoint
+from tsuyaku_export.checkpoint import WEIGHTS_FILE, Checkpoint, read_json, reading
 from tsuyaku_export.errors import ModelError
 from tsuyaku_export.target import GRAPH_VERSION, Target
 
@@ -28,14 +29,8 @@ class Manifest(Settings):
     files: dict[str, FileRecord]
 
 
-def write_bundle(checkpoint: Checkpoint, target: Target, folder: Path, origin: str = "") -> None:
-    """Writes the files into a folder that exists, such as the draft of an `atomic_folder`."""
-    write_checkpoint(checkpoint, folder)
-    write_graphs(checkpoint, target, folder)
-    write_manifest(target, folder, origin)
-
-
 def write_graphs(checkpoint: Checkpoint, target: Target, folder: Path) -> None:
+    """Writes into a folder that exists, such as the draft of an `atomic_folder`."""
     # Imported here because reading a bundle, on every start, needs no onnx.
     from tsuyaku_export.graphs import build_graphs
     from tsuyaku_export.graphs.builder import streaming_matrices_to
@@ -52,6 +47,9 @@ def write_graph(graph: "onnx.ModelProto", folder: Path, name: str) -> None:
 
     (path := folder / f"{name}.onnx").write_bytes(graph.SerializeToString())
     onnx.checker.check_model(path)
+    tables = folder / f"{name}.onnx.tables"
+    if tables.exists() and sys.platform != "win32":  # which never lets a mapped file be written
+        tables.chmod(tables.stat().st_mode & ~0o222)  # running models map it
 
 
 def graph_files(folder: Path) -> dict[str, Path]:

@@ -159,6 +159,7 @@ def multilingual_model(family, scratch):
     spm.write_bytes(multilingual_sentencepiece())
     torch.manual_seed(0)
     sizes = SMALL_MARIAN | {"encoder_layers": 1, "dropout": 0.0, "attention_dropout": 0.0}
+    sizes |= {"encoder_attention_heads": 4, "decoder_attention_heads": 4}
     sizes |= {"init_std": 0.1, "scale_embedding": True}
     if family == "marian":
         last = [">>eng<<", ">>deu<<", ">>rus<<", "<pad>"]
@@ -208,8 +209,9 @@ def train(model, tokenizer, steps):
         batches.append(tokenize(tokenizer, source, target, *sides)[0])
     examples = {key: torch.cat([batch[key] for batch in batches]) for key in batches[0]}
     examples["labels"][examples["labels"] == tokenizer.pad_token_id] = -100
-    optimizer = torch.optim.Adam(model.parameters(), 0.01, fused=True)
-    for _ in range(steps):
+    optimizer = torch.optim.Adam(model.parameters(), fused=True)
+    for step in range(steps):
+        optimizer.param_groups[0]["lr"] = 0.005 * min((step + 1) / 20, 1, 2 * (1 - step / steps))
         chosen = torch.randint(len(examples["labels"]), (48,))
         model(**{key: rows[chosen] for key, rows in examples.items()}).loss.backward()
         optimizer.step()

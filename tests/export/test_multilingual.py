@@ -46,7 +46,7 @@ def translate_in_transformers(model, tokenizer, source, target):
 def trained(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
     model, tokenizer = multilingual_model(request.param, folder.with_suffix(".sources"))
-    train(model, tokenizer, steps=120)
+    train(model, tokenizer, steps=450)
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     translations = {pair: translate_in_transformers(model, tokenizer, *pair) for pair in DIRECTIONS}
@@ -66,7 +66,8 @@ def test_every_direction_in_one_batch_translates_as_in_transformers(trained):
     ours = [checkpoint.target_vocabulary.decode(best.tokens) for [best] in results]
     theirs = [text for pair in DIRECTIONS for text in trained.translations[pair]]
     assert sum(map(str.__eq__, ours, theirs)) >= 0.99 * len(theirs)
-    assert len(set(theirs)) > 30  # so the model has learned to read its input
+    references = [row[target] for _, target in DIRECTIONS for row in ROWS]
+    assert sum(map(str.__eq__, theirs, references)) > len(theirs) / 2  # so it did learn
 
 
 def test_the_translator_gives_the_same_text(trained):

@@ -20,6 +20,8 @@ OPSET = 24
 IR_VERSION = 11
 RUNTIME_DOMAIN = "com.microsoft"
 RUNTIME_OPERATORS = {"MatMulIntegerToFloat", "QuickGelu"}
+TABLES_SUFFIX = ".tables"
+MAPPED_BYTES = 2**27  # of an embedding this large, only the rows in use should take memory
 
 _matrix_folder: ContextVar[Path | None] = ContextVar("matrix_folder", default=None)
 
@@ -29,7 +31,8 @@ def streaming_matrices_to(folder: Path) -> Iterator[None]:
     """A graph built in this block writes each product's weights to NAME.onnx.data as it goes.
 
     That saves memory, and that file has no 2 GB limit. ONNX Runtime repacks these matrices as it
-    loads. Any other tensor there would stay mapped, and break if the file were overwritten.
+    loads. Any other tensor there stays mapped, and would break if the file were overwritten. So
+    only tables of `MAPPED_BYTES` or more leave the graph, for NAME.onnx.tables.
     """
     token = _matrix_folder.set(folder)
     try:
@@ -86,9 +89,15 @@ class Graph:
         domain = RUNTIME_DOMAIN if operator in RUNTIME_OPERATORS else ""
         node = helper.make_node(operator, names, results, name, domain=domain, **attributes)
         self._graph.node.append(node)
-        if self._matrix_file and "MatMul" in operator and names[1] in self._arrays:
-            self._write_matrix(names[1], self._matrix_file)
+        if self._matrix_file:
+            if "MatMul" in operator and names[1] in self._arrays:
+                self._write_matrix(names[1], self._matrix_file)
+            elif operator == "Gather" and self._is_large_table(names[0]):
+                self._write_matrix(names[0], self._matrix_file.with_suffix(TABLES_SUFFIX))
         return results
+
+    def _is_large_table(self, value: Value) -> bool:
+        return value in self._arrays and self._arrays[value].nbytes >= MAPPED_BYTES
 
     def _write_matrix(self, value: Value, path: Path) -> None:
         matrix = np.ascontiguousarray(self._arrays.pop(value))

@@ -111,10 +111,12 @@ def _start_bundle(
 def _start_without_cache(
     name: str, source: str | Path, placement: Placement, threads: int | ThreadBudget | None
 ) -> Model:
+    from tsuyaku.loading.publishing import require_sound
     from tsuyaku_export.importers import read_source
 
     checkpoint = read_source(source)
     graphs = _build_in_memory(checkpoint, placement)
+    require_sound(graphs, checkpoint, placement.target)
     vocabularies = checkpoint.source_vocabulary, checkpoint.target_vocabulary
     return _start(name, checkpoint.config, vocabularies, graphs, placement, threads)
 

@@ -1,4 +1,6 @@
+import errno
 import json
+import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,8 +11,11 @@ from tests.support.models import random_sources, tiny_checkpoint
 from tsuyaku.cli.main import build_app
 from tsuyaku.engine.jobs import Job
 from tsuyaku.errors import DeviceError, ModelError, TsuyakuError
+from tsuyaku.loading import publishing
 from tsuyaku.loading.model import open_model
+from tsuyaku.loading.verification import Check
 from tsuyaku_export.checkpoint import save_checkpoint
+from tsuyaku_export.errors import HubError
 
 JOBS = [Job(source) for source in random_sources(3)]
 
@@ -63,6 +68,63 @@ def test_a_damaged_cache_mends_itself(cache, checkpoint):
 def test_a_cache_that_cannot_be_written_is_done_without(cache, checkpoint, tiny_model):
     cache.write_text("a file in the way")
     assert translate(checkpoint) == translate(tiny_model)
+
+
+def test_a_full_disk_is_reported_and_the_graphs_are_still_verified(
+    cache, checkpoint, caplog, monkeypatch
+):
+    def fill_the_disk(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(publishing, "write_manifest", fill_the_disk)
+    translate(checkpoint)
+    assert f"{cache} cannot be written (No space left on device)" in caplog.text
+    assert [path.suffix for path in cache.iterdir()] in ([], [".lock"])
+
+    monkeypatch.setattr(publishing, "write_graphs", fill_the_disk)
+    monkeypatch.setattr(publishing, "verify_quickly", lambda *_: [Check("a", "failed", "b")])
+    with pytest.raises(ModelError, match="failed a check"):
+        translate(checkpoint)
+
+
+def test_a_bundle_is_hashed_again_only_when_a_file_has_changed(cache, bundle, monkeypatch):
+    monkeypatch.setattr("tsuyaku.loading.cache.ALWAYS_CHECKED_BYTES", 0)
+    translate(bundle)
+    with monkeypatch.context() as patch:
+        patch.delattr("tsuyaku_export.bundle.sha256")
+        translate(bundle)
+
+    path = bundle / "decoder.onnx.data"
+    before = path.stat()
+    path.write_bytes(path.read_bytes()[::-1])
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    with pytest.raises(ModelError, match="is corrupt"):
+        translate(bundle)
+
+
+def test_a_hub_model_is_rebuilt_from_its_older_entry_without_the_hub(
+    cache, tiny_model, monkeypatch
+):
+    def refuse(*_):
+        raise HubError("no network")
+
+    monkeypatch.setattr("tsuyaku_export.importers.download", lambda *_: tiny_model)
+    expected = translate("owner/name@v1")
+    [entry] = cache.glob("name@v1-*/")
+    entry.rename(entry.with_name(entry.name.rpartition("-")[0] + "-v1"))
+    monkeypatch.setattr("tsuyaku_export.importers.download", refuse)
+    assert translate("owner/name@v1") == expected
+    with pytest.raises(HubError):
+        translate("owner/name@v2")
+
+
+def test_large_tables_are_mapped_from_files_that_cannot_be_overwritten(
+    cache, checkpoint, tiny_model, monkeypatch
+):
+    monkeypatch.setattr("tsuyaku_export.graphs.builder.MAPPED_BYTES", 2000)
+    assert translate(checkpoint) == translate(tiny_model)
+    [tables] = cache.glob("*/encoder.onnx.tables")
+    assert not tables.stat().st_mode & 0o222
 
 
 def test_graphs_of_another_version_are_rebuilt_from_the_weights(cache, bundle, tiny_model):
