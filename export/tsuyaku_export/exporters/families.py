@@ -115,7 +115,7 @@ def _as_pegasus(checkpoint: Checkpoint) -> HuggingFaceModel:
     _require(checkpoint.config.architecture, "Pegasus", gated=False, tie_embeddings=True)
     architecture, weights = rewriting.for_pegasus(checkpoint, POSITIONS)
     settings = _bart_settings("pegasus", "PegasusForConditionalGeneration", architecture)
-    settings["normalize_before"] = True  # only CTranslate2 needs telling
+    settings |= {"normalize_before": True, "normalize_embedding": False}  # for CTranslate2
     return _with_marian_tokenizer(checkpoint, architecture, settings, weights)
 
 
