@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from io import BytesIO
 from itertools import islice
+from typing import TypeAlias
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from lxml import etree
@@ -16,7 +17,7 @@ from lxml import etree
 from tsuyaku.errors import InvalidRequestError
 from tsuyaku.files.extract import Extract, SourceFile
 
-Element = etree._Element
+Element: TypeAlias = etree._Element
 
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"  # the container of Office 97 files, and of encrypted ones
 _ZIP_ERRORS = (BadZipFile, EOFError, NotImplementedError, OverflowError, ValueError, zlib.error)
@@ -58,7 +59,7 @@ class Archive:
     def read(self, name: str) -> bytes:
         """A part to translate. Together, these count against the limit on a file's size."""
         if name not in self:
-            raise InvalidRequestError(f"this is not a valid {self._format} file: it lacks {name!r:.100}")
+            raise InvalidRequestError(f"this is no {self._format} file: it lacks {name!r:.100}")
         self._text_bytes += self._entries[name].file_size
         if self._text_bytes > self._limits.max_bytes:
             raise InvalidRequestError(

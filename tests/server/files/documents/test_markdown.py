@@ -7,9 +7,10 @@ from markdown_it import MarkdownIt
 from mdit_py_plugins.footnote import footnote_plugin
 
 from tests.server.files.documents.samples import answering, capitals
-from tests.server.text.fakes import noisy, scripted
+from tests.server.text.fakes import copying, noisy, scripted
 from tests.support.files import TextBackend, hostile, identity, translated
 from tsuyaku.errors import InvalidRequestError
+from tsuyaku.files.translation import translate_bytes
 
 JUDGE = MarkdownIt().enable(["table", "strikethrough"]).use(footnote_plugin)
 
@@ -100,6 +101,12 @@ def test_a_wrapped_sentence_is_translated_whole_and_wrapped_again():
     assert " ".join(line[4:] for line in lines) == "Es löscht Ihre Dateien nicht."
 
 
+def test_a_warning_gives_its_sentence_and_line():
+    source = b"---\nslug: a\n---\n# 1\n\n> 2.\n> 3.\n\n- The door is open.\n"
+    _, [warning] = translate_bytes(copying(ended=False), source, "a.md")
+    assert (warning.sentence, warning.line) == ("The door is open.", 9)
+
+
 def test_a_link_whose_text_was_its_label_keeps_the_label():
     definitions = "\n\n[user guide]: a\n[notes]: b\n"
     assert in_markdown(capitals(), f"[user guide], [notes][], ![notes]{definitions}") == (
@@ -140,11 +147,13 @@ def test_a_translation_that_loses_markup_is_refused():
         in_markdown(answering("nothing"), "the `door`")
 
 
-def test_yaml_front_matter_has_its_prose_and_language_translated():
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_yaml_front_matter_has_its_prose_and_language_translated(line_end):
     source = "---\ntitle: a door # note\nlayout: post\nlang: en\ndescription: >\n  a\n  b\n---\nx\n"
-    assert in_markdown(capitals(), source) == (
-        "---\ntitle: A DOOR # note\nlayout: post\nlang: de\ndescription: A B\n---\nX\n"
-    )
+    assert in_markdown(capitals(), source.replace("\n", line_end)).split(line_end) == [
+        *("---", "title: A DOOR # note", "layout: post", "lang: de", "description: A B", "---"),
+        *("X", ""),
+    ]
     assert "a door" in in_markdown(capitals(), source, exclude=["title"])
 
 

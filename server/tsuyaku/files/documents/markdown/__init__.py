@@ -29,7 +29,7 @@ def extract(file: SourceFile) -> Extract:
     source = body.encode()
     by_bytes = source.decode("latin-1")  # a string in which the parser's offsets hold
     line_in_body = line_finder(by_bytes)
-    lines_before = head.count("\n")
+    lines_before = len(head.splitlines()[1:])
     masked = mask_extensions(source)
 
     paragraphs: list[Paragraph] = []

@@ -24,29 +24,30 @@ _LANGUAGE_KEYS = {"lang", "language"}
 _TOML_STRING = re.compile(
     r"""^(\w+)[ \t]*=[ \t]*("(?:[^"\\\n]|\\.)++"|'[^'\n]++')|^\[""", re.MULTILINE
 )
+_LONE_CARRIAGE_RETURN = re.compile(r"\r(?!\n)")
 _LANGUAGE_TAG = re.compile(r"[a-z]{2,3}(?:[-_]\w+)*")
 
 
 def split_front_matter(source: str) -> tuple[str, str]:
     """The front matter with its fences, if there is any, and the rest."""
-    match = _FRONT_MATTER.match(source)
+    match = _FRONT_MATTER.match(_LONE_CARRIAGE_RETURN.sub("\n", source))
     if not match or (match["yaml"] and not re.search(r"^[^#\s].*:", match["yaml"], re.MULTILINE)):
         return "", source  # a heading between two rules
-    return match[0], source[match.end() :]
+    return source[: match.end()], source[match.end() :]
 
 
 def extract_front_matter(source: str, file: SourceFile) -> Extract:
-    match = _FRONT_MATTER.match(source)
+    match = _FRONT_MATTER.match(_LONE_CARRIAGE_RETURN.sub("\n", source))
     if not match:
         return Extract([], lambda _: "")
     is_yaml = match.lastgroup == "yaml"
-    offset, end = match.span(match.lastgroup or 0)
+    offset = match.start(match.lastindex or 0)
     line_at = line_finder(source)
     prose: list[Edit] = []
     segments = []
     fixed: list[Edit] = []
     for key, (start, stop, value) in (_yaml_values if is_yaml else _toml_values)(
-        source[offset:end]
+        match[match.lastindex or 0]
     ):
         if file.excludes(key):
             continue
