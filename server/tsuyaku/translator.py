@@ -17,7 +17,6 @@ from tsuyaku.pipeline.models import ModelSet, Source, name_sources, open_models
 from tsuyaku.pipeline.requests.arguments import Limits
 from tsuyaku.pipeline.requests.detection import start_detection
 from tsuyaku.pipeline.requests.scoring import start_scoring
-from tsuyaku.pipeline.requests.translation import LONG_SENTENCE_TOKENS as LONG_SENTENCE_TOKENS
 from tsuyaku.pipeline.requests.translation import TranslationRequest
 from tsuyaku.pipeline.routing import Route
 from tsuyaku.pipeline.searches import Memory, Progress

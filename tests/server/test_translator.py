@@ -1,3 +1,9 @@
+import pickle
+import subprocess
+import sys
+from queue import Queue
+from threading import Event
+
 import pytest
 
 from tests.server.text.fakes import copying
@@ -82,3 +88,49 @@ def test_a_wrong_or_missing_language_lists_the_pairs():
         copying(pairs=PAIRS).translate(["hi"], target_language="fr")
     with pytest.raises(InvalidRequestError, match="name the source and target"):
         copying(pairs=PAIRS).translate(["hi"], source_language="en")
+
+
+def test_a_callback_may_translate(translator):
+    answers, may_finish = Queue(), Event()
+    future = translator.submit(["The dog."], TranslationOptions(), lambda _: may_finish.wait(60))
+    future.add_done_callback(lambda _: answers.put(translator.translate(["The dog."])))
+    may_finish.set()
+    assert answers.get(timeout=60) == future.result()
+
+
+def test_the_engines_worker_is_told_that_it_cannot_wait(translator):
+    future = translator.submit(
+        ["The dog."], TranslationOptions(), lambda _: translator.score([], [])
+    )
+    assert "cannot wait" in str(future.exception(60))
+
+
+def test_it_can_be_pickled(translator):
+    with pickle.loads(pickle.dumps(translator)) as copy:
+        assert copy.info == translator.info
+        assert copy.translate(["The dog."]) == translator.translate(["The dog."])
+    with pytest.raises(TypeError, match="give it their sources"):
+        pickle.dumps(copying())
+
+
+FORKING = """
+import os, sys
+from tsuyaku import Translator
+texts = ["The dog."] * 100
+translator = Translator(sys.argv[1], threads=2)
+expected = translator.translate(texts)
+if not os.fork():
+    sys.exit(translator.translate(texts) != expected)
+sys.exit(os.wait()[1] != 0 or translator.translate(texts) != expected)
+"""
+
+
+def test_it_works_after_a_fork(tiny_model):
+    subprocess.run([sys.executable, "-c", FORKING, tiny_model], check=True, timeout=120)
+
+
+def test_several_models_answer_to_their_names(tiny_model):
+    with Translator([f"first={tiny_model}", f"second={tiny_model}"], threads=1) as translator:
+        assert translator.translate(["The dog."])[0].models == ("first",)
+        assert translator.translate(["The dog."], model="second")[0].models == ("second",)
+    assert not any(model.engine.healthy for model in translator.models)

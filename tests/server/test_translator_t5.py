@@ -55,3 +55,22 @@ def test_a_glossary_replaces_the_word_that_the_model_prefers(german):
     assert "Tür" in german("She closed the door.")
     output = german("She closed the door.", glossary={"door": "Pforte"})
     assert "Pforte" in output and "Tür" not in output
+
+
+@pytest.mark.parametrize(
+    "text", ["The staff were unfriendly.", "The bathroom was filthy.", "the man next door."]
+)
+def test_a_complaint_never_becomes_praise(german, text):
+    assert not re.search(r"\bfreundlich|\bfriendly|Frühstück|zentral|sauber", german(text))
+
+
+def test_german_stays_as_it_is(german):
+    assert german("Bitte das Fenster zumachen.") == "Bitte das Fenster zumachen."
+
+
+def test_three_languages_become_german(t5_small):
+    texts = ["私は猫が好きです。", "The window is open.", "Das Wetter ist heute schön."]
+    with Translator([None, t5_small], threads=1) as translator:
+        results = translator.translate(texts, source_language="auto", target_language="de")
+    assert [each.models for each in results] == [("ja-en", t5_small), (t5_small,), ()]
+    assert "Fenster" in results[1].text and results[2].text == texts[2]

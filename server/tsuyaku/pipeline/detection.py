@@ -1,26 +1,20 @@
-"""Tells a text's language, with py3langid.
-
-The detector takes half a second and 80 MB to load, so it is loaded only when it is first needed.
-"""
+"""Tells a text's language, with py3langid."""
 
 import re
 from collections.abc import Callable
-from functools import cache
-from typing import TYPE_CHECKING
 
+from tsuyaku.loading.detector import open_detector
 from tsuyaku.messages import Detection
 from tsuyaku.text.languages import UNSPACED_LETTER, base_language, same_language, uses_spaces
-
-if TYPE_CHECKING:
-    from py3langid.langid import LanguageIdentifier
 
 SAMPLE_CHARACTERS = 1000
 UNDETERMINED = "und"
 
 # A short text fits many languages, so each has a prior: the widely written ones are likelier.
-_WIDELY_WRITTEN = frozenset(
-    "ar bg bn cs da de el en es fa fi fr he hi hu id it ja ko nl no pl pt ro ru sk sv th tr uk vi zh".split()  # noqa: E501, SIM905
-)
+_WIDELY_WRITTEN = {
+    "ar", "bg", "bn", "cs", "da", "de", "el", "en", "es", "fa", "fi", "fr", "he", "hi", "hu", "id",
+    "it", "ja", "ko", "nl", "no", "pl", "pt", "ro", "ru", "sk", "sv", "th", "tr", "uk", "vi", "zh",
+}  # fmt: skip
 WIDELY_WRITTEN_PRIOR = 10.0
 SERVED_PRIOR = 20.0  # for a language that a model has
 TRANSLATABLE_PRIOR = 100.0  # whoever asks for a translation has likely sent such a language
@@ -28,13 +22,6 @@ TARGET_ODDS = 4.0  # how much likelier than the source language the target langu
 
 _NO_LANGUAGE = re.compile(r"https?://\S+|\S+@\S+|<[^<>]*>|\{[^{}]*\}+|%\S+|&\w+;")
 _LETTER = re.compile(r"[^\W\d_]")
-
-
-@cache
-def _identifier() -> "LanguageIdentifier":
-    from py3langid.langid import MODEL_FILE, LanguageIdentifier
-
-    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
 
 
 def _likelihoods(text: str) -> dict[str, float]:
@@ -47,7 +34,7 @@ def _likelihoods(text: str) -> dict[str, float]:
     unspaced = len(UNSPACED_LETTER.findall(sample))
     possible = {2 * unspaced < letters, not unspaced}
     # In small letters and between spaces, a short text has more of the n-grams that it knows.
-    ranking = _identifier().rank(f" {sample.lower()} ")
+    ranking = open_detector().rank(f" {sample.lower()} ")
     return {
         language: likelihood
         for language, likelihood in ranking

@@ -13,7 +13,7 @@ from tsuyaku.engine.cpu.processor import usable_cores
 from tsuyaku.engine.scheduling.budget import ThreadBudget
 from tsuyaku.errors import InvalidRequestError, NotFoundError
 from tsuyaku.loading.model import BUILT_IN_MODEL, Model, open_model
-from tsuyaku.messages import ModelInfo
+from tsuyaku.messages import AUTO, ModelInfo
 from tsuyaku.pipeline.direction import Direction, ModelTables
 from tsuyaku.pipeline.routing import Leg, Router
 from tsuyaku.text.languages import standard_tag
@@ -75,6 +75,8 @@ def open_models(
 def resolve_pair(config: ModelConfig, source: str | None, target: str | None) -> LanguagePair:
     """The pair of one model that fits two codes best, as a Translator would choose it."""
     route = Router([_describe("the model", config)]).route(source, target)
+    if route.source == AUTO:
+        raise InvalidRequestError("name the source language: the model has several")
     pair = config.pair(route.source, route.target) if len(route.legs) == 1 else None
     if pair is None:
         raise NotFoundError(f"the model does not translate from {source} to {target} directly")

@@ -5,11 +5,11 @@ result looks wrong goes through the second, which checks it and searches again.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
-from tsuyaku.engine.jobs import Hypothesis, SearchOptions
+from tsuyaku.engine.jobs import Hypothesis
 from tsuyaku.messages import TranslationWarning
+from tsuyaku.pipeline.attempt import Attempt
 from tsuyaku.pipeline.checks.faithfulness import (
     LOW_CONFIDENCE,
     find_inventions,
@@ -25,60 +25,6 @@ from tsuyaku.pipeline.detection import written_in
 from tsuyaku.pipeline.direction import Constraints, Direction
 from tsuyaku.pipeline.futures import RequestFuture
 from tsuyaku.pipeline.searches import Progress, Query, Searches
-from tsuyaku.text.document import Document, Sentence
-from tsuyaku.text.protection.masking import Masked
-
-
-@dataclass(slots=True, eq=False)
-class Attempt:
-    """The state of one sentence."""
-
-    direction: Direction
-    search: SearchOptions
-    document: Document
-    sentence: Sentence
-    masked: Masked
-    frame: Frame = NO_FRAME
-    hypotheses: Sequence[Hypothesis] = ()  # best first; with none, the source stays as it is
-    target: str = ""  # the text of the best
-    is_copy: bool = False  # whether that is the source's own words
-    warnings: tuple[TranslationWarning, ...] = ()
-
-    @property
-    def source(self) -> str:
-        """What the model reads."""
-        return self.masked.passage.text
-
-    def query(self, frame: Frame, constraints: Constraints | None = None) -> Query:
-        search = self.search
-        if self.masked.needs_alignment:
-            search = replace(search, attention=True)
-        tokens = self.direction.add_frame(frame, self.masked)
-        return Query(self.direction, tokens, search, constraints)
-
-    def accept(self, hypotheses: Sequence[Hypothesis]) -> None:
-        self.hypotheses = hypotheses
-        self.target = self.direction.decode(hypotheses[0])
-        self.is_copy = is_copy(self.source, self.target)
-
-    def keep_source(self, *warnings: TranslationWarning) -> None:
-        self.hypotheses, self.warnings = (), warnings
-
-    def warn(self, warning: TranslationWarning) -> None:
-        self.warnings += (warning,)
-
-    def is_broken(self) -> bool:
-        """Whether it lacks a stand-in or a term, has changed a number or has looped."""
-        return bool(
-            (self.masked.required and not self.masked.is_satisfied_by(self.target))
-            or changed_numbers(self.source, self.target)
-            or has_loop(self.source, self.target, self.hypotheses[0])
-        )
-
-    def looks_wrong(self) -> bool:
-        return not self.sentence.sole_term and (
-            is_doubtful(self.hypotheses[0]) or self.is_copy or self.is_broken()
-        )
 
 
 class Passes:
@@ -87,7 +33,7 @@ class Passes:
 
     async def translate(self, attempts: Sequence[Attempt], progress: Progress | None) -> None:
         """Leaves each attempt with its hypotheses and its warnings."""
-        readable = [each for each in attempts if not getattr(each.sentence, "foreign_text", None)]
+        readable = [each for each in attempts if not each.sentence.foreign_text]
         queries = [attempt.query(NO_FRAME) for attempt in self._each(readable)]
         suspects = []
         found = await self._searches.search(queries, progress)
@@ -193,7 +139,7 @@ class Passes:
     async def _warn_of_foreign_text(self, attempts: Sequence[Attempt]) -> None:
         await self._future.leave_worker()
         for attempt in self._each(attempts):
-            text, direction = getattr(attempt.sentence, "foreign_text", None), attempt.direction
+            text, direction = attempt.sentence.foreign_text, attempt.direction
             if text and _language_of(text, direction) != direction.target_language:
                 attempt.warn(TranslationWarning.UNTRANSLATED)
 

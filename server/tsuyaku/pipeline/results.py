@@ -14,7 +14,7 @@ from tsuyaku.messages import (
     Translation,
     TranslationWarning,
 )
-from tsuyaku.pipeline.passes import Attempt
+from tsuyaku.pipeline.attempt import Attempt
 from tsuyaku.text.document import Document
 from tsuyaku.text.passage import Range
 from tsuyaku.text.protection.restoring import Piece

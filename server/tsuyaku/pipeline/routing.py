@@ -1,50 +1,29 @@
 """Chooses the models for a language pair. It reads only ModelInfo, so clients can use it too."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from itertools import product
+from typing import NamedTuple, TypeVar
 
 from langcodes import tag_distance
 from langcodes.tag_parser import LanguageTagError
 
 from tsuyaku.errors import InvalidRequestError, NotFoundError
 from tsuyaku.messages import AUTO, ModelInfo
+from tsuyaku.text.language_groups import GROUPS
 from tsuyaku.text.languages import base_language, same_language, script, standard_tag
 
 PIVOT = "en"
 ANY_LANGUAGE = "mul"
 
-_ROMANCE = "an ast ca co es fr fur gl it la lad lij lmo mwl nap oc pt rm ro sc scn vec wa"
-_WEST_GERMANIC, _NORTH_GERMANIC = "af de en fy gsw lb li nds nl sco yi", "da fo is nb nn no sv"
-_EAST_SLAVIC, _WEST_SLAVIC = "be ru rue uk", "cs csb dsb hsb pl sk"
-_SOUTH_SLAVIC = "bg bs hr mk sl sr"
-# The groups that OPUS-MT models name as their source. No library lists their members.
-_GROUPS = {
-    group: frozenset(members.split())
-    for groups, members in {
-        "romance roa itc": _ROMANCE,
-        "gmw": _WEST_GERMANIC,
-        "gmq scandinavia": _NORTH_GERMANIC,
-        "gem north_eu": f"{_WEST_GERMANIC} {_NORTH_GERMANIC}",
-        "zle": _EAST_SLAVIC,
-        "zlw": _WEST_SLAVIC,
-        "zls": _SOUTH_SLAVIC,
-        "sla": f"{_EAST_SLAVIC} {_WEST_SLAVIC} {_SOUTH_SLAVIC}",
-        "bat": "lt ltg lv",
-        "cel celtic": "br cy ga gd gv kw",
-        "fiu urj": "et fi hu se",
-        "inc": "as bn gu hi mr ne or pa si ur",
-        "dra": "kn ml ta te",
-        "sem": "am ar he mt ti",
-        "trk": "az ba kk ky tk tr tt ug uz",
-    }.items()
-    for group in groups.split()
-}
 _NORWEGIAN = {"no", "nb"}
 
-# How badly a model's code fits, beyond the 0 to 134 of langcodes' distance between two tags.
-_IN_GROUP, _IN_ANY = 200, 300
+# How badly a model's code fits. Between the first two lie the distances of langcodes, up to 134.
+_RESPELT, _IN_GROUP, _IN_ANY = 1, 200, 300
 _LISTED_PAIRS = 20  # in a message
+
+T = TypeVar("T")
+_Pair = tuple[str, str]
 
 
 class Leg(NamedTuple):
@@ -73,12 +52,12 @@ def _distance(asked: str | None, offered: str, is_target: bool) -> int | None:
         return min((each for each in distances if each is not None), default=None)
     asked_tag, offered_tag = standard_tag(asked), standard_tag(offered)
     if asked_tag == offered_tag:
-        return 1
+        return _RESPELT
     language = base_language(asked)
     if language != base_language(offered) and {language, base_language(offered)} != _NORWEGIAN:
         if is_target:
             return None
-        if language in _GROUPS.get(offered.lower(), ()):
+        if language in GROUPS.get(offered.lower(), ()):
             return _IN_GROUP
         return _IN_ANY if offered == ANY_LANGUAGE else None
     if is_target and asked_tag != language and script(asked) != script(offered):
@@ -90,14 +69,31 @@ def _distance(asked: str | None, offered: str, is_target: bool) -> int | None:
         return None
 
 
-def _closest(asked: str | None, codes: Sequence[str], is_target: bool) -> list[str]:
-    distances = {code: _distance(asked, code, is_target) for code in codes}
-    best = min((each for each in distances.values() if each is not None), default=-1)
-    return [code for code, distance in distances.items() if distance == best]
+def _distances(source: str | None, target: str | None, pair: _Pair) -> list[int | None]:
+    return [_distance(source, pair[0], False), _distance(target, pair[1], True)]
+
+
+def _closest_pairs(model: ModelInfo, source: str | None, target: str | None) -> list[_Pair]:
+    """Of a many-to-many model, just enough to show that a language left out is not the only one."""
+    if not model.language_pairs:
+        sources = _closest(
+            {each: [_distance(source, each, False)] for each in model.source_languages}
+        )
+        targets = _closest(
+            {each: [_distance(target, each, True)] for each in model.target_languages}
+        )
+        return list(product(sources[:2], targets[:2]))
+    return _closest({pair: _distances(source, target, pair) for pair in model.language_pairs})
+
+
+def _closest(distances: Mapping[T, list[int | None]]) -> list[T]:
+    totals = {key: sum(filter(None, each)) for key, each in distances.items() if None not in each}
+    best = min(totals.values(), default=0)
+    return [key for key, total in totals.items() if total == best]
 
 
 def _members(code: str) -> list[str]:
-    return sorted(_GROUPS.get(code.lower(), ())) or code.split("+")
+    return sorted(GROUPS.get(code.lower(), ())) or code.split("+")
 
 
 class Router:
@@ -107,9 +103,17 @@ class Router:
         self.can_route = lru_cache(maxsize=8192)(self._can_route)
 
     def _route(self, source: str | None, target: str | None, model: str | None = None) -> Route:
-        """A language that is left out must be the only one that fits. Earlier models win ties."""
+        """Earlier models win ties.
+
+        A target that is left out must be the only one. Such a source is detected, unless it is.
+        """
         if source and source.strip().lower() == AUTO:
-            return Route(AUTO, self._sole_target(target, model))
+            return Route(AUTO, self._sole_target(None, target, model))
+        candidates = self._candidates(source, target, model)
+        if not target:
+            self._sole_target(source, target, model)
+        if not source and len({standard_tag(each.source) for each in candidates}) > 1:
+            return Route(AUTO, self._sole_target(None, target, model))
         leg = self._leg(source, target, model)
         if source and target and same_language(source, target) and not self._rewrites(leg):
             return Route(source, target)
@@ -158,41 +162,21 @@ class Router:
             raise NotFoundError(f"there are the models {names}, and none named {name!r:.80}")
         return named
 
-    def _candidates(
-        self, source: str | None, target: str | None, name: str | None
-    ) -> list[tuple[int, str, str]]:
-        """Each model's place and pair, for those that fit best."""
+    def _candidates(self, source: str | None, target: str | None, name: str | None) -> list[Leg]:
+        """The legs that fit best, in the models' order."""
         fits = {}
         for index, model in self._named(name):
-            pairs = model.language_pairs or [
-                (each_source, each_target)
-                for each_source in _closest(source, model.source_languages, False)[:_LISTED_PAIRS]
-                for each_target in _closest(target, model.target_languages, True)[:_LISTED_PAIRS]
-            ]
-            for pair in pairs:
-                distances = _distance(source, pair[0], False), _distance(target, pair[1], True)
-                if distances[0] is not None and distances[1] is not None:
-                    # Codes that differ only in spelling are equally good, in different models.
-                    fits[index, *pair] = max(distances[0], 1) + max(distances[1], 1)
+            for pair in _closest_pairs(model, source, target):
+                leg = Leg(index, *pair, standard_tag(source or pair[0]))
+                # Between two models, a code's spelling does not count.
+                fits[leg] = sum(
+                    max(each or 0, _RESPELT) for each in _distances(source, target, pair)
+                )
         best = min(fits.values(), default=0)
-        return [candidate for candidate, fit in fits.items() if fit == best]
+        return [leg for leg, fit in fits.items() if fit == best]
 
     def _leg(self, source: str | None, target: str | None, name: str | None) -> Leg | None:
-        candidates = self._candidates(source, target, name)
-        if not candidates:
-            return None
-        sources = {standard_tag(each[1]) for each in candidates}
-        targets = {standard_tag(each[2]) for each in candidates}
-        # A model that lists several sources and one target reads them all alike.
-        is_one_model = all(each[0] == candidates[0][0] for each in candidates)
-        reads_alike = is_one_model and self.models[candidates[0][0]].language_pairs
-        if (not target and len(targets) > 1) or (
-            not source and len(sources) > 1 and not reads_alike
-        ):
-            raise InvalidRequestError(f"name the source and target languages: {self._list(name)}")
-        exact = [each for each in candidates if each[0] == candidates[0][0] and each[2] == target]
-        index, model_source, model_target = (exact or candidates)[0]
-        return Leg(index, model_source, model_target, standard_tag(source or model_source))
+        return next(iter(self._candidates(source, target, name)), None)
 
     def _rewrites(self, leg: Leg | None) -> bool:
         """Whether a model was made to work within one language, as from pt into pt-BR."""
@@ -200,13 +184,13 @@ class Router:
             return False
         return leg.source != leg.target or bool(self.models[leg.model].language_pairs)
 
-    def _sole_target(self, target: str | None, name: str | None) -> str:
-        candidates = self._candidates(None, target, name)
+    def _sole_target(self, source: str | None, target: str | None, name: str | None) -> str:
+        candidates = self._candidates(source, target, name)
         if not candidates:
-            raise self._not_found(None, target, name)
-        if not target and len({standard_tag(each[2]) for each in candidates}) > 1:
-            raise InvalidRequestError(f"name the target language: {self._list(name)}")
-        return target or candidates[0][2]
+            raise self._not_found(source, target, name)
+        if not target and len({standard_tag(each.target) for each in candidates}) > 1:
+            raise InvalidRequestError(f"name the source and target languages: {self._list(name)}")
+        return target or candidates[0].target
 
     def _not_found(self, source: str | None, target: str | None, name: str | None) -> Exception:
         asked = " ".join(

@@ -10,6 +10,13 @@ from tsuyaku.pipeline.checks.numbers import changed_numbers
     [
         ("3,300,113 and 3.5", "3.300.113 und 3,5", []),
         ("3 dogs at 5 p.m.", "drei Hunde um 17.00 Uhr", []),
+        ("We close at 5pm", "Wir schließen um 17.00 Uhr", []),
+        ("from 9am to 5:30 pm", "von 9 bis 17.30 Uhr", []),
+        ("open 5-7pm", "de 17h à 19h", []),
+        ("um 17 Uhr", "at 5 p.m.", []),
+        ("at 12am", "um 0.00 Uhr", []),
+        ("at 5pm", "um 18 Uhr", ["5"]),
+        ("5 dogs", "17 Hunde", ["5"]),
         ("the 1980s", "die 80er", []),
         ("for 25km", "für 26 km", ["25"]),
         ("3万円", "30,000 yen", []),
@@ -29,12 +36,18 @@ def test_a_changed_number_is_protected_in_a_second_search():
     [result] = scripted({"Pay 3,300,113.": "Zahl 3.300.", "Pay 27.": "Zahl 27."}).translate(
         ["Pay 3,300,113."]
     )
-    assert (result.text, result.warnings) == ("Zahl 3,300,113.", ())
+    assert (result.text, result.warnings) == ("Zahl 3.300.113.", ())
 
 
 def test_a_number_that_stays_changed_is_flagged():
     [result] = fake_translator(lambda *_: "im Jahr 1948").translate(["in 1984"])
     assert result.warnings == (TranslationWarning.NUMBER_CHANGED,)
+
+
+def test_an_hour_of_the_afternoon_is_never_copied():
+    translator = scripted({"Pay 3,300,113 by 5pm": "Zahl 3.300 bis 18 Uhr"})
+    translator.translate(["Pay 3,300,113 by 5pm"])
+    assert translator.engine.inputs[1] == "Pay 27 by 5pm"
 
 
 def test_a_real_repetition_survives():

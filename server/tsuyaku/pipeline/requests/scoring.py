@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable
 
 from tsuyaku.errors import InvalidRequestError
 from tsuyaku.messages import (
+    AUTO,
     TargetScore,
     TranslationOptions,
 )
@@ -27,6 +28,8 @@ def start_scoring(
     length_penalty: float | None,
     caller: Hashable,
 ) -> RequestFuture[list[TargetScore]]:
+    if route.source == AUTO:
+        raise InvalidRequestError("scoring needs the source language to be named")
     if len(route.legs) != 1:
         raise InvalidRequestError(
             f"scoring needs one model that translates from {route.source} to {route.target}"

@@ -14,10 +14,11 @@ from tsuyaku.messages import (
     TranslationOptions,
     TranslationWarning,
 )
-from tsuyaku.pipeline.detection import SAMPLE_CHARACTERS, UNDETERMINED, detect
+from tsuyaku.pipeline.attempt import Attempt
+from tsuyaku.pipeline.detection import UNDETERMINED, detect
 from tsuyaku.pipeline.futures import RequestFuture
 from tsuyaku.pipeline.models import ModelSet
-from tsuyaku.pipeline.passes import Attempt, Passes
+from tsuyaku.pipeline.passes import Passes
 from tsuyaku.pipeline.requests.arguments import Limits, as_strings, is_small, search_options
 from tsuyaku.pipeline.results import assemble, join_pivot, unchanged
 from tsuyaku.pipeline.routing import Route
@@ -28,8 +29,6 @@ from tsuyaku.text.markup.passages import FORMATS, read_passages
 
 # Models see few longer sentences in training, and leave parts of them out.
 LONG_SENTENCE_TOKENS = 128
-# Target terms may add this many times a text's length to it, and this much more.
-GLOSSARY_GROWTH, GLOSSARY_ALLOWANCE = 10, 1000
 
 _WORD = re.compile(r"\w{4,40}")
 _LONGEST_ENDING = 3
@@ -113,7 +112,7 @@ class TranslationRequest:
     def _detect_route(self, text: _Text) -> None:
         options, router, target = self._options, self._models.router, self._route.target
         try:
-            sample = _prose(text.content, options.format, self._limits.max_markup_depth)
+            sample = self._prose(text.content)
         except InvalidRequestError as error:
             raise error.in_text(text.index, len(self._contents)) from None
         self._future.check_cancelled()
@@ -125,6 +124,14 @@ class TranslationRequest:
             text.route = router.route(language, target, options.model)
         else:
             text.route = None
+
+    def _prose(self, text: str) -> str:
+        """The text without its markup."""
+        format, depth = self._options.format, self._limits.max_markup_depth
+        if format == "text":
+            return text
+        passages = read_passages(text, format, depth, self._future.check_cancelled)
+        return " ".join(filter(None, (each.text.strip() for each in passages)))
 
     async def _into_pivot(self, texts: list[_Text]) -> dict[int, Translation]:
         """Translates the texts into English, which then takes their place."""
@@ -167,8 +174,6 @@ class TranslationRequest:
         )
         try:
             document = text.document = Document(text.content, parsing)
-            if text.glossary:
-                _check_growth(document)
         except InvalidRequestError as error:
             raise error.in_text(text.index, len(self._contents)) from None
         search = self._search_options(text.route.legs[leg].model, options)
@@ -183,23 +188,6 @@ class TranslationRequest:
             defaults = self._models.models[model].config.search
             self._searches[key] = search_options(options, defaults, self._limits.max_beam_size)
         return self._searches[key]
-
-
-def _prose(text: str, format: str, max_markup_depth: int) -> str:
-    """The start of a text, without its markup."""
-    if format == "text":
-        return text
-    passages = read_passages(text, format, max_markup_depth)
-    return " ".join(filter(None, (each.text.strip() for each in passages)))[:SAMPLE_CHARACTERS]
-
-
-def _check_growth(document: Document) -> None:
-    added = sum(len(target) for each in document.sentences for *_, target in each.terms)
-    if added > GLOSSARY_GROWTH * len(document.source) + GLOSSARY_ALLOWANCE:
-        raise InvalidRequestError(
-            f"the glossary's target terms come to {added:,} characters, which is over "
-            f"{GLOSSARY_GROWTH} times the length of the text"
-        )
 
 
 def _keeping_terms(document: Document, english: str) -> Glossary | None:

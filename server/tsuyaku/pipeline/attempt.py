@@ -1,0 +1,68 @@
+"""One sentence on its way through the passes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from tsuyaku.engine.jobs import Hypothesis, SearchOptions
+from tsuyaku.messages import TranslationWarning
+from tsuyaku.pipeline.checks.faithfulness import (
+    is_copy,
+    is_doubtful,
+)
+from tsuyaku.pipeline.checks.frames import NO_FRAME, Frame
+from tsuyaku.pipeline.checks.loops import has_loop
+from tsuyaku.pipeline.checks.numbers import changed_numbers
+from tsuyaku.pipeline.direction import Constraints, Direction
+from tsuyaku.pipeline.searches import Query
+from tsuyaku.text.document import Document, Sentence
+from tsuyaku.text.protection.masking import Masked
+
+
+@dataclass(slots=True, eq=False)
+class Attempt:
+    direction: Direction
+    search: SearchOptions
+    document: Document
+    sentence: Sentence
+    masked: Masked
+    frame: Frame = NO_FRAME
+    hypotheses: Sequence[Hypothesis] = ()  # best first; with none, the source stays as it is
+    target: str = ""  # the text of the best
+    is_copy: bool = False  # whether that is the source's own words
+    warnings: tuple[TranslationWarning, ...] = ()
+
+    @property
+    def source(self) -> str:
+        """What the model reads."""
+        return self.masked.passage.text
+
+    def query(self, frame: Frame, constraints: Constraints | None = None) -> Query:
+        search = self.search
+        if self.masked.needs_alignment:
+            search = replace(search, attention=True)
+        tokens = self.direction.add_frame(frame, self.masked)
+        return Query(self.direction, tokens, search, constraints)
+
+    def accept(self, hypotheses: Sequence[Hypothesis]) -> None:
+        self.hypotheses = hypotheses
+        self.target = self.direction.decode(hypotheses[0])
+        self.is_copy = is_copy(self.source, self.target)
+
+    def keep_source(self, *warnings: TranslationWarning) -> None:
+        self.hypotheses, self.warnings = (), warnings
+
+    def warn(self, warning: TranslationWarning) -> None:
+        self.warnings += (warning,)
+
+    def is_broken(self) -> bool:
+        """Whether it lacks a stand-in or a term, has changed a number or has looped."""
+        return bool(
+            (self.masked.required and not self.masked.is_satisfied_by(self.target))
+            or changed_numbers(self.source, self.target)
+            or has_loop(self.source, self.target, self.hypotheses[0])
+        )
+
+    def looks_wrong(self) -> bool:
+        return not self.sentence.sole_term and (
+            is_doubtful(self.hypotheses[0]) or self.is_copy or self.is_broken()
+        )
