@@ -30,7 +30,7 @@ def _parse(text: str) -> Catalogue:
     try:
         root = _Reader(text).read_document()
     except yaml.MarkedYAMLError as error:
-        offset = error.problem_mark.index if error.problem_mark else 0
+        offset = getattr(error.problem_mark, "index", 0)
         raise malformed(text, offset, f"this is not YAML: {error.problem}") from error
     except yaml.YAMLError as error:
         raise InvalidRequestError(f"this is not YAML: {str(error).splitlines()[0]}") from error
@@ -46,7 +46,7 @@ class _Reader:
         self.anchors: set[str] = set()
 
     def read_document(self) -> Entry:
-        nodes = (event for event in self.events if isinstance(event, yaml.NodeEvent))
+        nodes: Iterator[Any] = (event for event in self.events if isinstance(event, yaml.NodeEvent))
         first = next(nodes, None)
         if first is None:
             return Entry("", len(self.text), len(self.text), is_empty=True)
@@ -71,7 +71,10 @@ class _Reader:
 
     def _read_collection(self, opening: Any, parent: Entry, depth: int) -> None:
         in_flow = bool(opening.flow_style)
-        while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
+        for event in self.events:
+            parent.end = event.end_mark.index
+            if isinstance(event, yaml.CollectionEndEvent):
+                break
             child = first = self._read_node(event, depth + 1, in_flow)
             if isinstance(opening, yaml.MappingStartEvent):
                 child = self._read_node(next(self.events), depth + 1, in_flow)
@@ -82,7 +85,8 @@ class _Reader:
                 if not in_flow:  # the item begins at its dash
                     child.start = self.text.rfind("-", 0, child.start)
             parent.children.append(child)
-        parent.end = event.end_mark.index if in_flow else parent.children[-1].end
+        if not in_flow:  # its end event comes after any comments that follow
+            parent.end = parent.children[-1].end
         parent.separator = "," if in_flow else ""
         parent.is_empty = not parent.children and not opening.anchor
 

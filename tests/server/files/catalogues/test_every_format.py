@@ -96,6 +96,8 @@ def test_a_file_saved_on_windows_reads_the_same(sample, encoding):
         ("a.xcstrings", '{"sourceLanguage": "en", "strings": {"a": 1}}', "key 'a'"),
         ("a.po", 'msgid "a"\nmsgstr "b\n', "line 2: .* neither"),
         ("a.po", 'msgid "a"\nmsgid "b"\nmsgstr ""\n', "line 2: "),
+        ("a.po", '"a"\nmsgid "b"\nmsgstr ""', "has no keyword"),
+        ("a.po", 'msgid "a"\nmsgstr[0] ""', "line 1: .* go together"),
         ("a.po", '\nmsgid "a"\n', "line 2: this entry has no msgstr"),
     ],
     ids=lambda value: value[:20],

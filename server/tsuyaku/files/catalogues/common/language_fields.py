@@ -3,7 +3,7 @@
 from langcodes import standardize_tag, tag_is_valid
 
 from tsuyaku.errors import InvalidRequestError
-from tsuyaku.text.languages import matching_pairs
+from tsuyaku.text.languages import same_language
 
 
 def language_tag(language: str, separator: str = "-") -> str:
@@ -17,7 +17,7 @@ def is_language(stated: str | None, language: str | None) -> bool:
     if not stated or not language:
         return False
     tag = stated.partition("@")[0].partition(".")[0].replace("_", "-")
-    return bool(matching_pairs([(tag, tag)], language, None))
+    return same_language(tag, language)
 
 
 def check_source(stated: str | None, language: str | None) -> None:

@@ -33,7 +33,8 @@ class Message:
             text = with_plural_forms(text, target_language)
         if self.count is not None:
             text = with_count(text, self.count)
-        return Segment(text, self.format, self.line, self.key)
+        # Most line breaks in a message are escapes in the file.
+        return Segment(text, self.format, self.line, self.key, spans_lines=False)
 
     def finish(self, translation: str) -> str:
         if self.count is not None:

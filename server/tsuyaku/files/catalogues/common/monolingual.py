@@ -78,9 +78,9 @@ def _merge(
     """The earlier output with the source's entries that it lacks, and its root as it was."""
     existing = syntax.parse(syntax.prepare_merge(syntax.read(earlier), source.text))
     if existing.language and is_language(existing.language.text, file.source_language):
-        # Earlier versions left this field as it was in the source.
+        # A translation that began as a copy of the source may still name its language.
         existing = syntax.parse(_with_language(existing, file.target_language))
-    check_target(existing.language and existing.language.text, file.target_language)
+    check_target(existing.language.text if existing.language else None, file.target_language)
     text = add_missing(existing.text, existing.root, source.text, source.root)
     try:
         merged = syntax.parse(text)

@@ -84,6 +84,8 @@ def parse_po(text: str) -> PoFile:
         number = re.search(r"line (\d+)", str(error))
         place = f"line {int(number[1]) - 2}: " if number else ""
         raise InvalidRequestError(f"{place}this cannot follow what comes before it") from error
+    if parsed[0].msgstr:
+        raise InvalidRequestError("the first string has no keyword before it")
     entries = [_locate(text, lines, fields, fields.linenum - 3) for fields in parsed[1:]]
     # polib keeps the header apart. An empty msgid that it lists has a context.
     with_context = {each.translations for each in entries if not each.fields.msgid}
@@ -122,6 +124,8 @@ def _locate(text: str, lines: list[re.Match[str]], fields: polib.POEntry, index:
     match = _FIELDS.match(text, fields_start)
     if not match:
         raise malformed(text, fields_start, "this entry has no msgstr")
+    if bool(fields.msgid_plural) != bool(fields.msgstr_plural):
+        raise malformed(text, fields_start, "msgid_plural and msgstr[0] must go together")
     while index and re.match(r"\s*#(?!~[^|])", lines[index - 1][1]):
         index -= 1
     return PoEntry(fields, lines[index].start(), fields_start, match.span(1))
