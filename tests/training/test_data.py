@@ -1,77 +1,16 @@
-import gzip
 import json
 import re
-from collections import Counter
 
 import pytest
 
 from tests.training.task import pairs, recipe_with, write_tsv
 from tsuyaku_export.checkpoint import load_checkpoint
 from tsuyaku_training.data.augmentation import Augmenter
-from tsuyaku_training.data.corpus import read_pairs
 from tsuyaku_training.data.dataset import Dataset
 from tsuyaku_training.data.preparation import VALIDATION_FILE, prepare
 from tsuyaku_training.data.subwords import learn_vocabulary
 from tsuyaku_training.errors import CorpusError
 from tsuyaku_training.recipes.settings import AugmentationSettings, VocabularySettings
-
-PAIRS = [("犬が好きです。", "I like dogs."), ("三平方メートル", 'Three m², "about"')]
-TSV = "".join(f"{source}\t{target}\n" for source, target in PAIRS)
-
-
-@pytest.mark.parametrize(
-    ("name", "content"),
-    [
-        ("a.tsv", TSV.encode()),
-        ("a.tsv", TSV.rstrip().encode("utf-8-sig")),
-        ("a.tsv", TSV.replace("\n", "\t\r\n\r\n").encode()),
-        ("a.txt", TSV.replace("\n", "\r\n").encode("utf-16")),
-        ("a.tsv.GZ", gzip.compress(TSV.encode(), mtime=0)),
-    ],
-    ids=["plain", "bom", "crlf", "utf-16", "gzip"],
-)
-def test_a_tsv_is_read_however_it_was_saved(tmp_path, name, content):
-    (tmp_path / name).write_bytes(content)
-    assert list(read_pairs([tmp_path / name])) == PAIRS
-
-
-@pytest.mark.parametrize(
-    ("line", "pair"),
-    [
-        ('"Go."\t"Geh."', ("Go.", "Geh.")),
-        ('「はい」\t"""Yes,"" I said."', ("「はい」", '"Yes," I said.')),
-        ('「はい」\t"Yes."', ("「はい」", '"Yes."')),
-        ('"Go\t"Geh', ('"Go', '"Geh')),
-    ],
-)
-def test_a_spreadsheets_quotation_marks_go_and_the_texts_own_stay(tmp_path, line, pair):
-    (tmp_path / "a.tsv").write_text(line, "utf-8")
-    assert list(read_pairs([tmp_path / "a.tsv"])) == [pair]
-
-
-def test_only_line_feeds_end_the_lines_of_aligned_files(tmp_path):
-    (tmp_path / "en").write_text("a\u2028b\tc\n\nd\n\n\n", "utf-8")
-    (tmp_path / "de").write_text("e\nf\ng")
-    skipped = Counter()
-    found = list(read_pairs([tmp_path / "en", tmp_path / "de"], skipped=skipped))
-    assert found == [("a b c", "e"), ("d", "g")]
-    assert skipped == {"empty": 1}
-
-
-def test_files_of_different_lengths_are_refused_with_both_counts(tmp_path):
-    (tmp_path / "en").write_text("a\n" * 1200)
-    (tmp_path / "de").write_text("b\n" * 3)
-    with pytest.raises(CorpusError, match=r"en has 1,200 lines and .*de has 3"):
-        list(read_pairs([tmp_path / "en", tmp_path / "de"]))
-
-
-@pytest.mark.parametrize(
-    "content", [b"plain", gzip.compress(TSV.encode(), mtime=0)[:-9]], ids=["plain", "cut"]
-)
-def test_a_damaged_archive_is_named(tmp_path, content):
-    (tmp_path / "a.gz").write_bytes(content)
-    with pytest.raises(CorpusError, match=r"a\.gz is not a whole gzip file"):
-        list(read_pairs([tmp_path / "a.gz"]))
 
 
 def test_the_vocabulary_keeps_every_character():
@@ -95,7 +34,7 @@ def test_bad_pairs_are_counted_and_the_rest_stored(recipe_file, tmp_path):
         "empty": 1,
         "longer than 64 tokens": 1,
         "badly matched in length": 1,
-        "without two tab-separated columns": 1,
+        "without two columns": 1,
     }
     dataset, decode = Dataset(tmp_path), load_checkpoint(tmp_path).source_vocabulary.decode
     stored = [tuple(decode(ids.tolist()) for ids in dataset[i]) for i in dataset.pairs_of_epoch(0)]

@@ -2,16 +2,19 @@ import subprocess
 from dataclasses import replace
 
 import pytest
+import torch
 
-from tests.support.models import T5_LIKE, tiny_checkpoint
+from tests.support.models import START, T5_LIKE, tiny_checkpoint
 from tests.support.server_process import ServerProcess
 from tests.training.task import TSUYAKU, metrics, pairs, recipe_with, write_tsv
 from tsuyaku import Client, Translator
-from tsuyaku_export.checkpoint import LanguagePair, load_checkpoint, save_checkpoint
+from tsuyaku_export.checkpoint import Language, LanguagePair, load_checkpoint, save_checkpoint
+from tsuyaku_training.data.batches import Batcher, Position
 from tsuyaku_training.data.dataset import Dataset
 from tsuyaku_training.distillation import Teacher, distill
 from tsuyaku_training.errors import RecipeError, RunError
 from tsuyaku_training.loop.trainer import train
+from tsuyaku_training.model.loss import IGNORED
 
 LEARNING = (
     "training.steps=300",
@@ -53,11 +56,39 @@ def test_fine_tuning_keeps_the_model_as_it_is_and_lowers_its_loss(tmp_path):
     with pytest.raises(RecipeError, match="en to fr, en to de"):
         train(recipe_with("fine-tune", *settings), tmp_path / "run")
 
-    train(recipe_with("fine-tune", *settings, "data.target_language=de"), tmp_path / "run")
+    train(recipe_with("fine-tune", *settings, "data.target_language=de-AT"), tmp_path / "run")
     [(_, before), (_, after)] = metrics(tmp_path / "run", "validation_loss")
     assert after < before / 5
     assert Dataset(tmp_path / "run/prepared")[0][0][0] == 8
     assert load_checkpoint(tmp_path / "run/model").config == start.config
+
+
+def test_a_many_to_many_model_learns_to_write_after_its_language_token(tmp_path):
+    start = tiny_checkpoint()
+    english, french, german = 7, 8, 9  # stand for language tokens
+    many_to_many = {
+        "language_pairs": (),
+        "source_languages": (Language(code="en", prefix=(english,)),),
+        "target_languages": (Language(code="fr", token=french), Language(code="de", token=german)),
+    }
+    start = replace(start, config=start.config.model_copy(update=many_to_many))
+    save_checkpoint(start, tmp_path / "start")
+    corpus = write_tsv(tmp_path / "a.tsv", [("de", "en"), *[("die Tür ist rot", "the door")] * 40])
+    settings = [f"initial_model={tmp_path / 'start'}", "optimizer.learning_rate=0.02"]
+    settings += [f"data.train={corpus}", f"data.validation={corpus}", "validation.max_pairs=2"]
+    settings += ["training.steps=50", "training.batch_tokens=64"]
+    settings += ["data.source_language=en-US", "data.target_language=deu_Latn"]
+    train(recipe_with("fine-tune", *settings), tmp_path / "run")
+
+    batcher = Batcher(Dataset(tmp_path / "run/prepared"), START, seed=0)
+    row = next(batcher.rows(Position()))
+    batch = batcher.batch([row], torch.device("cpu"))
+    assert batch.source[0, 0] == english
+    assert batch.target[0, :2].tolist() == [START, german]
+    assert batch.labels[0, 0] == IGNORED
+    assert (batch.labels != IGNORED).sum() == row.target_tokens
+    # Validation runs the engine, which forces the token too.
+    assert metrics(tmp_path / "run", "validation_bleu")[-1][1] == pytest.approx(100)
 
 
 def test_a_student_trains_on_its_teachers_translations(trained, recipe_file, tmp_path):

@@ -28,7 +28,7 @@ def batcher(tmp_path_factory):
 
 def epoch(batcher, number):
     rows = batcher.rows(Position(number))
-    return list(takewhile(lambda row: row.following.epoch == number, rows))
+    return list(takewhile(lambda row: row.next_position.epoch == number, rows))
 
 
 def test_each_epoch_has_every_pair_of_its_draw_once_in_a_new_order(batcher):
@@ -46,10 +46,12 @@ def test_rows_are_nearly_full(batcher):
 
 def test_rows_go_on_from_any_position(batcher):
     rows = list(islice(batcher.rows(Position()), 1400))
-    pool_ends = [i for i, row in enumerate(rows[1:]) if row.following.row == 1]
+    pool_ends = [i for i, row in enumerate(rows[1:]) if row.next_position.row == 1]
     assert len(pool_ends) >= 4
     for index in [3, *pool_ends]:
-        assert list(islice(batcher.rows(rows[index].following), 3)) == rows[index + 1 : index + 4]
+        assert (
+            list(islice(batcher.rows(rows[index].next_position), 3)) == rows[index + 1 : index + 4]
+        )
 
 
 @pytest.mark.parametrize("family", FAMILIES)

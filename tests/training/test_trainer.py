@@ -12,6 +12,7 @@ from tensorboardX.proto.event_pb2 import Event
 
 from tests.training.task import TSUYAKU, metrics, recipe_with, weights
 from tsuyaku_training.errors import CorpusError, RunError
+from tsuyaku_training.loop.learner import Objective
 from tsuyaku_training.loop.run_folder import RunFolder
 from tsuyaku_training.loop.trainer import train
 
@@ -114,6 +115,14 @@ def test_a_run_that_stops_improving_ends_early(recipe_file, tmp_path):
     assert train(recipe_with(recipe_file, *stuck), tmp_path).step == 6
 
 
+def test_a_run_says_when_it_is_compiling(recipe_file, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(Objective, "compile_parts", lambda _: None)  # it takes a minute
+    for compiles in ("true", "false"):
+        recipe = recipe_with(recipe_file, "training.steps=1", f"training.compile={compiles}")
+        train(recipe, tmp_path / compiles)
+        assert ("Compiling" in capsys.readouterr().err) == (compiles == "true")
+
+
 def test_a_run_out_of_time_still_leaves_a_model(recipe_file, tmp_path):
     assert train(recipe_with(recipe_file, "training.minutes=1e-9"), tmp_path).step == 1
     assert weights(tmp_path)
@@ -147,7 +156,7 @@ def test_nothing_is_overwritten(recipe_file, undisturbed):
 
 
 def test_unusable_text_leaves_the_folder_free_for_another_try(recipe_file, tmp_path):
-    (tmp_path / "a.csv").write_text("red,rot\n")
-    with pytest.raises(CorpusError, match="1 without two tab-separated columns"):
-        train(recipe_with(recipe_file, f"data.train={tmp_path / 'a.csv'}"), tmp_path / "run")
+    (tmp_path / "a.tsv").write_text("red,rot\n")
+    with pytest.raises(CorpusError, match="1 without two columns"):
+        train(recipe_with(recipe_file, f"data.train={tmp_path / 'a.tsv'}"), tmp_path / "run")
     assert train(recipe_with(recipe_file, "training.steps=1"), tmp_path / "run").step == 1

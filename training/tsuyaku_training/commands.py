@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 Output = Annotated[Path, typer.Option(help="The run's folder. The model goes into its model/.")]
 Validation = Annotated[
     list[Path] | None,
-    typer.Option(help="Pairs to choose the best model by: a TSV, or twice for source and target."),
+    typer.Option(help="Pairs to choose the best model by, as one file or two aligned ones."),
 ]
 From = Annotated[str | None, typer.Option("--from", help="The source language, such as en.")]
 To = Annotated[str | None, typer.Option("--to", help="The target language, such as de.")]
@@ -23,6 +23,10 @@ Assignments = Annotated[
     typer.Option("--set", help="Overrides a key of the recipe, as in training.steps=2000."),
 ]
 Resume = Annotated[bool, typer.Option("--resume", help="Continue the run in --output, if any.")]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option("--column", help="Twice: a table's source and target column, by name or number."),
+]
 RECIPE_HELP = "A TOML file, or tiny, base, big, student, fine-tune, multi30k, ja-en or ja-en-words."
 
 
@@ -31,9 +35,13 @@ def train(
     output: Output,
     data: Annotated[
         list[Path] | None,
-        typer.Option(help="Training pairs: a TSV, or twice for source and target. May be .gz."),
+        typer.Option(
+            help="Training pairs: a TSV, CSV, JSON Lines or TMX file, or twice for a source and a "
+            "target file. May be .gz."
+        ),
     ] = None,
     validation: Validation = None,
+    columns: Columns = None,
     source_language: From = None,
     target_language: To = None,
     model: Annotated[
@@ -43,12 +51,13 @@ def train(
     resume: Resume = False,
 ) -> None:
     """Train a model on parallel text, or fine-tune one."""
-    loaded = _load(
+    loaded = _load_recipe(
         recipe,
         assignments,
         model,
         train=data,
         validation=validation,
+        columns=columns,
         source_language=source_language,
         target_language=target_language,
     )
@@ -70,7 +79,7 @@ def distill(
     resume: Resume = False,
 ) -> None:
     """Have a teacher translate text, and train a small, fast student on the result."""
-    loaded = _load(
+    loaded = _load_recipe(
         recipe,
         assignments,
         None,
@@ -83,7 +92,9 @@ def distill(
     distillation.distill(loaded, distillation.Teacher(teacher, source, beam_size), output, resume)
 
 
-def _load(source: str, assignments: list[str] | None, model: str | None, **data: Any) -> "Recipe":
+def _load_recipe(
+    source: str, assignments: list[str] | None, model: str | None, **data: Any
+) -> "Recipe":
     if not all(map(find_spec, ("torch", "tensorboardX"))):
         raise TsuyakuError("training needs PyTorch: pip install '.[train]'")
     from tsuyaku_training.recipes.files import load_recipe, parse_override

@@ -1,7 +1,7 @@
 """Shuffles the pairs, and packs several into each row of a batch.
 
-Every batch has the same shape, so the step compiles once, and next to none of it is padding.
-Unlike batches sorted by length, each is a fair sample of the corpus.
+Every batch has the same shape, so the step compiles once, and almost none of it is padding.
+Unlike batches sorted by length, each is a random sample of the corpus.
 """
 
 import math
@@ -17,12 +17,12 @@ from torch import Tensor
 from tsuyaku_training.data.dataset import Dataset, Summary
 from tsuyaku_training.model.loss import IGNORED
 
-POOL_PAIRS = 2048  # packed together
+POOL_PAIRS = 2048  # are shuffled and packed at a time
 MIN_WIDTH, WIDTH_MULTIPLE = 32, 8
 
 
 class Position(NamedTuple):
-    """A place in the endless sequence of rows, which the seed alone decides."""
+    """A place in the stream of rows, which the seed alone decides. A run resumes from one."""
 
     epoch: int = 0
     pool: int = 0
@@ -32,9 +32,9 @@ class Position(NamedTuple):
 @dataclass(frozen=True)
 class Row:
     pairs: list[int]
-    target_tokens: int
-    epochs: float  # how far training has come, with this row
-    following: Position
+    target_tokens: int  # those that are scored
+    epochs: float  # completed, once this row is trained on
+    next_position: Position
 
 
 class Batch(NamedTuple):
@@ -42,7 +42,7 @@ class Batch(NamedTuple):
     source_segments: Tensor
     target: Tensor  # [B, T], each sentence from its start token on
     target_segments: Tensor
-    labels: Tensor  # [B, T], each sentence up to its end token
+    labels: Tensor  # [B, T], each sentence up to its EOS
 
 
 def row_widths(summary: Summary) -> tuple[int, int]:
@@ -61,7 +61,7 @@ def pack(lengths: NDArray[np.int64], widths: tuple[int, int]) -> list[list[int]]
     """
     sources, targets = lengths.T.astype(np.int16, order="C")
     sizes = sources + targets  # 0 once a pair is placed
-    roomy = 2 * sizes.mean()
+    room_for_two = 2 * sizes.mean()
     rows = []
     for first in range(len(sizes)):
         if not sizes[first]:
@@ -73,7 +73,8 @@ def pack(lengths: NDArray[np.int64], widths: tuple[int, int]) -> list[list[int]]
             source_room -= int(sources[pair])
             target_room -= int(targets[pair])
             fitting = sizes * ((sources <= source_room) & (targets <= target_room))
-            pair = int((fitting > 0 if source_room + target_room > roomy else fitting).argmax())
+            takes_first = source_room + target_room > room_for_two
+            pair = int((fitting > 0 if takes_first else fitting).argmax())
             if not fitting[pair]:
                 break
         rows.append(row)
@@ -93,6 +94,7 @@ def shuffled_pool(pairs: range, pool: int, pools: int, seed: Sequence[int]) -> N
 class Batcher:
     def __init__(self, dataset: Dataset, start_token: int, seed: int) -> None:
         self.dataset, self.start_token, self.seed = dataset, start_token, seed
+        self.forced_tokens = dataset.summary.forced_tokens
         self.widths = row_widths(dataset.summary)
 
     def rows(self, start: Position) -> Iterator[Row]:
@@ -107,7 +109,7 @@ class Batcher:
             generator.shuffle(rows)
             for done, row in enumerate(rows[first_row:], start=first_row + 1):
                 epochs = epoch + (pool + done / len(rows)) / pools
-                tokens = int(lengths[row, 1].sum())
+                tokens = int(lengths[row, 1].sum()) - self.forced_tokens * len(row)
                 yield Row(chosen[row].tolist(), tokens, epochs, Position(epoch, pool, done))
             epoch, pool, first_row = epoch + (pool + 1) // pools, (pool + 1) % pools, 0
 
@@ -124,5 +126,6 @@ class Batcher:
                 source[index, in_source], source_segments[index, in_source] = source_ids, segment
                 labels[index, in_target], target_segments[index, in_target] = target_ids, segment
                 target[index, in_target] = [self.start_token, *target_ids[:-1].tolist()]
+                labels[index, in_target][: self.forced_tokens] = IGNORED
         arrays = (source, source_segments, target, target_segments, labels)
         return Batch(*(torch.from_numpy(each).to(device, non_blocking=True) for each in arrays))

@@ -1,66 +1,100 @@
-"""Parallel text, read as a stream: two aligned files or one TSV, plain or gzipped."""
+"""Parallel text, read as a stream: two aligned files, or TSV, CSV, JSON Lines or TMX.
+
+Any of them may be gzipped.
+"""
 
 import gzip
 import re
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-from tsuyaku.files.decoding import stream_lines
+from tsuyaku.errors import InvalidRequestError
+from tsuyaku.files.decoding import FileError, stream_lines
+from tsuyaku_training.data.tables import Row, read_csv_rows, read_json_rows, select_columns
+from tsuyaku_training.data.tmx import read_tmx_rows
 from tsuyaku_training.errors import CorpusError
+from tsuyaku_training.recipes.settings import DataSettings
 
 Pair = tuple[str, str]
 
-QUOTED_CELL = re.compile(r'"(?:[^"]|"")*+"')
+_QUOTED_CELL = re.compile(r'"(?:[^"]|"")*+"')
 
 
-def read_corpus_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
+@contextmanager
+def _open_corpus(path: Path) -> Iterator[IO[bytes]]:
+    """Puts the file's name on any error in reading it."""
     opener: Callable[..., Any] = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rb") as stream:
-            yield from stream_lines(stream, path, encoding)
+            yield stream
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise CorpusError(f"{path} is not a whole gzip file: {error}") from error
+    except FileError:
+        raise
+    except InvalidRequestError as error:
+        raise CorpusError(f"{path}: {error}") from error
+
+
+def read_corpus_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
+    with _open_corpus(path) as stream:
+        yield from stream_lines(stream, path, encoding)
 
 
 def read_pairs(
-    files: Sequence[Path], encoding: str | None = None, skipped: Counter[str] | None = None
+    files: Sequence[Path], data: DataSettings | None = None, skipped: Counter[str] | None = None
 ) -> Iterator[Pair]:
-    """The pairs that have text on both sides. `skipped` counts the others by reason."""
+    """The pairs that have text on both sides. `skipped` counts the others by reason.
+
+    `data` gives the encoding, and the languages or columns to take from a file that has several.
+    """
+    data = data or DataSettings()
     skipped = Counter() if skipped is None else skipped
-    for row in _read_rows(files, encoding):
+    for row in _read_table(files[0], data) if len(files) == 1 else _read_aligned(files, data):
         cells = [" ".join(cell.split()) for cell in row]
         if any(cells[2:]) or (len(cells) == 1 and cells[0]):
-            skipped["without two tab-separated columns"] += 1
-        elif not all(cells[:2]):
+            skipped["without two columns"] += 1
+        elif len(cells) < 2 or not all(cells[:2]):
             skipped["empty"] += 1
         else:
             yield cells[0], cells[1]
 
 
+def _read_table(path: Path, data: DataSettings) -> Iterator[Row]:
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    with _open_corpus(path) as stream:
+        lines = stream_lines(stream, path, data.encoding)
+        if suffix == ".tmx":
+            yield from read_tmx_rows(stream, data)
+        elif suffix in (".jsonl", ".ndjson", ".json"):
+            yield from read_json_rows(lines, data)
+        elif suffix == ".csv":
+            yield from select_columns(read_csv_rows(lines), data, is_strict=True)
+        else:
+            yield from select_columns(map(_split_cells, lines), data, is_strict=False)
+
+
 def _split_cells(line: str) -> list[str]:
-    """Corpora quote nothing, so csv would misread them. A spreadsheet's quoting shows in a
-    doubled quotation mark, or in marks round every cell."""
+    """Corpora quote nothing, so the csv module would misread them. Quotes are taken for a
+    spreadsheet's only if a quotation mark is doubled, or if every cell is quoted."""
     cells = line.split("\t")
     if '"' not in line:
         return cells
-    all_quoted = all(map(QUOTED_CELL.fullmatch, cells))
+    all_quoted = all(map(_QUOTED_CELL.fullmatch, cells))
     return [
         cell[1:-1].replace('""', '"')
-        if all_quoted or ('""' in cell and QUOTED_CELL.fullmatch(cell))
+        if all_quoted or ('""' in cell and _QUOTED_CELL.fullmatch(cell))
         else cell
         for cell in cells
     ]
 
 
-def _read_rows(files: Sequence[Path], encoding: str | None) -> Iterator[Sequence[str]]:
-    if len(files) == 1:
-        yield from map(_split_cells, read_corpus_lines(files[0], encoding))
-        return
-    rows = zip_longest(*(read_corpus_lines(path, encoding) for path in files))
+def _read_aligned(files: Sequence[Path], data: DataSettings) -> Iterator[Row]:
+    rows = zip_longest(*(read_corpus_lines(path, data.encoding) for path in files))
     for paired, (source, target) in enumerate(rows):
         if source is None or target is None:
             rest = [source or target, *(a or b for a, b in rows)]

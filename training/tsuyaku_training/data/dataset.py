@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from tsuyaku_export.checkpoint import read_json, reading
 
-TOKENS_FILE = "tokens.int32"  # each pair's source, then its target, both with their end tokens
+TOKENS_FILE = "tokens.int32"  # each pair's source, then its target, both with EOS
 OFFSETS_FILE = "offsets.int64"  # where each of those starts, and where the last one ends
 SUMMARY_FILE = "summary.json"
 
@@ -27,13 +27,16 @@ class Summary:
     longest_source: int = 0
     longest_target: int = 0
     skipped: dict[str, int] = field(default_factory=dict)
+    forced_tokens: int = 0  # at the start of each target, which the model reads and never predicts
 
 
 def write_dataset(
-    draws: Iterable[tuple[Iterable[EncodedPair], Counter[str]]], folder: Path
+    draws: Iterable[tuple[Iterable[EncodedPair], Counter[str]]],
+    folder: Path,
+    forced_tokens: int = 0,
 ) -> Summary:
-    """Each draw is its pairs, and the counter in which reading them notes what it skips."""
-    summary = Summary()
+    """A draw is one augmented version of the corpus: its pairs, and the counts of those skipped."""
+    summary = Summary(forced_tokens=forced_tokens)
     with (folder / TOKENS_FILE).open("wb") as tokens, (folder / OFFSETS_FILE).open("wb") as offsets:
         offsets.write(array("q", [0]))
         for pairs, skipped in draws:

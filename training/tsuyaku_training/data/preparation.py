@@ -3,13 +3,15 @@
 import json
 import random
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
 import torch
 
+from tsuyaku.errors import TsuyakuError
+from tsuyaku.pipeline.models import resolve_pair
 from tsuyaku_export.checkpoint import Checkpoint, LanguagePair, ModelConfig, write_checkpoint
 from tsuyaku_export.importers import read_source
 from tsuyaku_training.data.augmentation import Augmenter
@@ -26,24 +28,29 @@ LENGTH_SLACK = 10  # sides that differ by no more tokens are never badly matched
 
 
 class PairEncoder:
+    """Turns pairs into token ids, framed as the model reads and writes them."""
+
     def __init__(self, checkpoint: Checkpoint, data: DataSettings) -> None:
         self.checkpoint, self.data = checkpoint, data
-        known = checkpoint.config.language_pairs
-        self.languages = known[choose_languages([(p.source, p.target) for p in known], data)]
+        self.languages = choose_languages(checkpoint.config, data)
+        token = self.languages.language_token
+        self.forced_tokens = [] if token is None else [token]
 
     def source(self, text: str) -> list[int]:
         ids = self.checkpoint.source_vocabulary.encode(text)
-        return [*self.languages.prefix, *ids, self.checkpoint.config.tokens.source_end]
+        return self.checkpoint.config.frame_source(self.languages, ids)
 
     def target(self, text: str) -> list[int]:
         ids = self.checkpoint.target_vocabulary.encode(text)
-        return [*ids, self.checkpoint.config.tokens.target_end]
+        return [*self.forced_tokens, *ids, self.checkpoint.config.tokens.target_end]
 
-    def usable(self, pairs: Iterable[Pair], skipped: Counter[str]) -> Iterator[EncodedPair]:
+    def encode_usable(self, pairs: Iterable[Pair], skipped: Counter[str]) -> Iterator[EncodedPair]:
         data = self.data
         for source_text, target_text in pairs:
             source, target = self.source(source_text), self.target(target_text)
-            shorter, longer = sorted([len(source) - len(self.languages.prefix), len(target)])
+            shorter, longer = sorted(
+                [len(source) - len(self.languages.prefix), len(target) - len(self.forced_tokens)]
+            )
             if max(len(source), len(target)) > data.max_length:
                 skipped[f"longer than {data.max_length} tokens"] += 1
             elif longer > max(shorter * data.max_length_ratio, shorter + LENGTH_SLACK):
@@ -52,51 +59,56 @@ class PairEncoder:
                 yield source, target
 
 
-def choose_languages(known: Sequence[tuple[str, str]], data: DataSettings) -> int:
-    """The index of the one pair that fits the languages that were named, if any were."""
-    fitting = [
-        index
-        for index, (source, target) in enumerate(known)
-        if data.source_language in ("", source) and data.target_language in ("", target)
-    ]
-    if len(fitting) != 1:
-        names = ", ".join(f"{source} to {target}" for source, target in known)
-        raise RecipeError(f"--from and --to must name one of the model's language pairs: {names}")
-    return fitting[0]
+def choose_languages(config: ModelConfig, data: DataSettings) -> LanguagePair:
+    try:
+        return resolve_pair(config, data.source_language or None, data.target_language or None)
+    except TsuyakuError as error:
+        raise RecipeError(f"--from and --to must fit the model: {error}") from error
+
+
+def with_languages(data: DataSettings, source: str, target: str) -> DataSettings:
+    """Fills in the languages that were not named, by which a corpus's columns are found."""
+    languages = {
+        "source_language": data.source_language or source,
+        "target_language": data.target_language or target,
+    }
+    return data.model_copy(update=languages)
 
 
 def prepare(recipe: Recipe, folder: Path) -> Summary:
     data, seed = recipe.data, recipe.training.seed
     if not data.train:
         raise RecipeError("there is no training text: give --data, or data.train in the recipe")
-    if not recipe.initial_model and not (data.source_language and data.target_language):
+    checkpoint = None
+    if recipe.initial_model:
+        checkpoint = _imported_model(recipe, recipe.initial_model)
+        languages = choose_languages(checkpoint.config, data)
+        data = with_languages(data, languages.source, languages.target)
+    elif not (data.source_language and data.target_language):
         raise RecipeError("name the languages with --from and --to, or in the recipe's [data]")
 
-    sample, count = sample_pairs(data.train, data.encoding, recipe.vocabulary.sample_pairs, seed)
+    sample, count = sample_pairs(data.train, data, recipe.vocabulary.sample_pairs, seed)
     if data.validation:
-        validation, _ = sample_pairs(
-            data.validation, data.encoding, recipe.validation.max_pairs, seed
-        )
+        validation, _ = sample_pairs(data.validation, data, recipe.validation.max_pairs, seed)
         held_out = set()
     else:
         size = min(MAX_HELD_OUT, recipe.validation.max_pairs, 1 + int(count * HELD_OUT_SHARE))
         validation = random.Random(seed).sample(sample, min(size, len(sample)))
         held_out = {source for source, _ in validation}
 
-    if recipe.initial_model:
-        checkpoint = _imported_model(recipe, recipe.initial_model)
-    else:
+    if checkpoint is None:
         checkpoint = _untrained_model(recipe, Augmenter(recipe.augmentation, seed).vary(sample))
     del sample
     encoder = PairEncoder(checkpoint, data)
 
     def draw(number: int) -> tuple[Iterator[EncodedPair], Counter[str]]:
         skipped = Counter[str]()
-        pairs = _without(read_pairs(data.train, data.encoding, skipped), held_out, skipped)
+        pairs = _without(read_pairs(data.train, data, skipped), held_out, skipped)
         varied = Augmenter(recipe.augmentation, seed + number).vary(pairs)
-        return encoder.usable(varied, skipped), skipped
+        return encoder.encode_usable(varied, skipped), skipped
 
-    summary = write_dataset(map(draw, range(recipe.augmentation.draws)), folder)
+    draws = map(draw, range(recipe.augmentation.draws))
+    summary = write_dataset(draws, folder, len(encoder.forced_tokens))
     if not all(summary.draw_sizes):
         raise _nothing_usable(data.train, Counter(summary.skipped))
     write_checkpoint(checkpoint, folder)
@@ -105,12 +117,12 @@ def prepare(recipe: Recipe, folder: Path) -> Summary:
 
 
 def sample_pairs(
-    files: tuple[Path, ...], encoding: str | None, size: int, seed: int
+    files: tuple[Path, ...], data: DataSettings, size: int, seed: int
 ) -> tuple[list[Pair], int]:
-    """Up to `size` pairs drawn evenly (a reservoir sample), and how many there are in all."""
+    """A reservoir sample of up to `size` pairs, and how many there are in all."""
     sample: list[Pair] = []
     generator, skipped, count = random.Random(seed), Counter[str](), 0
-    for count, pair in enumerate(read_pairs(files, encoding, skipped), start=1):
+    for count, pair in enumerate(read_pairs(files, data, skipped), start=1):
         if count <= size:
             sample.append(pair)
         elif (place := int(generator.random() * count)) < size:

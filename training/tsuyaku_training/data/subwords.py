@@ -11,8 +11,8 @@ from tsuyaku_export.vocabulary import Vocabulary
 from tsuyaku_training.errors import CorpusError
 from tsuyaku_training.recipes.settings import VocabularySettings
 
-START, END = 1, 2
-SPECIAL_TOKENS = SpecialTokens(source_end=END, target_start=START, target_end=END, banned=(START,))
+BOS, EOS = 1, 2
+SPECIAL_TOKENS = SpecialTokens(source_end=EOS, target_start=BOS, target_end=EOS, banned=(BOS,))
 
 
 def learn_vocabulary(sentences: Iterable[str], settings: VocabularySettings) -> Vocabulary:
@@ -29,8 +29,8 @@ def learn_vocabulary(sentences: Iterable[str], settings: VocabularySettings) -> 
             byte_fallback=True,
             normalization_rule_name="identity",
             split_digits=True,  # so that any number can be copied
-            bos_id=START,
-            eos_id=END,
+            bos_id=BOS,
+            eos_id=EOS,
             minloglevel=2,
         )
     except (RuntimeError, ValueError) as error:

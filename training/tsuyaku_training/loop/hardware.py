@@ -17,52 +17,55 @@ from tsuyaku.errors import DeviceError
 
 T = TypeVar("T")
 
-# The others wait while the first process tokenises the corpus or validates.
-WAIT_FOR_LEADER = timedelta(hours=12)
+# The other ranks wait while rank 0 tokenises the corpus or validates.
+COLLECTIVE_TIMEOUT = timedelta(hours=12)
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
 
 @dataclass(frozen=True)
-class Team:
-    """All the processes of a run. Only the leader writes files."""
+class ProcessGroup:
+    """This process's place among those of a run. Only rank 0 writes files."""
 
     device: torch.device
     rank: int = 0
-    size: int = 1
+    world_size: int = 1
 
     @property
-    def is_leader(self) -> bool:
+    def is_rank_0(self) -> bool:
         return self.rank == 0
 
-    def sum(self, values: Tensor) -> Tensor:
-        if self.size > 1:
+    def all_reduce_sum(self, values: Tensor) -> Tensor:
+        if self.world_size > 1:
             distributed.all_reduce(values)
         return values
 
-    def leaders(self, value: T) -> T:
-        """The leader's value, in every process."""
+    def broadcast_from_rank_0(self, value: T) -> T:
         values = [value]
-        if self.size > 1:
+        if self.world_size > 1:
             distributed.broadcast_object_list(values)
         return values[0]
 
+    def barrier(self) -> None:
+        if self.world_size > 1:
+            distributed.barrier()
+
 
 @contextmanager
-def joined_team(device_name: str) -> Iterator[Team]:
+def join_process_group(device_name: str) -> Iterator[ProcessGroup]:
     if device_name == "cuda" and not torch.cuda.is_available():
         raise DeviceError("PyTorch finds no CUDA device")
-    torch.set_num_threads(min(torch.get_num_threads(), usable_cores()))  # heed a container's limit
+    torch.set_num_threads(min(torch.get_num_threads(), usable_cores()))  # a container's limit
     device = torch.device("cpu")
     if device_name != "cpu" and torch.cuda.is_available():
         device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
         torch.cuda.set_device(device)
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        yield Team(device)
+        yield ProcessGroup(device)
         return
     backend = "nccl" if device.type == "cuda" else "gloo"
-    distributed.init_process_group(backend, timeout=WAIT_FOR_LEADER)
+    distributed.init_process_group(backend, timeout=COLLECTIVE_TIMEOUT)
     try:
-        yield Team(device, distributed.get_rank(), distributed.get_world_size())
+        yield ProcessGroup(device, distributed.get_rank(), distributed.get_world_size())
     finally:
         distributed.destroy_process_group()
 

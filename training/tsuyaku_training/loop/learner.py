@@ -13,7 +13,7 @@ from torch.nn.parallel import DistributedDataParallel
 from tsuyaku_export.checkpoint import Checkpoint
 from tsuyaku_training.data.batches import Batch, Batcher, Row
 from tsuyaku_training.data.dataset import Dataset
-from tsuyaku_training.loop.hardware import Team, has_bf16, keep_freed_memory
+from tsuyaku_training.loop.hardware import ProcessGroup, has_bf16, keep_freed_memory
 from tsuyaku_training.loop.optimizer import Optimizer, learning_rate
 from tsuyaku_training.model.dropout import DropoutRates
 from tsuyaku_training.model.loss import ChunkLoss, chunk_loss, smoothed_loss
@@ -21,7 +21,7 @@ from tsuyaku_training.model.transformer import Transformer
 from tsuyaku_training.recipes.settings import Recipe
 
 MICRO_BATCH_TOKENS = {"cpu": 2048, "cuda": 8192}  # on a CPU, few enough to stay in the cache
-COMPILE_FROM = 5e12  # weights times tokens of a run that repays a minute of compiling
+MIN_WORK_TO_COMPILE = 5e12  # weights times tokens; a run of this size repays a minute of compiling
 
 
 class Objective(nn.Module):
@@ -55,32 +55,38 @@ class Objective(nn.Module):
 
 
 class Learner:
-    def __init__(self, recipe: Recipe, start: Checkpoint, dataset: Dataset, team: Team) -> None:
-        self.recipe, self.team = recipe, team
+    def __init__(
+        self, recipe: Recipe, start: Checkpoint, dataset: Dataset, group: ProcessGroup
+    ) -> None:
+        self.recipe, self.group = recipe, group
         settings = recipe.training
         rates = DropoutRates(settings.dropout, settings.attention_dropout, settings.hidden_dropout)
-        self.model = Transformer.from_checkpoint(start, rates).to(team.device).train()
+        self.model = Transformer.from_checkpoint(start, rates).to(group.device).train()
         self.optimizer = Optimizer(self.model, recipe.optimizer)
         self.batcher = Batcher(dataset, start.config.tokens.target_start, settings.seed)
         self.weight_count = sum(weight.numel() for weight in self.model.parameters())
-        automatic = settings.precision == "auto"
-        self.bf16 = has_bf16(team.device) if automatic else settings.precision == "bf16"
+        precision = settings.precision
+        self.bf16 = has_bf16(group.device) if precision == "auto" else precision == "bf16"
 
-        limit = settings.micro_batch_tokens or MICRO_BATCH_TOKENS[team.device.type]
-        self.micro_batches = math.ceil(settings.batch_tokens / limit / team.size) * team.size
+        limit = settings.micro_batch_tokens or MICRO_BATCH_TOKENS[group.device.type]
+        self.micro_batches = (
+            math.ceil(settings.batch_tokens / limit / group.world_size) * group.world_size
+        )
         rows = settings.batch_tokens / self.batcher.widths[1] / self.micro_batches
         self.micro_batch_rows = max(1, round(rows))
 
         objective = Objective(self.model, settings.label_smoothing)
-        long_run = self.weight_count * settings.steps * settings.batch_tokens >= COMPILE_FROM
-        if settings.compile is True or (settings.compile == "auto" and long_run):
-            # Without a compiler, "auto" warns and goes on uncompiled.
+        work = self.weight_count * settings.steps * settings.batch_tokens
+        long_run = work >= MIN_WORK_TO_COMPILE
+        self.compiles = settings.compile is True or (settings.compile == "auto" and long_run)
+        if self.compiles:
+            # Without a C++ compiler, "auto" warns and runs in eager mode.
             torch._dynamo.config.suppress_errors = settings.compile == "auto"
             objective.compile_parts()
         self.objective: nn.Module = objective
-        if team.size > 1:
+        if group.world_size > 1:
             self.objective = DistributedDataParallel(objective, broadcast_buffers=False)
-        if team.device.type == "cpu":
+        if group.device.type == "cpu":
             keep_freed_memory()
 
     def take_rows(self, rows: Iterator[Row]) -> list[Row]:
@@ -89,20 +95,21 @@ class Learner:
 
     def accumulate_gradients(self, rows: list[Row], step: int) -> Tensor:
         """Returns this process's share of the mean loss of a token."""
-        team, size = self.team, self.micro_batch_rows
+        group, size = self.group, self.micro_batch_rows
         tokens = sum(row.target_tokens for row in rows)
-        total = torch.zeros((), device=team.device)
-        own = range(team.rank, self.micro_batches, team.size)
-        for index in own:
-            # So dropout depends neither on which process has the batch, nor on restarts.
+        total = torch.zeros((), device=group.device)
+        local_batches = range(group.rank, self.micro_batches, group.world_size)
+        for index in local_batches:
+            # Seeded here, dropout depends neither on the rank nor on restarts.
             seeds = np.random.SeedSequence([self.recipe.training.seed, step, index])
             torch.manual_seed(int(seeds.generate_state(1)[0]))
-            batch = self.batcher.batch(rows[index * size : (index + 1) * size], team.device)
-            exchanges = team.size == 1 or index == own[-1]
-            with nullcontext() if exchanges else self.objective.no_sync():  # type: ignore[operator]
-                with torch.autocast(team.device.type, torch.bfloat16, enabled=self.bf16):
+            batch = self.batcher.batch(rows[index * size : (index + 1) * size], group.device)
+            # DDP all-reduces the gradients once, in the last backward pass.
+            syncs = group.world_size == 1 or index == local_batches[-1]
+            with nullcontext() if syncs else self.objective.no_sync():  # type: ignore[operator]
+                with torch.autocast(group.device.type, torch.bfloat16, enabled=self.bf16):
                     loss = self.objective(batch) / tokens
-                (loss * team.size).backward()  # DDP divides by the number of processes
+                (loss * group.world_size).backward()  # DDP divides by the number of processes
             total += loss.detach()
         return total
 

@@ -13,7 +13,7 @@ METRICS_FILE = "metrics.jsonl"
 
 
 def truncate_lines(path: Path, keep: Callable[[bytes], bool] = bool) -> int:
-    """Cuts a file before its first line that is unfinished or not to keep. Returns those left."""
+    """Cuts a file at the first line that is unfinished or fails `keep`. Counts the lines left."""
     count = size = 0
     with path.open("a+b") as file:
         file.seek(0)
@@ -25,7 +25,7 @@ def truncate_lines(path: Path, keep: Callable[[bytes], bool] = bool) -> int:
 
 class MetricsLog:
     def __init__(self, folder: Path, progress: Progress) -> None:
-        """Forgets what an earlier process logged after the checkpoint that this one starts from."""
+        """Drops what an earlier process logged after the step that this one resumes from."""
         self.path, self.progress = folder / METRICS_FILE, progress
         truncate_lines(self.path, lambda line: json.loads(line)["step"] <= progress.step)
         self.events = SummaryWriter(str(folder / "tensorboard"), purge_step=progress.step + 1)

@@ -18,10 +18,10 @@ def learning_rate(settings: OptimizerSettings, step: int, steps: int, model_size
     warmup = settings.warmup_steps
     paper_peak = paper_rate(warmup, model_size, warmup)
     if settings.schedule == "inverse_sqrt":
-        share = paper_rate(step, model_size, warmup) / paper_peak
+        fraction = paper_rate(step, model_size, warmup) / paper_peak
     else:
-        share = min(step / warmup, 1, (steps + 1 - step) / (settings.decay_fraction * steps))
-    return share * (settings.learning_rate or paper_peak)
+        fraction = min(step / warmup, 1, (steps + 1 - step) / (settings.decay_fraction * steps))
+    return fraction * (settings.learning_rate or paper_peak)
 
 
 class Optimizer:
@@ -41,37 +41,37 @@ class Optimizer:
             {"params": matrices},
             {"params": vectors, "weight_decay": 0},
         ]
-        self.parts: dict[str, torch.optim.Optimizer] = {
+        self.optimizers: dict[str, torch.optim.Optimizer] = {
             "adam": torch.optim.AdamW(
                 groups, betas=settings.betas, eps=settings.epsilon, weight_decay=decay, fused=True
             )
         }
         if muon_matrices:
-            # Scaled so that both parts take one learning rate.
-            self.parts["muon"] = torch.optim.Muon(
+            # Its updates are scaled to the size of Adam's, so that one learning rate serves both.
+            self.optimizers["muon"] = torch.optim.Muon(
                 muon_matrices, weight_decay=decay, adjust_lr_fn="match_rms_adamw"
             )
 
     def step(self, rate: float) -> None:
-        for part in self.parts.values():
-            for group in part.param_groups:
+        for optimizer in self.optimizers.values():
+            for group in optimizer.param_groups:
                 group["lr"] = rate
-            part.step()
-            part.zero_grad()
+            optimizer.step()
+            optimizer.zero_grad()
 
     def state(self) -> dict[str, Tensor]:
         """Under names such as "adam.3.exp_avg"."""
         return {
             f"{name}.{index}.{key}": tensor
-            for name, part in self.parts.items()
-            for index, tensors in part.state_dict()["state"].items()
+            for name, optimizer in self.optimizers.items()
+            for index, tensors in optimizer.state_dict()["state"].items()
             for key, tensor in tensors.items()
         }
 
     def restore(self, state: dict[str, Tensor]) -> None:
-        states = {name: part.state_dict() for name, part in self.parts.items()}
+        states = {name: optimizer.state_dict() for name, optimizer in self.optimizers.items()}
         for full_name, tensor in state.items():
             name, index, key = full_name.split(".")
             states[name]["state"].setdefault(int(index), {})[key] = tensor
-        for name, part in self.parts.items():
-            part.load_state_dict(states[name])
+        for name, optimizer in self.optimizers.items():
+            optimizer.load_state_dict(states[name])

@@ -8,8 +8,6 @@ model/              the checkpoint with the best validation BLEU so far
 """
 
 import json
-import os
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
@@ -21,7 +19,8 @@ import safetensors.torch
 from filelock import FileLock, Timeout
 from torch import Tensor
 
-from tsuyaku_export.checkpoint import Weights, read_json, reading
+from tsuyaku_export.atomic import atomic_file, clean_up_after_kills
+from tsuyaku_export.checkpoint import Weights, read_json, reading, writing_tensors
 from tsuyaku_training.errors import RunError
 from tsuyaku_training.recipes.settings import Recipe
 
@@ -63,8 +62,9 @@ class RunFolder:
         self.model = path / "model"
 
     @contextmanager
-    def claimed(self, recipe: Recipe, resume: bool) -> Iterator[None]:
-        """Keeps other trainers out, once it is sure that no earlier work would be overwritten."""
+    def locked(self, recipe: Recipe, resume: bool) -> Iterator[None]:
+        """Locks the folder against other trainers. Refuses if earlier work would be overwritten."""
+        clean_up_after_kills(self.path)
         if self.prepared.is_dir() or self.teacher_text.is_dir():
             if not resume:
                 raise RunError(
@@ -81,12 +81,10 @@ class RunFolder:
         except Timeout:
             raise RunError(f"another process is training in {self.path}") from None
         with lock:
-            for draft in self.path.glob(f".{self.prepared.name}.*"):  # of a run that was killed
-                shutil.rmtree(draft)
             yield
 
     def changes(self, recipe: Recipe) -> dict[str, str]:
-        """Each key that had another value when the run was started, with a few words on that."""
+        """The keys that have changed since the run began, each with a message for the user."""
         before = _flatten(read_json(self.prepared / RECIPE_FILE))
         return {
             key: f"{key} (was {before[key]!r})"
@@ -100,7 +98,7 @@ class RunFolder:
 
     def save_state(self, progress: Progress, **groups: Mapping[str, Tensor]) -> None:
         tensors = {f"{name}/{k}": v for name, group in groups.items() for k, v in group.items()}
-        _write_atomically(tensors, self.state, {"progress": json.dumps(asdict(progress))})
+        _save_tensors(tensors, self.state, {"progress": json.dumps(asdict(progress))})
         kept = set(map(self._snapshot, progress.snapshots))
         for path in set(self.snapshots.glob("*.safetensors")) - kept:
             path.unlink()
@@ -118,7 +116,7 @@ class RunFolder:
 
     def save_snapshot(self, step: int, weights: dict[str, Tensor]) -> None:
         self.snapshots.mkdir(exist_ok=True)
-        _write_atomically(weights, self._snapshot(step))
+        _save_tensors(weights, self._snapshot(step))
 
     def average_snapshots(self, steps: list[int]) -> Weights:
         totals: dict[str, Any] = {}
@@ -139,14 +137,8 @@ def _flatten(recipe: dict[str, Any]) -> dict[str, Any]:
     return flat
 
 
-def _write_atomically(
+def _save_tensors(
     tensors: dict[str, Tensor], path: Path, metadata: dict[str, str] | None = None
 ) -> None:
-    draft = path.with_name(".draft")
-    try:
+    with writing_tensors(path), atomic_file(path) as draft:
         safetensors.torch.save_file(tensors, draft, metadata)
-    except safetensors.SafetensorError as error:
-        raise RunError(f"{path} cannot be written: {error}") from error
-    with draft.open("r+b") as file:
-        os.fsync(file.fileno())
-    draft.replace(path)

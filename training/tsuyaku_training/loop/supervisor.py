@@ -1,4 +1,4 @@
-"""The leader's work between updates: report, log, validate, keep the best model, and save."""
+"""Rank 0's work between updates: report, log, validate, keep the best model, and save."""
 
 import time
 from contextlib import ExitStack
@@ -35,7 +35,7 @@ class Supervisor(ExitStack):
         self._clocks = time.monotonic(), time.process_time()
         self._unlogged: list[tuple[float, int, float]] = []  # each update's loss, tokens, seconds
 
-    def _tick(self) -> float:
+    def _count_time(self) -> float:
         """Adds the time since the last call to the run's, and returns it."""
         (wall, cpu), self._clocks = self._clocks, (time.monotonic(), time.process_time())
         self.progress.seconds += self._clocks[0] - wall
@@ -44,7 +44,7 @@ class Supervisor(ExitStack):
 
     def record_update(self, loss: float, tokens: int, gradient_norm: float, rate: float) -> None:
         step, settings = self.progress.step, self.recipe.training
-        self._unlogged.append((loss * tokens, tokens, self._tick()))
+        self._unlogged.append((loss * tokens, tokens, self._count_time()))
         self.bar.update(self.task, completed=step, description=f"loss {loss:.3f}")
         if step % settings.log_every == 0 or step == settings.steps:
             total_loss, total_tokens, seconds = map(sum, zip(*self._unlogged, strict=True))
@@ -60,12 +60,12 @@ class Supervisor(ExitStack):
         patience = self.recipe.validation.patience
         return patience is not None and self.progress.validations_since_best >= patience
 
-    def review(self, interrupted: bool) -> bool:
-        """Does what is due for weights that are known to be sound. Returns whether to stop."""
+    def validate_and_save(self, interrupted: bool) -> bool:
+        """Does either if it is due at this step. Returns whether the run should stop."""
         progress, settings = self.progress, self.recipe.training
         out_of_time = settings.minutes is not None and progress.seconds >= 60 * settings.minutes
         finished = progress.step >= settings.steps or out_of_time or self._out_of_patience()
-        # A model that is fine-tuned is also scored before its first update, as the mark to beat.
+        # A model that is fine-tuned is also scored before its first update, as a baseline.
         started = progress.step > 0 or self.recipe.initial_model is not None
         validates = finished or (started and progress.step % self.recipe.validation.every == 0)
         validates &= progress.validated_step != progress.step
@@ -75,7 +75,7 @@ class Supervisor(ExitStack):
         if validates:
             self._validate()
         if saves or validates or interrupted:
-            self._tick()
+            self._count_time()
             weights, optimizer = self.learner.model.state_dict(), self.learner.optimizer.state()
             self.run.save_state(progress, model=weights, optimizer=optimizer)
         return finished or interrupted or self._out_of_patience()
@@ -88,7 +88,7 @@ class Supervisor(ExitStack):
 
     def _validate(self) -> None:
         progress = self.progress
-        device = "cpu" if self.learner.team.device.type == "cpu" else "auto"
+        device = "cpu" if self.learner.group.device.type == "cpu" else "auto"
         best = self.learner.model.to_checkpoint(self.start)
         scores = self.validator.score(best, device)
         bleu, values = scores.bleu, {"validation_bleu": scores.bleu, "validation_loss": scores.loss}
@@ -106,6 +106,6 @@ class Supervisor(ExitStack):
         if bleu >= progress.best_bleu:
             save_checkpoint(best, self.run.model)
             progress.best_bleu, progress.best_step = bleu, progress.step
-        self._tick()
+        self._count_time()
         self.log.write(**values)
         console.print(report)

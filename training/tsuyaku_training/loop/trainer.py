@@ -18,51 +18,58 @@ from tsuyaku_training.data.corpus import describe_skipped
 from tsuyaku_training.data.dataset import Dataset
 from tsuyaku_training.data.preparation import prepare
 from tsuyaku_training.errors import RunError
-from tsuyaku_training.loop.hardware import joined_team
+from tsuyaku_training.loop.hardware import join_process_group
 from tsuyaku_training.loop.learner import Learner
 from tsuyaku_training.loop.run_folder import RECIPE_FILE, Progress, RunFolder
 from tsuyaku_training.loop.supervisor import Supervisor, console
 from tsuyaku_training.recipes.settings import Recipe
 
-DIVERGED = 3  # times the loss of the first step, or of a uniform guess if that is higher
+# A run has diverged at this multiple of its first loss, or of a uniform guess's if that is higher.
+DIVERGENCE_FACTOR = 3
 
 
 def train(
-    recipe: Recipe, output: Path, resume: bool = False, write_text: Callable[[], None] | None = None
+    recipe: Recipe,
+    output: Path,
+    resume: bool = False,
+    write_corpus: Callable[[], None] | None = None,
 ) -> Progress:
     """Leaves the best model in `output`/model. On Ctrl-C, saves and raises KeyboardInterrupt.
 
-    `write_text` makes the training text, if it does not exist before the run has its folder.
+    `write_corpus` is for distillation, which writes the training text into the run's folder.
     """
     run = RunFolder(output)
     with ExitStack() as stack:
-        team = stack.enter_context(joined_team(recipe.training.device))
-        if team.is_leader:
-            stack.enter_context(run.claimed(recipe, resume))
-            if write_text is not None:
-                write_text()
+        group = stack.enter_context(join_process_group(recipe.training.device))
+        if group.is_rank_0:
+            stack.enter_context(run.locked(recipe, resume))
+            if write_corpus is not None:
+                write_corpus()
             if not run.prepared.exists():
                 _prepare(recipe, run)
             elif changes := run.changes(recipe):
                 console.print(f"Changed since the run began: {', '.join(changes.values())}")
-        team.leaders(None)  # the others wait here
+        group.barrier()  # the other ranks wait for the prepared files
 
         start = load_checkpoint(run.prepared)
-        learner = Learner(recipe, start, Dataset(run.prepared), team)
+        learner = Learner(recipe, start, Dataset(run.prepared), group)
         progress = _restore(learner, run)
         supervisor = None
-        if team.is_leader:
+        if group.is_rank_0:
+            precision = "bf16" if learner.bf16 else "fp32"
             console.print(
                 f"Training {learner.weight_count:,} weights from step {progress.step:,} "
-                f"on {team.size} × {team.device.type} in {'bf16' if learner.bf16 else 'fp32'}"
+                f"on {group.world_size} × {group.device.type} in {precision}"
             )
+            if learner.compiles:
+                console.print("Compiling the model: the first step takes about a minute")
             supervisor = stack.enter_context(Supervisor(run, learner, start, progress))
-        interrupted = _loop(learner, progress, supervisor)
+        interrupted = _run_updates(learner, progress, supervisor)
     if interrupted:
-        if team.is_leader:
+        if group.is_rank_0:
             console.print(f"Saved step {progress.step:,}. Add --resume to continue.")
         raise KeyboardInterrupt
-    if team.is_leader:
+    if group.is_rank_0:
         best = f"step {progress.best_step:,}, validation BLEU {progress.best_bleu:.2f}"
         console.print(f"The best model ({best}) is in {run.model}")
     return progress
@@ -85,23 +92,24 @@ def _restore(learner: Learner, run: RunFolder) -> Progress:
     return progress
 
 
-def _loop(learner: Learner, progress: Progress, supervisor: Supervisor | None) -> bool:
+def _run_updates(learner: Learner, progress: Progress, supervisor: Supervisor | None) -> bool:
     """Returns whether it was interrupted."""
-    team = learner.team
+    group = learner.group
     stream = learner.batcher.rows(Position(*progress.position))
     with _deferred_interrupts() as interrupt, _explained_failures():
         while True:
             rows = learner.take_rows(stream)
-            own_loss = learner.accumulate_gradients(rows, progress.step + 1)
-            own_report = torch.stack([own_loss, own_loss.new_tensor(interrupt.is_set())])
-            loss, interrupts = team.sum(own_report).tolist()
+            local_loss = learner.accumulate_gradients(rows, progress.step + 1)
+            local_values = torch.stack([local_loss, local_loss.new_tensor(interrupt.is_set())])
+            loss, interrupts = group.all_reduce_sum(local_values).tolist()
             gradient_norm = learner.clip_gradients()
-            # Weights are saved only here, once the next update's loss has shown them to be sound.
+            # Weights are saved only here, once the next update's loss shows no divergence.
             _check_divergence(loss, gradient_norm, learner, progress)
-            if team.leaders(supervisor is not None and supervisor.review(interrupts > 0)):
+            stops = supervisor is not None and supervisor.validate_and_save(interrupts > 0)
+            if group.broadcast_from_rank_0(stops):
                 return interrupts > 0
             progress.step += 1
-            progress.position, progress.epochs = rows[-1].following, rows[-1].epochs
+            progress.position, progress.epochs = rows[-1].next_position, rows[-1].epochs
             rate = learner.apply_gradients(progress.step)
             if supervisor is not None:
                 tokens = sum(row.target_tokens for row in rows)
@@ -112,10 +120,10 @@ def _check_divergence(loss: float, norm: float, learner: Learner, progress: Prog
     if progress.first_loss is None:
         progress.first_loss = loss
     uniform = math.log(learner.model.architecture.target_vocabulary_size)
-    if not (loss < DIVERGED * max(uniform, progress.first_loss) and math.isfinite(norm)):
+    if not (loss < DIVERGENCE_FACTOR * max(uniform, progress.first_loss) and math.isfinite(norm)):
         raise RunError(
             f"training diverged after step {progress.step:,} (loss {loss:.3g}, gradient norm "
-            f"{norm:.3g}), and nothing has been saved since it was last sound: lower "
+            f"{norm:.3g}), and the last save is from before that: lower "
             "optimizer.learning_rate or raise optimizer.warmup_steps"
         )
 

@@ -25,11 +25,13 @@ class Scores:
 class Validator:
     def __init__(self, recipe: Recipe, start: Checkpoint, pairs: Sequence[Pair]) -> None:
         encoder = PairEncoder(start, recipe.data)
+        self.language_token = encoder.languages.language_token
         self.pairs, references = [], []
         for source_text, target_text in pairs:
             source, target = encoder.source(source_text), encoder.target(target_text)
             if max(len(source), len(target)) <= MAX_SOURCE_TOKENS:
-                self.pairs.append((source, target[:-1]))
+                # The engine adds the language token and EOS itself.
+                self.pairs.append((source, target[len(encoder.forced_tokens) : -1]))
                 references.append(target_text)
         if not self.pairs:
             raise CorpusError(f"every validation pair is longer than {MAX_SOURCE_TOKENS} tokens")
@@ -41,9 +43,10 @@ class Validator:
         options = SearchOptions(search.beam_size, search.length_penalty)
         threads = torch.get_num_threads()
         with model_from_checkpoint(checkpoint, device=device, threads=threads) as model:
-            engine = model.engine
-            found = engine.submit([Job(source, options) for source, _ in self.pairs]).result()
-            forced = engine.score(self.pairs, search.length_penalty).result()
+            engine, token = model.engine, self.language_token
+            jobs = [Job(source, options, language_token=token) for source, _ in self.pairs]
+            found = engine.submit(jobs).result()
+            forced = engine.score(self.pairs, search.length_penalty, language_token=token).result()
         texts = [checkpoint.target_vocabulary.decode(best.tokens) for best, *_ in found]
         tokens = sum(len(target) + 1 for _, target in self.pairs)
         loss = -sum(each.log_probability for [each] in forced) / tokens

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-IGNORED = -100  # the label of padding
+IGNORED = -100  # the label of padding, and of a forced language token
 CPU_CHUNK_ROWS = 512
 GPU_CHUNK_ROWS = 8192
 
@@ -24,15 +24,17 @@ def chunk_loss(
     logits = products.to(torch.promote_types(products.dtype, torch.float32))
     if bias is not None:
         logits = logits + bias
-    real, size = (labels != IGNORED)[:, None], logits.shape[1]
+    real, size = (labels != IGNORED)[:, None], logits.shape[1]  # `real` is False for padding
     labels = labels.clamp(min=0)[:, None]
-    highest = logits.amax(dim=1, keepdim=True)
-    exponentials = (logits - highest).exp()
+    maximum = logits.amax(dim=1, keepdim=True)
+    exponentials = (logits - maximum).exp()
     total = exponentials.sum(dim=1, keepdim=True)
     expected = (1 - smoothing) * logits.gather(1, labels) + smoothing * logits.mean(1, keepdim=True)
-    loss = ((highest + total.log() - expected) * real).sum()
+    loss = ((maximum + total.log() - expected) * real).sum()
+    # The gradient is softmax - smoothed target. At the label, whose term nearly cancels, it is
+    # computed apart, before the rounding to bf16.
     gradient = (exponentials * (real / total) - real * (smoothing / size)).to(products.dtype)
-    at_labels = (logits.gather(1, labels) - highest).exp() / total - smoothing / size
+    at_labels = (logits.gather(1, labels) - maximum).exp() / total - smoothing / size
     at_labels = (at_labels - (1 - smoothing)) * real
     return loss, gradient.scatter_(1, labels, at_labels.to(products.dtype))
 
@@ -48,8 +50,8 @@ class _ProjectedLoss(torch.autograd.Function):
         smoothing: float,
         loss_of_chunk: ChunkLoss,
     ) -> Tensor:
-        to_states, to_weight = torch.empty_like(states), torch.zeros_like(weight)
-        to_bias = None if bias is None else torch.zeros_like(bias)
+        states_gradient, weight_gradient = torch.empty_like(states), torch.zeros_like(weight)
+        bias_gradient = None if bias is None else torch.zeros_like(bias)
         loss = weight.new_zeros(())
         if torch.is_autocast_enabled(device := states.device.type):
             dtype = torch.get_autocast_dtype(device)
@@ -58,11 +60,11 @@ class _ProjectedLoss(torch.autograd.Function):
         for chunk in (slice(start, start + rows) for start in range(0, len(states), rows)):
             part, gradient = loss_of_chunk(states[chunk] @ weight.T, bias, labels[chunk], smoothing)
             loss += part
-            to_states[chunk] = gradient @ weight
-            to_weight += gradient.T @ states[chunk]
-            if to_bias is not None:
-                to_bias += gradient.sum(dim=0, dtype=to_bias.dtype)
-        context.save_for_backward(to_states, to_weight, to_bias)
+            states_gradient[chunk] = gradient @ weight
+            weight_gradient += gradient.T @ states[chunk]
+            if bias_gradient is not None:
+                bias_gradient += gradient.sum(dim=0, dtype=bias_gradient.dtype)
+        context.save_for_backward(states_gradient, weight_gradient, bias_gradient)
         return loss
 
     @staticmethod

@@ -1,4 +1,4 @@
-"""How the model knows the order of words: sinusoids (§3.5), or T5's relative buckets."""
+"""Positional encodings: sinusoids (§3.5), or T5's relative buckets."""
 
 import math
 

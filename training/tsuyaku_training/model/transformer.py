@@ -153,7 +153,7 @@ class DecoderLayer(EncoderLayer):
         return self.add(x, self.feed_forward, self.feed_forward_norm)
 
 
-class Stack(nn.Module):
+class LayerStack(nn.Module):
     """The encoder, or if `causal` the decoder: positions (§3.5), then the layers."""
 
     sinusoids: Tensor
@@ -193,7 +193,7 @@ class Stack(nn.Module):
         if self.architecture.positions == "relative":
             mask = mask + self.position_bias(x.shape[1])
         elif self.architecture.positions != "none":
-            positions = (mask[:, 0] == 0).tril(-1).sum(dim=-1)  # earlier tokens of the sentence
+            positions = (mask[:, 0] == 0).tril(-1).sum(dim=-1)  # counted within each sentence
             x = x + self.sinusoids[positions]
         if self.causal:
             mask = mask + causal_mask(x.shape[1], x.device)
@@ -217,8 +217,8 @@ class Transformer(nn.Module):
             self.output = nn.Linear(size, target_size, bias=False)
         has_bias = architecture.logits_bias
         self.logits_bias = nn.Parameter(torch.zeros(target_size)) if has_bias else None
-        self.encoder = Stack(architecture, dropout, causal=False)
-        self.decoder = Stack(architecture, dropout, causal=True)
+        self.encoder = LayerStack(architecture, dropout, causal=False)
+        self.decoder = LayerStack(architecture, dropout, causal=True)
         for module in self.modules():
             if isinstance(module, nn.Embedding):
                 nn.init.normal_(module.weight, std=size**-0.5)
@@ -242,7 +242,9 @@ class Transformer(nn.Module):
 
     def encode(self, source: Tensor, source_segments: Tensor | None = None) -> Tensor:
         """Token ids [B, S] to the memory [B, S, D]."""
-        return self.encoder(self.source_embedding(source), _or_whole(source_segments, source))
+        return self.encoder(
+            self.source_embedding(source), _segments_or_ones(source_segments, source)
+        )
 
     def decode(
         self,
@@ -254,8 +256,8 @@ class Transformer(nn.Module):
         """Token ids [B, T], from the start token on, to the output projection's input [B, T, D]."""
         tied = self.architecture.tie_embeddings
         embeddings = (self.source_embedding if tied else self.target_embedding)(target)
-        target_segments = _or_whole(target_segments, target)
-        memory_mask = segment_mask(target_segments, _or_whole(source_segments, memory))
+        target_segments = _segments_or_ones(target_segments, target)
+        memory_mask = segment_mask(target_segments, _segments_or_ones(source_segments, memory))
         states = self.decoder(embeddings, target_segments, memory, memory_mask)
         return states * self.architecture.output_scale
 
@@ -272,7 +274,7 @@ class Transformer(nn.Module):
         return functional.linear(states, self.output_weight, self.logits_bias)
 
 
-def _or_whole(segments: Tensor | None, rows: Tensor) -> Tensor:
+def _segments_or_ones(segments: Tensor | None, rows: Tensor) -> Tensor:
     """Without segments, each row is one sentence with no padding."""
     return rows.new_ones(rows.shape[:2], dtype=torch.long) if segments is None else segments
 

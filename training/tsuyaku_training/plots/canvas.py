@@ -1,4 +1,4 @@
-"""The look that all pictures share, and their way to a file. No window or display is needed."""
+"""The style of all pictures, and writing one to a file. No window or display is needed."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,10 +10,11 @@ import matplotlib_fontja  # noqa: F401  (registers IPAexGothic)
 from matplotlib.figure import Figure
 
 from tsuyaku.errors import InvalidRequestError
+from tsuyaku_export.atomic import atomic_file
 
 FORMATS = (".png", ".svg", ".pdf")
 STYLE: dict[Any, Any] = {
-    "font.family": ["DejaVu Sans", "IPAexGothic"],  # the second has what the first lacks
+    "font.family": ["DejaVu Sans", "IPAexGothic"],  # the second is for Japanese
     "font.size": 9,
     "text.parse_math": False,  # a user's $ is a dollar sign
     "axes.spines.top": False,
@@ -32,5 +33,6 @@ def figure(output: Path) -> Iterator[Figure]:
         drawing = Figure(layout="constrained")
         yield drawing
         output.parent.mkdir(parents=True, exist_ok=True)
-        drawing.savefig(output)
+        with atomic_file(output) as draft:
+            drawing.savefig(draft)
     print(f"Wrote {output}")

@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from tsuyaku.cli.options import ModelOption
 from tsuyaku.errors import TsuyakuError
+from tsuyaku.terminal.options import ModelOption
 from tsuyaku_training.commands import From, To
 
 plot = typer.Typer(no_args_is_help=True, help="Draw positions, attention, shapes or training.")

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from tsuyaku.engine.jobs import Job, SearchOptions
 from tsuyaku.errors import InvalidRequestError
 from tsuyaku.loading.model import BUILT_IN_MODEL, open_model
-from tsuyaku.text.languages import choose_pair
+from tsuyaku.pipeline.models import resolve_pair
 from tsuyaku_export.importers import read_source
 from tsuyaku_training.model.transformer import Transformer, recorded_attention
 
-MAX_TOKENS = 64  # of a side; more could not be read
+MAX_TOKENS = 64  # of a side; more would not be legible
 TOKEN_INCHES = 0.16
 TITLE_CHARACTERS_AN_INCH = 9
 
@@ -39,21 +39,23 @@ class Example:
 def translate(
     name: str | None, text: str, source_language: str | None, target_language: str | None
 ) -> Example:
-    """The engine finds the translation, and PyTorch then reads it to show every head."""
+    """The engine translates, and a teacher-forced pass in PyTorch records every head."""
     checkpoint = read_source(name or BUILT_IN_MODEL)
     config = checkpoint.config
-    prefixes = {(pair.source, pair.target): pair.prefix for pair in config.language_pairs}
-    prefix = prefixes[choose_pair(list(prefixes), source_language, target_language)]
+    languages = resolve_pair(config, source_language, target_language)
     tokens = checkpoint.source_vocabulary.encode(text)
     if not 1 <= len(tokens) <= MAX_TOKENS:
         raise InvalidRequestError(
             f"the sentence has {len(tokens)} tokens; a picture takes 1 to {MAX_TOKENS}"
         )
-    source = [*prefix, *tokens, config.tokens.source_end]
+    source = config.frame_source(languages, tokens)
     options = SearchOptions(config.search.beam_size, config.search.length_penalty)
     with open_model(name, device="cpu", threads=1) as model:
-        [[best]] = model.engine.submit([Job(source, options)]).result()
-    target = [config.tokens.target_start, *best.tokens, *[config.tokens.target_end] * best.ended]
+        job = Job(source, options, language_token=languages.language_token)
+        [[best]] = model.engine.submit([job]).result()
+    forced = [] if job.language_token is None else [job.language_token]
+    eos = [config.tokens.target_end] if best.ended else []
+    target = [config.tokens.target_start, *forced, *best.tokens, *eos]
 
     network = Transformer.from_checkpoint(checkpoint)
     with torch.no_grad(), recorded_attention(network) as weights:

@@ -34,7 +34,7 @@ def load_recipe(source: str | Path, *overrides: Table) -> Recipe:
 
 
 def parse_override(assignment: str) -> Table:
-    """ "training.steps=10" as a table. A value that is not valid TOML is taken as a string."""
+    """Turns `training.steps=10` into a table. A value that is not valid TOML is a string."""
     key, equals, text = assignment.partition("=")
     if not equals:
         raise RecipeError(f"{assignment!r} is not of the form section.key=value")
@@ -95,9 +95,9 @@ def _known_keys(settings: type[BaseModel] = Recipe, prefix: str = "") -> Iterato
 def _suggest_key(location: Iterable[str | int]) -> str:
     key = ".".join(map(str, location))
 
-    def likeness(known: str) -> tuple[float, ...]:
-        """Of the last names first, so that a key in the wrong section finds its own."""
+    def similarity(known: str) -> tuple[float, ...]:
+        """Compares the last names first, which finds a right name in the wrong section."""
         pairs = [(key.rpartition(".")[2], known.rpartition(".")[2]), (key, known)]
         return tuple(difflib.SequenceMatcher(None, a.lower(), b).ratio() for a, b in pairs)
 
-    return f"unknown key {key}: did you mean {max(['based_on', *_known_keys()], key=likeness)}?"
+    return f"unknown key {key}: did you mean {max(['based_on', *_known_keys()], key=similarity)}?"

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from tsuyaku_export.architecture import Architecture, Settings
 from tsuyaku_export.checkpoint import MAX_SOURCE_TOKENS, SearchDefaults
@@ -11,7 +11,7 @@ from tsuyaku_export.checkpoint import MAX_SOURCE_TOKENS, SearchDefaults
 Probability = Annotated[float, Field(ge=0, le=1)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-CorpusFiles = Annotated[tuple[Path, ...], Field(max_length=2)]  # one TSV, or source and target
+CorpusFiles = Annotated[tuple[Path, ...], Field(max_length=2)]  # one file, or source and target
 
 
 class DataSettings(Settings):
@@ -20,10 +20,16 @@ class DataSettings(Settings):
     source_language: str = ""
     target_language: str = ""
     encoding: str | None = None
-    max_length: int = Field(
-        default=MAX_SOURCE_TOKENS, ge=2, le=MAX_SOURCE_TOKENS
-    )  # tokens of one side
+    columns: tuple[str, ...] = ()  # of a table: the source's and the target's
+    max_length: int = Field(default=MAX_SOURCE_TOKENS, ge=2, le=MAX_SOURCE_TOKENS)  # tokens a side
     max_length_ratio: float = Field(default=3.0, ge=1)
+
+    @field_validator("columns")
+    @classmethod
+    def _check_columns(cls, columns: tuple[str, ...]) -> tuple[str, ...]:
+        if len(columns) not in (0, 2):
+            raise ValueError("name two columns: the source's, then the target's")
+        return columns
 
 
 class VocabularySettings(Settings):
@@ -69,9 +75,8 @@ class OptimizerSettings(Settings):
     learning_rate: Positive | None = None  # the peak; the paper's is (model_size · warmup)^-0.5
     schedule: Literal["inverse_sqrt", "linear"] = "inverse_sqrt"
     warmup_steps: PositiveInt = 4000
-    decay_fraction: float = Field(
-        default=1.0, gt=0, le=1
-    )  # "linear" falls to 0 over this part of the run
+    # The "linear" schedule falls to 0 over this part of the run.
+    decay_fraction: float = Field(default=1.0, gt=0, le=1)
     betas: tuple[Rate, Rate] = (0.9, 0.98)
     epsilon: Positive = 1e-9
     weight_decay: Rate = 0

@@ -1,0 +1,131 @@
+"""Finds the source and the target among the columns of a table, or the fields of JSON Lines."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from itertools import chain, islice
+from typing import Any
+
+from tsuyaku.errors import InvalidRequestError
+from tsuyaku.files.tables.records import DELIMITERS, read_records
+from tsuyaku.text.languages import find_language, same_language, standard_tag
+from tsuyaku_training.recipes.settings import DataSettings
+
+Row = Sequence[str]
+
+HEADING_ROWS = 50  # among which the heading is looked for, below any title
+_SOURCE_NAMES = {"source", "src", "source text", "source_text"}
+_TARGET_NAMES = {"target", "tgt", "trg", "translation", "target text", "target_text"}
+
+
+def find_columns(names: Row, data: DataSettings) -> tuple[int, int] | None:
+    """By the names that were given, or else by language, or else as "source" and "target"."""
+    folded = [" ".join(name.casefold().split()) for name in names]
+    if data.columns:
+        sides = [_indices(folded, {name.casefold().strip()}) for name in data.columns]
+    else:
+        sides = [
+            _indices_of_language(names, data.source_language) or _indices(folded, _SOURCE_NAMES),
+            _indices_of_language(names, data.target_language) or _indices(folded, _TARGET_NAMES),
+        ]
+    return (sides[0][0], sides[1][0]) if all(sides) and sides[0][0] != sides[1][0] else None
+
+
+def _indices(names: Row, wanted: set[str]) -> list[int]:
+    return [index for index, name in enumerate(names) if name in wanted]
+
+
+def _indices_of_language(names: Row, language: str) -> list[int]:
+    """The very tag first: en-GB comes before en-US, if that was asked for."""
+    tags = {
+        index: find_language(name.rpartition(".")[2]) or name for index, name in enumerate(names)
+    }
+    fitting = [index for index, tag in tags.items() if language and same_language(tag, language)]
+    return sorted(fitting, key=lambda index: standard_tag(tags[index]) != standard_tag(language))
+
+
+def select_columns(rows: Iterable[Row], data: DataSettings, is_strict: bool) -> Iterator[Row]:
+    """The source and target of each row. Without a heading, they are the only two columns.
+
+    `is_strict` refuses a table whose first row leaves that in doubt.
+    """
+    rows = iter(rows)
+    head = list(islice(rows, HEADING_ROWS))
+    wide = [index for index, row in enumerate(head) if sum(bool(cell.strip()) for cell in row) > 1]
+    first = head[wide[0]] if wide else []
+    if data.columns and all(name.isdecimal() and int(name) > 0 for name in data.columns):
+        return _pick(chain(head, rows), *(int(name) - 1 for name in data.columns))
+    # Most TSV corpora have no heading, so only their first row can be one.
+    for index in wide if data.columns or is_strict else wide[:1]:
+        if columns := find_columns(head[index], data):
+            return _pick(chain(head[index + 1 :], rows), *columns)
+    names_languages = bool(first) and all(map(find_language, first[:2]))
+    if data.columns or (is_strict and (any(first[2:]) or names_languages)):
+        raise _columns_not_found(first, data)
+    return chain(head, rows)
+
+
+def _pick(rows: Iterable[Row], source: int, target: int) -> Iterator[Row]:
+    for row in rows:
+        yield [row[index] if index < len(row) else "" for index in (source, target)]
+
+
+def _columns_not_found(names: Row, data: DataSettings) -> InvalidRequestError:
+    wanted = " and ".join(data.columns or (data.source_language, data.target_language))
+    found = ", ".join(f"{name!r:.30}" for name in names[:20])
+    return InvalidRequestError(
+        f"the columns for {wanted} are not among {found}: "
+        "give --column twice, with the source's and the target's name or number"
+    )
+
+
+def read_csv_rows(lines: Iterable[str]) -> Iterator[Row]:
+    """The delimiter is the one that gives the most rows one width, of two cells or more."""
+    lines = (f"{line}\n" for line in lines)
+    head = list(islice(lines, HEADING_ROWS))
+
+    def regular_rows(delimiter: str) -> int:
+        widths: list[int] = []
+        with suppress(InvalidRequestError):
+            widths += (len(record.cells) for record in read_records(head, delimiter))
+        return max((widths.count(width) for width in widths if width > 1), default=0)
+
+    delimiter = max(DELIMITERS, key=regular_rows)
+    width = 0
+    for record in read_records(chain(head, lines), delimiter):
+        if width > 1 and any(cell.strip() for cell in record.cells[width:]):
+            raise InvalidRequestError(
+                f"line {record.line}: this row has {len(record.cells)} cells, and those before it "
+                f"have {width}; a cell that holds {delimiter!r} needs quotes"
+            )
+        width = max(width, len(record.cells))
+        yield record.cells
+
+
+def read_json_rows(lines: Iterable[str], data: DataSettings) -> Iterator[Row]:
+    """A record may lack a side. It is an error only if none has both."""
+    columns_among = lru_cache(maxsize=1024)(lambda names: find_columns(names, data))
+    first_names, found_any = None, False
+    for number, line in enumerate(lines, start=1):
+        if not line.strip():
+            continue
+        try:
+            fields = dict(_text_fields(json.loads(line), ""))
+        except (ValueError, RecursionError) as error:
+            raise InvalidRequestError(f"line {number}: this is not JSON") from error
+        names, texts = tuple(fields), list(fields.values())
+        columns = (0, 1) if names == ("1", "2") and not data.columns else columns_among(names)
+        first_names, found_any = first_names or names, found_any or bool(columns)
+        yield [texts[index] for index in columns] if columns else ["", ""]
+    if first_names and not found_any:
+        raise _columns_not_found(first_names, data)
+
+
+def _text_fields(value: Any, path: str) -> Iterator[tuple[str, str]]:
+    """By dotted names, such as Hugging Face's "translation.en". Lists count from 1."""
+    if isinstance(value, str):
+        yield path, value
+    elif isinstance(value, dict | list):
+        for name, item in value.items() if isinstance(value, dict) else enumerate(value, start=1):
+            yield from _text_fields(item, f"{path}.{name}" if path else str(name))
