@@ -19,6 +19,8 @@ from tsuyaku.files.extract import Extract, SourceFile
 
 Element: TypeAlias = etree._Element
 
+MAX_TAGS = 5_000_000  # each takes some hundred bytes once parsed, however well it compresses
+
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"  # the container of Office 97 files, and of encrypted ones
 _ZIP_ERRORS = (BadZipFile, EOFError, NotImplementedError, OverflowError, ValueError, zlib.error)
 
@@ -27,7 +29,7 @@ class Archive:
     def __init__(self, file: SourceFile) -> None:
         self._format = file.format.upper()
         self._limits = limits = file.limits
-        self._text_bytes = 0
+        self._text_bytes = self._tags = 0
         data = file.data
         if data.startswith(_COMPOUND_FILE):
             raise InvalidRequestError(
@@ -65,7 +67,11 @@ class Archive:
             raise InvalidRequestError(
                 f"an archive's text may unpack to {self._limits.max_bytes:,} bytes at most"
             )
-        return b"".join(self._unpack(name))
+        data = b"".join(self._unpack(name))
+        self._tags += data.count(b"<")
+        if self._tags > MAX_TAGS:
+            raise InvalidRequestError(f"an archive's text may have {MAX_TAGS:,} tags at most")
+        return data
 
     def parse(self, name: str) -> Element:
         parser = etree.XMLParser(resolve_entities=False, load_dtd=False, no_network=True)

@@ -58,6 +58,11 @@ def test_an_archive_past_a_limit_is_refused(limits, cause):
         book(identity(), {CHAPTER: " " * 100_000}, limits=limits)
 
 
+def test_an_archive_with_too_many_tags_is_refused():
+    with pytest.raises(InvalidRequestError, match="5,000,000 tags"):
+        book(identity(), {CHAPTER: "<" * 5_000_000})
+
+
 def test_a_part_that_understates_its_size_is_refused():
     output = BytesIO()
     with zipfile.ZipFile(output, "w", zipfile.ZIP_DEFLATED) as archive:

@@ -103,8 +103,8 @@ def test_a_wrapped_sentence_is_translated_whole_and_wrapped_again():
 
 def test_a_warning_gives_its_sentence_and_line():
     source = b"---\nslug: a\n---\n# 1\n\n> 2.\n> 3.\n\n- The door is open.\n"
-    _, [warning] = translate_bytes(copying(ended=False), source, "a.md")
-    assert (warning.sentence, warning.line) == ("The door is open.", 9)
+    _, warnings = translate_bytes(copying(ended=False), source, "a.md")
+    assert {(each.sentence, each.line) for each in warnings} == {("The door is open.", 9)}
 
 
 def test_a_link_whose_text_was_its_label_keeps_the_label():
