@@ -73,7 +73,7 @@ class Int8Arithmetic(FloatArithmetic):
         super().__init__(graph, target)
         self.signed_levels = 63 if target.seven_bit else 127
         self.quantise = cache(self._quantise)  # several products may share an input
-        self._zero_points: dict[str, Value] = {}
+        self._filled_tensors: dict[tuple[object, str], Value] = {}
 
     def _quantise(
         self, x: Value, axes: str, kind: Literal["left", "right", "relu", "non-negative"]
@@ -90,14 +90,18 @@ class Int8Arithmetic(FloatArithmetic):
         else:
             # Saturation at zero is the ReLU, and leaves all eight bits to the positive half.
             peaks = graph.ReduceMax(x, [-1])
-            peaks = graph.Max(peaks, TINY) if kind == "relu" else peaks
+            peaks = graph.Clip(peaks, TINY) if kind == "relu" else peaks
             zero, levels = np.uint8(0), 255
-        scales = graph.Mul(peaks, np.float32(1 / levels))
-        if zero and axes not in self._zero_points:
-            self._zero_points[axes] = graph.Expand(zero, graph.Shape(scales))
-        zero_points = [self._zero_points[axes]] if zero else []
+        scales = graph.Mul(peaks, self._filled(np.float32(1 / levels), peaks, axes))
+        zero_points = [self._filled(zero, peaks, axes)] if zero else []
         layout = {"axis": -1, "block_size": WHOLE_ROW, "output_dtype": element_type(zero.dtype)}
         return Quantised(graph.QuantizeLinear(x, scales, *zero_points, **layout), scales, zero)
+
+    def _filled(self, value: np.number[Any], like: Value, axes: str) -> Value:
+        """One tensor for all layers. Broadcasting over a last axis of 1 would be much slower."""
+        if (value, axes) not in self._filled_tensors:
+            self._filled_tensors[value, axes] = self.graph.Expand(value, self.graph.Shape(like))
+        return self._filled_tensors[value, axes]
 
     def look_up(self, table: Matrix, indices: Value, name: str) -> Value:
         graph = self.graph
@@ -124,10 +128,10 @@ class Int8Arithmetic(FloatArithmetic):
     def logits(self, x: Value, weight: Matrix, bias: NDArray[np.float32]) -> Value:
         if bias[np.isfinite(bias)].any():
             return super().logits(x, weight, bias)
-        # The operator scales its bias along with the row, which only 0 and -inf can bear.
-        # Where they are all there is, that saves a pass over the largest tensor of a step.
+        # The operator scales its bias along with the row, which leaves only 0 and -inf as they are.
+        # Where the bias holds nothing else, that saves a pass over the largest tensor of a step.
         left, right, scales, *rest = self._operands(x, weight, "output")
-        scales = self.graph.Max(scales, TINY)  # 0 · -inf is NaN
+        scales = self.graph.Clip(scales, TINY)  # 0 · -inf is NaN
         return self.graph.MatMulIntegerToFloat(left, right, scales, *rest, "", bias)
 
     def _operands(self, x: Value, weight: Matrix, name: str, relu: bool = False) -> list[Any]:

@@ -12,7 +12,7 @@ import onnx
 from numpy.typing import NDArray
 
 from tsuyaku_export.checkpoint import Checkpoint
-from tsuyaku_export.graphs.arithmetic import Int8Arithmetic, quantise_rows
+from tsuyaku_export.graphs.arithmetic import Int8Arithmetic
 from tsuyaku_export.graphs.builder import Graph, Value
 from tsuyaku_export.graphs.cpu.output import top_tokens
 from tsuyaku_export.graphs.output_layer import OutputLayer
@@ -62,16 +62,17 @@ def build_screen(checkpoint: Checkpoint, target: Target, screen: Screen) -> onnx
 
 
 def _estimate_tail(arithmetic: Int8Arithmetic, states: Value, screen: Screen) -> Value:
-    """[R, tail]. The features' range is known, so a fixed scale serves, and saves two passes."""
+    """[R, tail]. An estimate can bear one fixed scale for each side, which is the fastest."""
     graph = arithmetic.graph
     projection = graph.constant(screen.projection.T, "projection")
     features = graph.MatMul(graph.Sub(states, screen.mean_state), projection)
     scale, zero = np.float32(FEATURE_RANGE / 127), np.uint8(128)
-    factors, factor_scales = quantise_rows(screen.factors, arithmetic.signed_levels)
+    factor_scale = np.float32(np.abs(screen.factors).max() / arithmetic.signed_levels)
+    factors = np.rint(screen.factors / factor_scale).astype(np.int8)
     return graph.MatMulIntegerToFloat(
         graph.QuantizeLinear(features, scale, zero),
         graph.constant(factors.T, "factors"),
-        *(scale, factor_scales, zero, "", screen.mean_logits),
+        *(scale, factor_scale, zero, "", screen.mean_logits),
     )
 
 
