@@ -7,7 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tsuyaku_export.architecture import Settings
-from tsuyaku_export.checkpoint import WEIGHTS_FILE, Checkpoint, read_json, reading
+from tsuyaku_export.checkpoint import (
+    WEIGHTS_FILE,
+    Checkpoint,
+    read_json,
+    read_vocabularies,
+    reading,
+)
 from tsuyaku_export.errors import ModelError
 from tsuyaku_export.target import GRAPH_VERSION, Target
 
@@ -26,6 +32,7 @@ class Manifest(Settings):
     graph_version: int = GRAPH_VERSION
     target: Target
     origin: str = ""  # lets a cache tell that the source has changed
+    unknown_token: int  # the target's, so that the graphs can load while the vocabularies do
     files: dict[str, FileRecord]
 
 
@@ -62,7 +69,8 @@ def write_manifest(target: Target, folder: Path, origin: str = "") -> None:
         for path in sorted(folder.iterdir())
         if path.name != MANIFEST_FILE
     }
-    manifest = Manifest(target=target, origin=origin, files=files)
+    unknown_token = read_vocabularies(folder)[1].unknown_id
+    manifest = Manifest(target=target, origin=origin, unknown_token=unknown_token, files=files)
     (folder / MANIFEST_FILE).write_text(manifest.model_dump_json(indent=2) + "\n")
 
 

@@ -2,12 +2,13 @@
 
 import logging
 import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Self
 
 from tsuyaku.engine.engine import Engine
-from tsuyaku.engine.runtime import Graphs
 from tsuyaku.engine.scheduling.budget import ThreadBudget
 from tsuyaku.errors import ModelError
 from tsuyaku.loading.cache import cache_folder, cached_bundle, check_bundle
@@ -22,6 +23,8 @@ CACHE_UNWRITABLE = (
     "the cache at %s cannot be written (%s), so %s is exported in memory at every start: "
     "free some space, or set TSUYAKU_CACHE"
 )
+
+Threads = int | ThreadBudget | None
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +51,7 @@ def open_model(
     *,
     device: str = "auto",
     precision: str | None = None,
-    threads: int | ThreadBudget | None = None,
+    threads: Threads = None,
 ) -> Model:
     """`source` is a bundle, a checkpoint, a Hugging Face folder, or NAME[@REVISION] on the hub.
 
@@ -69,7 +72,9 @@ def open_model(
             bundle = cached_bundle(chosen, placement.target)
         except OSError as error:  # a full disk, or a container's read-only root
             logger.warning(CACHE_UNWRITABLE, cache_folder(), error.strerror or error, name)
-            return _start_without_cache(name, chosen, placement, threads)
+            from tsuyaku_export.importers import read_source
+
+            return _start_in_memory(name, read_source(chosen), placement, threads, verify=True)
         return _start_bundle(name, bundle, placement, threads)
 
     model = start_placed(device, precision, manifest.target if manifest else None, start)
@@ -83,15 +88,10 @@ def model_from_checkpoint(
     *,
     device: str = "cpu",
     precision: str | None = None,
-    threads: int | ThreadBudget | None = None,
+    threads: Threads = None,
 ) -> Model:
     """Builds the graphs in memory, and writes nothing."""
-    vocabularies = checkpoint.source_vocabulary, checkpoint.target_vocabulary
-
-    def start(placement: Placement) -> Model:
-        graphs = _build_in_memory(checkpoint, placement)
-        return _start("checkpoint", checkpoint.config, vocabularies, graphs, placement, threads)
-
+    start = partial(_start_in_memory, "checkpoint", checkpoint, threads=threads, verify=False)
     return start_placed(device, precision, None, start)
 
 
@@ -101,45 +101,35 @@ def licence_notice(name: str, config: ModelConfig) -> str | None:
     return None
 
 
-def _start_bundle(
-    name: str, folder: Path, placement: Placement, threads: int | ThreadBudget | None
+def _start_bundle(name: str, folder: Path, placement: Placement, threads: Threads) -> Model:
+    config, manifest = read_config(folder), read_manifest(folder)
+    assert manifest is not None
+    with ThreadPoolExecutor(1) as pool:
+        loading = pool.submit(read_vocabularies, folder)
+        graphs = graph_files(folder)
+        engine = start_engine(config, manifest.unknown_token, graphs, placement, threads)
+    if loading.exception():
+        engine.close()
+    precision = placement.target.precision
+    return Model(name, config, *loading.result(), placement.device, precision, engine)
+
+
+def _start_in_memory(
+    name: str, checkpoint: Checkpoint, placement: Placement, threads: Threads, *, verify: bool
 ) -> Model:
-    config, vocabularies = read_config(folder), read_vocabularies(folder)
-    return _start(name, config, vocabularies, graph_files(folder), placement, threads)
-
-
-def _start_without_cache(
-    name: str, source: str | Path, placement: Placement, threads: int | ThreadBudget | None
-) -> Model:
-    from tsuyaku.loading.publishing import require_sound
-    from tsuyaku_export.importers import read_source
-
-    checkpoint = read_source(source)
-    graphs = _build_in_memory(checkpoint, placement)
-    require_sound(graphs, checkpoint, placement.target)
-    vocabularies = checkpoint.source_vocabulary, checkpoint.target_vocabulary
-    return _start(name, checkpoint.config, vocabularies, graphs, placement, threads)
-
-
-def _build_in_memory(checkpoint: Checkpoint, placement: Placement) -> Graphs:
     from google.protobuf.message import EncodeError
 
+    from tsuyaku.loading.publishing import require_sound
     from tsuyaku_export.graphs import build_graphs
 
-    graphs = build_graphs(checkpoint, placement.target)
+    built = build_graphs(checkpoint, placement.target)
     try:
-        return {name: graph.SerializeToString() for name, graph in graphs.items()}
+        graphs = {key: built.pop(key).SerializeToString() for key in list(built)}
     except EncodeError as error:
         raise ModelError("a graph of over 2 GB cannot be built in memory: export it") from error
-
-
-def _start(
-    name: str,
-    config: ModelConfig,
-    vocabularies: tuple[Vocabulary, Vocabulary],
-    graphs: Graphs,
-    placement: Placement,
-    threads: int | ThreadBudget | None,
-) -> Model:
-    engine = start_engine(config, vocabularies[1].unknown_id, graphs, placement, threads)
-    return Model(name, config, *vocabularies, placement.device, placement.target.precision, engine)
+    if verify:
+        require_sound(graphs, checkpoint, placement.target)
+    config = checkpoint.config
+    source, target = checkpoint.source_vocabulary, checkpoint.target_vocabulary
+    engine = start_engine(config, target.unknown_id, graphs, placement, threads)
+    return Model(name, config, source, target, placement.device, placement.target.precision, engine)
