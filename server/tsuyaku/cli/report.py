@@ -40,7 +40,8 @@ class Report:
     def skip(self, paths: Sequence[Path]) -> None:
         if paths:
             more = f" and {len(paths) - SHOWN_FILES} more" if len(paths) > SHOWN_FILES else ""
-            say(f"Left out: {', '.join(map(str, paths[:SHOWN_FILES]))}{more}")
+            names = ", ".join(map(str, paths[:SHOWN_FILES]))
+            say(f"Left out (other formats, tables with no --column, outputs): {names}{more}")
 
     def finish(self, files: int) -> None:
         counts = ", ".join(f"{name} ({count})" for name, count in self._warnings.most_common())

@@ -134,9 +134,10 @@ def _without_heading(rows: list[Row]) -> Table:
     target = min((row.filled[1] for row in wide), default=source + 1)
     while rows and rows[0].filled[-1] < source:  # a title in the margin
         rows = rows[1:]
-    if rows and len(rows[0].filled) == 1 and _TITLE.search(title := rows[0].cell(source)):
+    if wide and _may_be_title(*rows[:2]):
         raise InvalidRequestError(
-            f"line {rows[0].line}: {title!r:.60} may be a title or a term; {_ADD_HEADING}"
+            f"line {rows[0].line}: {rows[0].cell(source)!r:.60} may be a title or a term; "
+            f"{_ADD_HEADING}"
         )
     for row in rows:
         if not set(row.filled) <= {source, target}:
@@ -145,6 +146,12 @@ def _without_heading(rows: list[Row]) -> Table:
                 f"quote a term that holds the delimiter, or {_ADD_HEADING}"
             )
     return Table(rows, source, target)
+
+
+def _may_be_title(first: Row, second: Row | None = None) -> bool:
+    if len(first.filled) > 1 or second is None:
+        return False
+    return second.line > first.line + 1 or bool(_TITLE.search("".join(first.cells)))
 
 
 def _entries(table: Table) -> dict[str, str]:

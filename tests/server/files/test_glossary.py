@@ -54,10 +54,11 @@ def test_a_term_that_reads_like_two_language_codes_is_a_term(read):
         ("it,es\ndoor,Pforte\n", "line 1: .* if this row is a term, add a heading"),
         ("en,de-AT,de-CH\nbag,Sackerl,Säckli\n", "no single column for de"),
         ("Terms of Service\ndoor,Tür\n", "line 1: 'Terms of Service' may be a title or a term"),
+        ("Acme report,\n\ndoor,Tür\n", "line 1: 'Acme report' may be a title"),
         ("door,Tür\nred, car,Auto\n", "line 2: .* third column"),
         ("door;Tür, die\n", "may be divided by ',' or by ';'"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_what_is_wrong_or_ambiguous_gets_a_message(read, content, message):
     with pytest.raises(InvalidRequestError, match=rf"terms\.csv.*{message}"):

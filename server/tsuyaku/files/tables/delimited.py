@@ -58,6 +58,8 @@ def _find_layout(head: Sequence[str], file: SourceFile) -> Layout:
     readings = {delimiter: _read_head(head, delimiter) for delimiter in delimiters}
     # Without names to go by, the delimiter is the one that divides the most rows.
     likely = max(delimiters, key=lambda each: sum(len(row.cells) > 1 for row in readings[each]))
+    if numbered := _numbered_columns(readings[likely], file.columns):
+        return Layout(likely, [], 1, numbered)
     headings = [
         (row, delimiter, columns)
         for delimiter in dict.fromkeys(likely + delimiters)
@@ -72,13 +74,20 @@ def _find_layout(head: Sequence[str], file: SourceFile) -> Layout:
             delimiter = "\t" if file.format == "tsv" else NO_DELIMITER
         height = len(row.source.splitlines()) if '"' in row.source else 1
         return Layout(delimiter, row.cells, row.line + height, columns)
-    if file.columns and all(name.isdecimal() and int(name) > 0 for name in file.columns):
-        columns = {int(name) - 1: f"column {name}" for name in file.columns}
-        if max(columns) < max((len(row.cells) for row in readings[likely]), default=0):
-            return Layout(likely, [], 1, columns)
     names = max(readings[likely], key=_filled).cells if readings[likely] else []
     missing = [name for name in file.columns if not _find_columns(names, [name])]
     raise table.column_error(missing, names)
+
+
+def _numbered_columns(rows: Sequence[Record], names: Sequence[str]) -> dict[int, str]:
+    """Numbers count the columns of a table with no heading, unless its first row is all numbers."""
+    width = max((len(row.cells) for row in rows), default=0)
+    if not names or not set(names) <= {str(number + 1) for number in range(width)}:
+        return {}
+    first = rows[0].cells
+    if set(names) <= set(first) and not any(map(table.has_words, first)):
+        return {}
+    return {int(name) - 1: f"column {name}" for name in names}
 
 
 def _read_head(head: Sequence[str], delimiter: str) -> list[Record]:

@@ -20,6 +20,8 @@ except ImportError as error:
 ROW_GROUP_BYTES = 16 << 20
 PART_BYTES = 8 << 20
 
+_CODECS = {"UNCOMPRESSED": "NONE", "UNKNOWN": "SNAPPY"}  # pyarrow cannot write Hadoop's LZ4
+
 # Takes a field's dotted name, its strings, and each one's row in the part. Returns new strings.
 Visitor = Callable[[str, list[str | None], list[int]], list[str | None]]
 
@@ -28,7 +30,10 @@ def extract(file: SourceFile) -> Iterator[Extract]:
     if not file.stream.seekable():
         raise InvalidRequestError("Parquet is read from a file, not from a pipe")
     try:
-        reader = pq.ParquetFile(file.stream, buffer_size=1 << 20, pre_buffer=False)
+        # Read as nanoseconds, Spark's INT96 times would overflow for a date such as 9999-12-31.
+        reader = pq.ParquetFile(
+            file.stream, buffer_size=1 << 20, pre_buffer=False, coerce_int96_timestamp_unit="us"
+        )
         _check_columns(reader.schema_arrow, file.columns)
         writer = _Writer(reader)
         bytes_per_row = file.stream.seek(0, 2) / max(reader.metadata.num_rows, 1)
@@ -160,7 +165,12 @@ class _Writer:
         codec = metadata.row_group(0).column(0).compression if metadata.num_row_groups else "SNAPPY"
         self._sink = _Sink()
         self._writer = pq.ParquetWriter(
-            self._sink, reader.schema_arrow, compression=codec.replace("UNCOMPRESSED", "NONE")
+            self._sink,
+            reader.schema_arrow,
+            compression=_CODECS.get(codec, codec),
+            use_deprecated_int96_timestamps=any(
+                each.physical_type == "INT96" for each in reader.schema
+            ),
         )
         self._batches: list[pa.RecordBatch] = []
         self._size = 0

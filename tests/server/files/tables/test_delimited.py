@@ -77,6 +77,11 @@ def test_a_corpus_has_no_heading_and_no_quoting():
     assert upper(source, "a.tsv", ["1"]) == expected
 
 
+def test_a_number_is_a_position_unless_the_heading_is_numbers():
+    assert upper("2,a,b\n1,c,d\n", columns=["2"]) == "2,A,b\n1,C,d\n"
+    assert upper("0,1,2\na,b,c\n", columns=["2"]) == "0,1,2\na,b,C\n"
+
+
 def test_an_open_quote_in_a_tsv_does_not_swallow_rows():
     source = 'text\tid\tnote\n"one\t1\ta\ntwo\t2\tb"\n'
     assert upper(source, "a.tsv") == 'text\tid\tnote\n"ONE\t1\ta\nTWO\t2\tb"\n'

@@ -1,3 +1,5 @@
+from datetime import datetime
+
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -38,6 +40,15 @@ def test_only_the_named_strings_change(tmp_path, monkeypatch, backend, word):
     assert pq.read_schema(output).equals(pq.read_schema(source), check_metadata=True)
     metadata = pq.read_metadata(output)
     assert metadata.num_row_groups > 1 and metadata.row_group(0).column(0).compression == "ZSTD"
+
+
+def test_sparks_far_dates_keep_their_value_and_type(tmp_path):
+    source, output = tmp_path / "a.parquet", tmp_path / "b.parquet"
+    rows = pa.table({"until": [datetime(9999, 12, 31)], "text": ["a dog"]})
+    pq.write_table(rows, source, use_deprecated_int96_timestamps=True, store_schema=False)
+    translate_file(identity(), source, output, columns=["text"])
+    assert pq.read_table(output, coerce_int96_timestamp_unit="us").equals(rows)
+    assert pq.read_metadata(output).schema.column(0).physical_type == "INT96"
 
 
 def test_a_table_with_no_rows_keeps_its_schema(tmp_path):
