@@ -1,5 +1,7 @@
 """The field in which a catalogue states its language."""
 
+import re
+
 from langcodes import standardize_tag, tag_is_valid
 
 from tsuyaku.errors import InvalidRequestError
@@ -16,8 +18,8 @@ def is_language(stated: str | None, language: str | None) -> bool:
     """gettext's `sr@latin` and `de_DE.UTF-8` are understood too."""
     if not stated or not language:
         return False
-    tag = stated.partition("@")[0].partition(".")[0].replace("_", "-")
-    return same_language(tag, language)
+    tags = (re.split("[@.]", each)[0].replace("_", "-") for each in (stated, language))
+    return same_language(*tags)
 
 
 def check_source(stated: str | None, language: str | None) -> None:

@@ -31,7 +31,9 @@ def extract(file: SourceFile) -> Extract:
     language = file.target_language
     # A catalogue of the source language is a template, whose msgstr may hold the real text.
     is_template = is_language(stated_language(po), file.source_language)
-    if not is_template:
+    if not is_template and stated_language(po):
+        if not file.existing and _is_complete(po):  # it gains nothing, so it keeps its language
+            language = stated_language(po)
         check_target(stated_language(po), language)
     to_replace = {entry.identity for entry in po.entries if is_template}
     source_forms = {entry.identity: entry.forms for entry in po.entries if is_template}
@@ -65,6 +67,10 @@ def extract(file: SourceFile) -> Extract:
             rewrites.append(Rewrite(*entry.translations, messages, write))
         edits += _mark_fuzzy(po.text, entry, newline) if blanks else []
     return extract_rewrites(po.text, rewrites, language, edits)
+
+
+def _is_complete(po: PoFile) -> bool:
+    return all(entry.fields.obsolete or all(entry.forms.values()) for entry in po.entries)
 
 
 def _merge(existing: PoFile, source: PoFile) -> PoFile:
