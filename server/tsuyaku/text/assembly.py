@@ -3,12 +3,14 @@
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from operator import itemgetter
 
 from tsuyaku.messages import Alignment
 from tsuyaku.text.passage import Range
 from tsuyaku.text.protection.restoring import Piece
 
 Change = tuple[int, int, Sequence[Piece]]  # a range of the source, and what replaces it
+_range = itemgetter(0, 1)
 
 
 class Assembly:
@@ -28,7 +30,10 @@ class Assembly:
         self._length = 0
         self._written: dict[Range, Range] = {}  # from the source's range to the translation's
         self._words: list[tuple[int, int, int, int]] = []
-        self._copy(0, len(source), first=0)
+        if len(sentences) == 1 and _range(sentences[0]) == (0, len(source)):
+            self._make(sentences[0], 0)
+        else:
+            self._copy(0, len(source), first=0)
         self.text = "".join(self._parts)
 
     @cached_property
@@ -73,7 +78,3 @@ class Assembly:
             if aligned:
                 self._words.append((*aligned, piece_start, self._length))
         self._written[change[:2]] = begun, self._length
-
-
-def _range(change: Change) -> Range:
-    return change[:2]

@@ -24,12 +24,13 @@ from tsuyaku.text.protection.restoring import (
     restore,
     unchanged,
 )
-from tsuyaku.text.protection.spans import hide_placeholders, hide_unreadable
+from tsuyaku.text.protection.spans import hide_placeholders, hide_unreadable, needs_no_hiding
 from tsuyaku.text.sentences import (
     cut_in_two,
     find_sentences,
     has_word,
     is_repetitive,
+    is_simple_sentence,
     split_sections,
 )
 from tsuyaku.text.wrapping.line_ends import join_broken_words, mark_wraps
@@ -78,6 +79,9 @@ class Document:
         self._options = options
         self._spacing: list[Change] = []  # spaces between sentences that the target adds or drops
         self._term_length = 0  # of all target terms so far
+        if sentence := self._as_one_plain_sentence():
+            self.sentences.append(sentence)
+            return
         for passage in self._read_passages():
             follows_sentence = False
             for section in split_sections(passage):
@@ -113,7 +117,7 @@ class Document:
         """The pieces that replace a sentence, given what the model wrote for `masked`."""
         options = self._options
         options.check_cancelled()
-        if term := sentence.sole_term:
+        if sentence.terms and (term := sentence.sole_term):
             pieces = restore(Masked(sentence.passage, []), term, None, options.check_cancelled)
             return [piece._replace(aligned=sentence.terms[0][:2]) for piece in pieces]
         target = complete(masked, target.strip())
@@ -139,6 +143,27 @@ class Document:
             for sentence, pieces in zip(self.sentences, translations, strict=True)
         ]
         return Assembly(self.source, changes, self._spacing, self._options.check_cancelled)
+
+    def _as_one_plain_sentence(self) -> Sentence | None:
+        """The commonest text by far, for which every step below would change nothing."""
+        text, options, alphabet = self.source, self._options, self._options.alphabet
+        if (
+            options.glossary
+            or options.format != "text"
+            or len(text) > _MAX_TOKEN_LENGTH * options.max_tokens
+            or not is_simple_sentence(text, options.source_language)
+            or not needs_no_hiding(text, alphabet)
+            or not has_word(text, 0, len(text), alphabet.spaced)
+        ):
+            return None
+        passage = Passage.verbatim(text)
+        masked = mask(passage, text, alphabet, options.source_language)
+        return Sentence(0, len(text), passage, (), masked) if self._fits(masked) else None
+
+    def _fits(self, masked: Masked) -> bool:
+        return len(masked.tokens) <= self._options.max_tokens and not (
+            self._options.split_sentences and is_repetitive(masked.passage.text, masked.tokens)
+        )
 
     def _read_passages(self) -> Iterator[Passage]:
         text, options = self.source, self._options
@@ -197,9 +222,7 @@ class Document:
         options = self._options
         if end - start <= _MAX_TOKEN_LENGTH * options.max_tokens:
             sentence = self._sentence(passage, start, end, terms)
-            tokens = sentence.masked.tokens
-            repeats = options.split_sentences and is_repetitive(sentence.passage.text, tokens)
-            if (len(tokens) <= options.max_tokens and not repeats) or end - start == 1:
+            if self._fits(sentence.masked) or end - start == 1:
                 yield at, sentence
                 return
         for first, last in cut_in_two(passage.text[start:end]):

@@ -68,6 +68,10 @@ class Passage:
     escape: Callable[[str], str] = str  # makes new text safe to write in this place
     count: Count | None = None
 
+    @classmethod
+    def verbatim(cls, source: str) -> "Passage":
+        return cls(source, range(len(source)), range(1, len(source) + 1))
+
     def source_range(self, start: int, end: int) -> Range:
         return self.starts[start], self.ends[end - 1]
 

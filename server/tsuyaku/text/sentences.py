@@ -11,11 +11,18 @@ from tsuyaku.text.passage import LINE_BREAKS, Passage, Range
 
 _LINE = re.compile(f"[^{LINE_BREAKS}]+")
 _CELL_BORDER = re.compile(r"(?<!\S)\|(?!\S)")
-_MAY_END_SENTENCE = re.compile(r"[^\w\s,'’\"“”()\-–—$%&/]\W{0,30}+\w")
+_MAY_END_SENTENCE = re.compile(r"[^a-z \w\s,'’\"“”()\-–—$%&/]\W{0,30}+\w")
+# One whole sentence that needs no trimming. Most texts are such, so this is tried first.
+_SIMPLE = re.compile(
+    r"""(?![a-z]\))(?:(?=[^\W\d_])|"[A-Z][a-zA-Z\d ,'\-]++"(?=[ ,]))"""
+    r"""(?:[a-zA-Z ,]++|[^\W_]++|['’\-、$%/]|[;:](?= )|(?<=\d)[.:](?=\d)"""
+    r"""|\([a-zA-Z\d ,'\-]++\)|(?<= )"[a-zA-Z\d ,'\-]++")++(?<![ \-])[.!?。？！]?"""
+)
+_SEMICOLON_OR_COLON_ENDS = ("el", "hy")
 _WINDOW = 2000  # characters that sentencex gets at a time: on Japanese, its time is quadratic
 # sentencex never splits inside quotes or brackets, where models drop sentences as anywhere else.
-_WITHOUT_BRACKETS = str.maketrans(dict.fromkeys('"“”„«»()[]', " "))
-_WITHOUT_DIGITS = str.maketrans(dict.fromkeys("0123456789０１２３４５６７８９", "n"))
+_BRACKET = re.compile(r'["“”„«»()\[\]]')
+_DIGIT = re.compile("[0-9０-９]")
 _CLOSERS = "\"”“’'»«)]"
 # Abbreviations that sentencex lacks, and those that it must not split in front of certain words.
 _ABBREVIATION = re.compile(
@@ -56,6 +63,9 @@ _SECTION_ENDS = [
 
 def find_sentences(text: str, language: str, split: bool) -> Iterator[Range]:
     """The ranges of the sentences, less list marks and quotes. Line breaks always divide them."""
+    if is_simple_sentence(text, language):
+        yield 0, len(text)
+        return
     spaced = uses_spaces(language)
     for line in _LINE.finditer(text):
         inner = _boundaries(line[0], language, spaced) if split else []
@@ -63,6 +73,11 @@ def find_sentences(text: str, language: str, split: bool) -> Iterator[Range]:
             start, end = _trim(text, line.start() + start, line.start() + end, split)
             if start < end:
                 yield start, end
+
+
+def is_simple_sentence(text: str, language: str) -> bool:
+    """If so, `find_sentences` would find just the whole text."""
+    return _SIMPLE.fullmatch(text) is not None and not language.startswith(_SEMICOLON_OR_COLON_ENDS)
 
 
 def has_word(text: str, start: int, end: int, spaced: bool = True) -> bool:
@@ -95,7 +110,7 @@ def _boundaries(line: str, language: str, spaced: bool) -> list[int]:
     borders = [match.start() for match in _CELL_BORDER.finditer(line)] if "|" in line else []
     if not _MAY_END_SENTENCE.search(line):
         return borders
-    plain = line.translate(_WITHOUT_BRACKETS if spaced else _WITHOUT_DIGITS)
+    plain = _BRACKET.sub(" ", line) if spaced else _DIGIT.sub("n", line)
     offsets = set(borders)
     for offset in _candidates(plain, language.lower()[:2]):
         if spaced:
@@ -152,7 +167,7 @@ def _trim(text: str, start: int, end: int, split: bool) -> Range:
         closer = _BRACKETS.get(sentence[0])
         if closer and closer not in sentence[1:-1]:
             start, sentence = start + 1, sentence[1:]
-        for opener, closer in _BRACKETS.items():
+        for opener, closer in _BRACKETS.items() if sentence[-1:] in _CLOSERS else ():
             if sentence.endswith(closer) and opener not in sentence[:-1]:
                 sentence = sentence[:-1]
     stripped = sentence.lstrip()

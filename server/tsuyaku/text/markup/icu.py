@@ -37,7 +37,7 @@ def split_choices(
     passage: Passage, target_language: str, in_plural: bool = False, depth: int = 0
 ) -> Iterator[Passage]:
     """The passages of the branches, then the passage with each such argument as one object."""
-    arguments = _find_arguments(passage.text, depth)
+    arguments = _find_arguments(passage.text, depth) if "{" in passage.text else []
     if not arguments and not depth:
         yield passage
         return
@@ -102,7 +102,7 @@ def _find_arguments(text: str, depth: int) -> list[_Argument]:
     """The outermost plural and select arguments that are well formed."""
     if depth > MAX_ICU_DEPTH:
         raise InvalidRequestError(f"ICU arguments are nested over {MAX_ICU_DEPTH} deep")
-    head = _HEAD.search(text) if "{" in text else None
+    head = _HEAD.search(text)
     closing = _pair_braces(text) if head else {}
     arguments = []
     while head:

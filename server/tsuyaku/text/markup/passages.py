@@ -59,7 +59,7 @@ def read_passages(
     source: str, format: str, max_depth: int, check_cancelled: Callable[[], None] = never_cancelled
 ) -> list[Passage]:
     if format == "text" and not _MAY_HOLD_TOKENS.search(source):
-        return [Passage(source, range(len(source)), range(1, len(source) + 1))]
+        return [Passage.verbatim(source)]
     tokens = read_tokens(source, format, max_depth, check_cancelled)
     return _Reader(source, format, tokens).read(check_cancelled)
 

@@ -1,5 +1,6 @@
 """Which characters a model can read and write."""
 
+import re
 import string
 import unicodedata
 from collections.abc import Iterator
@@ -77,7 +78,15 @@ class Alphabet:
         return letters[0], next(each for each in digits if len(each) > 1)
 
     def is_ordinary(self, text: str) -> bool:
+        if text.isascii():
+            return self._ordinary_ascii.fullmatch(text) is not None
         return self._ordinary.issuperset(text)
+
+    @cached_property
+    def _ordinary_ascii(self) -> re.Pattern[str]:
+        """Several times as fast as the set."""
+        self.classes(string.printable)
+        return re.compile(f"[{re.escape(''.join(filter(str.isascii, self._ordinary.copy())))}]*+")
 
     def classes(self, text: str) -> str:
         return text.translate({ord(each): self._describe(each)[0] for each in set(text)})

@@ -9,7 +9,7 @@ from tsuyaku_export.vocabulary import Vocabulary
 _WORD = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)?")
 _CAPITAL = "[A-ZÀ-ÖØ-ÞĀ-ſΑ-ΩЀ-Я]"
 _RUN = re.compile(rf"\b{_CAPITAL}{{2,}}+(?:(?:['’-]|,? ){_CAPITAL}++\b)*+(?!\w)")
-_TWO_CAPITALS = re.compile(_CAPITAL * 2)
+_THREE_CAPITALS = re.compile(_CAPITAL * 3)
 # Words of protocols and programming languages, and the English that shows a word to be one.
 _KEYWORD = re.compile(
     "GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS|CONNECT|TRACE|SELECT|INSERT|UPDATE|CREATE|ALTER|DROP"
@@ -37,12 +37,13 @@ def find_capitals(text: str, vocabulary: Vocabulary) -> list[Range]:
     """The whole text, or the runs of capitals in it that are more than acronyms."""
     if text.isupper() and all(each.isupper() for each in text if each.isalpha()):
         return [(0, len(text))]
-    if not _TWO_CAPITALS.search(text):
+    if not _THREE_CAPITALS.search(text):
         return []
 
     def is_ordinary(word: str) -> bool:
-        lengths = [len(vocabulary.encode(form)) for form in (word.lower(), word)]
-        return len(word) > 2 and word.isupper() and lengths[0] == 1 < lengths[1]
+        if len(word) < 3 or not word.isupper():
+            return False
+        return len(vocabulary.encode(word.lower())) == 1 < len(vocabulary.encode(word))
 
     return [
         run.span() for run in _RUN.finditer(text) if any(map(is_ordinary, _WORD.findall(run[0])))

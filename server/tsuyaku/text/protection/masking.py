@@ -104,7 +104,7 @@ def mask(
         sentence, capitals = _without_capitals(sentence, runs, alphabet, terms)
     text = sentence.text
     if not terms and alphabet.is_ordinary(text):
-        return Masked(sentence, alphabet.source.encode(sentence.text), capitals=capitals)
+        return Masked(sentence, alphabet.source.encode(text), (), (), capitals)
 
     stand_ins = _StandIns(" ".join([sentence.text, *(target for *_, target in terms)]), alphabet)
     edits: list[Edit] = []

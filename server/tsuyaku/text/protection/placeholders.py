@@ -43,8 +43,10 @@ _KINDS = (
     r"\b(?:(?:[YyMDdHhms]{2,4})[-/.:]){1,5}[YyMDdHhms]{2,4}\b",
     r"(?<![A-Za-z0-9-])(?=[A-Za-z0-9-]{0,40}?\d[A-Za-z]{1,8}\d)[A-Za-z0-9-]{6,80}[A-Za-z0-9]",
 )
+# A quick test for any of them. It begins with one class, so that `re` can skip other characters.
 _MAY_HOLD_ANY = re.compile(
-    r"MM|mm|\d[A-Za-z]{1,8}\d|[%${@#<&\\/_`\x1b]|[.:][a-z]|--[a-z]|\[\[|\(\)|(?i:www\.)"
+    r"[%${@#<&\\/_`\x1b.:\-\[(0-9](?:(?<=[^.:\-\[(0-9%])|(?<=%)(?! )|(?<=[.:])[a-z]|(?<=--)[a-z]|(?<=\[)\["
+    r"|(?<=\()\)|(?<=\d)[A-Za-z]{1,8}\d|(?<=[Ww]{3}\.)|(?<=[YyMDdHhms]{2}[-.:])[YyMDdHhms]{2})"
 )
 
 # A count gives the noun after it a plural, so the model sees it as a number.

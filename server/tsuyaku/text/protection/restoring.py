@@ -34,7 +34,9 @@ def unchanged(sentence: Passage, start: int, end: int) -> list[Piece]:
 
 def complete(masked: Masked, target: str) -> str:
     """Adds whatever is required and still missing, in front of the final punctuation."""
-    missing = [each.text for each in masked.required if not each.count_in(target)]
+    missing = masked.required and [
+        each.text for each in masked.required if not each.count_in(target)
+    ]
     if not missing:
         return target or masked.passage.text
     body = target.rstrip(" .!?。！？")

@@ -12,6 +12,7 @@ _DECOMPOSED = re.compile(
     "[^\\W\\d][\u0300-\u036f\u3099\u309a\uff9e\uff9f]{1,3}|[\u1100-\u11ff]{2,3}"
 )
 _OVERLONG_WORD = re.compile(rf"(?<!\S)[^\s{UNSPACED}]{{80,}}+")
+_SHORT_WORDS = re.compile(r"(?:.{0,79} )*+.{0,79}")
 _OPENERS, _CLOSERS = frozenset(" (\"'“"), frozenset(" )\"'”.,")
 _UNUSUAL_SPACE = re.compile(rf"[^\S{LINE_BREAKS}]{{2,}}|[^\S {LINE_BREAKS}]")
 _NEIGHBOURS = re.compile(rf"{OBJECT}(?:[ /:_.|=+-]?{OBJECT})+")
@@ -40,7 +41,7 @@ def hide_placeholders(passage: Passage) -> Passage:
             for each in found
             for part in passage.between_tags(*each.span())
         ])  # fmt: skip
-    if len(text) >= 80 and max(map(len, text.split(" "))) >= 80:
+    if _may_hold_overlong_word(text):
         passage = passage.hide(match.span() for match in _OVERLONG_WORD.finditer(passage.text))
     return passage
 
@@ -55,6 +56,20 @@ def hide_unreadable(passage: Passage, alphabet: Alphabet) -> Passage:
     elif "  " not in passage.text:
         return passage
     return _plain_spaces(passage, usual=" " if alphabet.spaced else IDEOGRAPHIC_SPACE)
+
+
+def needs_no_hiding(text: str, alphabet: Alphabet) -> bool:
+    """If so, `hide_placeholders` and `hide_unreadable` would both change nothing."""
+    return (
+        alphabet.is_ordinary(text)
+        and "  " not in text
+        and not find_placeholders(text)
+        and not _may_hold_overlong_word(text)
+    )
+
+
+def _may_hold_overlong_word(text: str) -> bool:
+    return len(text) >= 80 and not _SHORT_WORDS.fullmatch(text)
 
 
 def _is_spaced(text: str, start: int, end: int) -> bool:
