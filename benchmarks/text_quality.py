@@ -1,18 +1,22 @@
-"""What the text layer does for quality: sentences, glossaries and inline tags.
+"""What the text layer does for quality: sentences, wrapped lines, glossaries and inline tags.
 
 python -m benchmarks.text_quality sentences SOURCE REFERENCE
 python -m benchmarks.text_quality glossary SOURCE REFERENCE TERMS
+python -m benchmarks.text_quality wrapped SOURCE REFERENCE
+python -m benchmarks.text_quality apart LINES
 python -m benchmarks.text_quality markup SOURCE REFERENCE
 """
 
 import html
 import re
+import textwrap
 from collections import Counter
 from concurrent.futures import Future
 from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 from statistics import mean
-from time import perf_counter
+from time import gmtime, perf_counter, strftime
 from typing import Any
 from xml.etree import ElementTree
 
@@ -21,12 +25,15 @@ from sacrebleu import corpus_bleu
 
 from tsuyaku.engine.jobs import Hypothesis, Job, SearchOptions
 from tsuyaku.files.decoding import read_lines
+from tsuyaku.files.translation import translate_bytes
 from tsuyaku.loading.model import Model, open_model
 from tsuyaku.messages import TranslationOptions
+from tsuyaku.text.wrapping.detection import find_continued
 from tsuyaku.translator import Translator
 
 MODEL = "google-t5/t5-small"
 LANGUAGES: dict[str, Any] = {"source_language": "en", "target_language": "de"}
+CUE_WIDTH = 42  # the usual length of a subtitle's line
 TAG = re.compile(r"<[^<>]+>")
 TERM = re.compile(r'<g id="(\d+)">([^<]*)</g>')
 
@@ -39,7 +46,14 @@ class Replay:
     def __init__(self, model: Model) -> None:
         self.engine = model.engine
         self.found: dict[Any, list[Hypothesis]] = {}
+        self.scores: dict[Any, Future[list[list[Hypothesis]]]] = {}
         self.seconds = 0.0
+
+    def score(self, pairs: Any, *arguments: Any, **options: Any) -> Future[list[list[Hypothesis]]]:
+        key = repr(pairs)
+        if key not in self.scores:
+            self.scores[key] = self.engine.score(pairs, *arguments, **options)
+        return self.scores[key]
 
     def submit(self, jobs: list[Job], *_: object) -> Future[list[list[Hypothesis]]]:
         keys = [(tuple(job.source), job.options.attention, job.guide is None) for job in jobs]
@@ -95,6 +109,52 @@ def sentences(source: Path, reference: Path, model: str = MODEL, limit: int | No
         print("with the layer   ", bleu([each.text for each in results], references))
         print("the engine alone ", bleu(translate_bare(replayed, sources), references))
     print("warnings", dict(Counter(str(name) for each in results for name in each.warnings)))
+
+
+def as_cues(texts: list[str]) -> str:
+    """SubRip, with cues of two seconds that follow each other."""
+    times = [strftime("%H:%M:%S,000", gmtime(2 * index)) for index in range(len(texts) + 1)]
+    return "".join(
+        f"{index + 1}\n{times[index]} --> {times[index + 1]}\n{text}\n\n"
+        for index, text in enumerate(texts)
+    )
+
+
+def translate_content(translator: Translator, content: str, name: str, **options: Any) -> str:
+    return translate_bytes(translator, content.encode(), name, **LANGUAGES, **options)[0].decode()
+
+
+@app.command()
+def wrapped(
+    source: Path, reference: Path, model: str = MODEL, limit: int | None = None, width: int = 72
+) -> None:
+    """BLEU of whole lines, of the same wrapped with no blank line between, and of them as cues."""
+    sources, references = read_lines(source)[:limit], read_lines(reference)[:limit]
+
+    def report(name: str, parts: list[list[str]], outputs: list[str]) -> None:
+        assert len(outputs) == sum(map(len, parts))
+        remaining = iter(outputs)
+        print(f"{name:24}", bleu([" ".join(islice(remaining, len(p))) for p in parts], references))
+
+    lines = [textwrap.wrap(each, width) for each in sources]
+    text = "\n".join(chain(*lines))
+    cues = [textwrap.wrap(each, CUE_WIDTH) for each in sources]
+    with open_model(model) as opened:
+        translator = Translator(replaying(opened))
+        print(f"{'whole lines':24}", bleu(translate(translator, sources), references))
+        report("wrapped, as one text", lines, translate(translator, [text])[0].split("\n"))
+        report(
+            "wrapped, as a file", lines, translate_content(translator, text, "a.txt").split("\n")
+        )
+        subtitles = translate_content(translator, as_cues([*chain(*cues)]), "a.srt")
+        report("cut into cues", cues, subtitles.splitlines()[2::4])
+
+
+@app.command()
+def apart(lines: Path, language: str = "en") -> None:
+    """How many lines of a corpus or a chat log are left apart, as they should be."""
+    joined = list(find_continued(read_lines(lines), language))
+    print(f"{joined.count(False)} of {len(joined)}: {joined.count(False) / len(joined):.2%}")
 
 
 @app.command()

@@ -1,8 +1,9 @@
+from itertools import product
+
 import pytest
 
 from tests.server.text.fakes import copying, fake_translator, scripted, translate
 from tsuyaku.errors import InvalidRequestError
-from tsuyaku.files.glossary import read_glossary
 from tsuyaku.text.glossary import compile_glossary
 
 
@@ -89,28 +90,32 @@ def test_a_bad_glossary_is_refused(glossary):
         translate(copying(), "the door", glossary=glossary)
 
 
-@pytest.mark.parametrize(
-    ("content", "encoding"),
-    [
-        ('door,Tür\n"red, car",Auto\nAcme\n', "utf-8"),
-        ("Source\tTarget\r\ndoor\tTür\r\n\r\nred, car\tAuto\r\nAcme\t\r\n", "utf-16"),
-        ("Our terms;;\n;;\nnote;en;de\na; door ;Tür\n;red, car;Auto\n;Acme;Acme\n", "cp1252"),
-        ('Glossary,\n\nAcme,\ndoor,Tür\n"red, car",Auto\n', "utf-8"),
-        ('target,source\nTür,door\nAuto,"red, car"\n,Acme\nTür,door\n', "utf-8-sig"),
-    ],
-)
-def test_glossary_files_as_people_save_them(tmp_path, content, encoding):
-    (path := tmp_path / "terms.csv").write_bytes(content.encode(encoding))
-    assert read_glossary(path) == {"door": "Tür", "red, car": "Auto", "Acme": "Acme"}
+def test_nested_terms_are_not_all_tried_at_every_place():
+    glossary = compile_glossary({"犬" * length: "dog" for length in range(1, 201)})
+    assert [end - start for start, end, _ in glossary.find("犬" * 100_003)] == [200] * 500 + [3]
 
 
-def test_the_languages_choose_the_columns(tmp_path):
-    (path := tmp_path / "terms.csv").write_text("German,fr,en-US\nHund,chien,dog\n")
-    assert read_glossary(path, "EN", "de") == {"dog": "Hund"}
+def test_of_thousands_of_spellings_the_exact_one_matches():
+    spellings = map("".join, product(*zip("abcdefghijkl", "ABCDEFGHIJKL", strict=True)))
+    glossary = compile_glossary({each: f"to {each}" for each in spellings})
+    assert glossary.find("AbCdEfGhIjKl") == [(0, 12, "to AbCdEfGhIjKl")]
 
 
-@pytest.mark.parametrize("content", ["a,b\na,c\n", "a,b\n,c\n", 'a,b\n"c,d\n'])
-def test_a_bad_glossary_file_gets_its_line(tmp_path, content):
-    (path := tmp_path / "terms.csv").write_text(content)
-    with pytest.raises(InvalidRequestError, match="line 2"):
-        read_glossary(path)
+def test_a_glossary_is_compiled_once_whatever_its_order_and_again_when_it_changes():
+    entries = {"door": "Tür", "dog": "Hund"}
+    first = compile_glossary(entries)
+    assert compile_glossary(dict(reversed(entries.items()))) is first
+    entries["dog"] = "Köter"
+    assert compile_glossary(entries).find("dog") == [(0, 3, "Köter")]
+
+
+def test_targets_may_not_multiply_the_length_of_a_text():
+    assert translate(copying(), "a dog", glossary={"dog": "😀" * 200}) == "a " + "😀" * 200
+    with pytest.raises(InvalidRequestError, match="10 times"):
+        translate(copying(), "dog " * 1000, glossary={"dog": "😀" * 200})
+
+
+def test_a_term_is_found_across_a_line_end_and_an_access_key():
+    glossary = {"red door": "Rottor", "Open": "Auf"}
+    assert translate(copying(), "It is the red\ndoor.", glossary=glossary) == "It is the\nRottor."
+    assert translate(copying(), "&Open", glossary=glossary) == "&Auf"

@@ -2,18 +2,23 @@
 
 import re
 from collections import Counter
+from concurrent.futures import CancelledError
+from unittest.mock import Mock, patch
 from xml.etree import ElementTree
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.server.text.fakes import copying, noisy, shouting, translate
+from tests.server.text.fakes import copying, noisy, shouting, translate, vocabulary
 from tsuyaku.errors import InvalidRequestError
+from tsuyaku.text.document import Document, ParseOptions
+from tsuyaku.text.protection.alphabet import Alphabet
 from tsuyaku.translator import Translator
 
 cheap = settings(max_examples=3 * settings().max_examples)
 
+ALPHABET = Alphabet(vocabulary(), vocabulary(), spaced=True)
 WORDS = ["the", "red", "door", "Hello", "World", "is", "open", "WHERE", "Dr.", "it's", "no"]
 PUNCTUATION = [".", "!", "?", ",", ":", '"', "(", ")", "-", "…", "'", "。", "|"]
 SPACES = [" ", " ", " ", " ", "  ", "\n", "\r\n", "\t", "\u00a0", "\u2028", ""]
@@ -127,6 +132,53 @@ def test_noise_loses_no_odd_character_and_aligns_within_bounds(text, format, see
     for each in (*result.sentence_alignments, *result.word_alignments):
         assert 0 <= each.source_start < each.source_end <= len(text)
         assert 0 <= each.target_start <= each.target_end <= len(result.text)
+
+
+def parse(text, format="text", **options):
+    return Document(
+        text,
+        ParseOptions(
+            format=format,
+            source_language="en",
+            target_language="de",
+            alphabet=ALPHABET,
+            glossary=None,
+            split_sentences=True,
+            max_tokens=128,
+            max_markup_depth=256,
+            **options,
+        ),
+    )
+
+
+NEARLY_PLAIN = [*WORDS, *PUNCTUATION, '"Go on,"', "(red)", "a)", "3.5", "5%", "$5", "a/b", "MM-DD"]
+
+
+@cheap
+@given(joined(WORDS * 6 + NEARLY_PLAIN, [" "] * 5 + [""]).map(str.strip))
+def test_the_short_way_for_a_plain_sentence_gives_what_the_long_way_does(text):
+    def sentences():
+        return [(each.start, each.end, each.masked.tokens) for each in parse(text).sentences]
+
+    short = sentences()
+    with patch("tsuyaku.text.sentences._SIMPLE", re.compile("(?!)")):
+        assert sentences() == short
+
+
+@pytest.mark.parametrize(
+    ("text", "format"),
+    [("<b></b>" * 2000, "html"), ("It is. " * 2000, "text"), ("\n" * 2000, "text")],
+    ids=["tags", "sentences", "lines"],
+)
+def test_long_work_asks_often_whether_it_is_cancelled(text, format):
+    check = Mock(side_effect=[*[None] * 1000, CancelledError])
+    with pytest.raises(CancelledError):
+        parse(text, format, check_cancelled=check)
+
+
+def test_a_sentence_with_no_word_that_the_model_can_read_is_marked_as_foreign():
+    sentences = parse("Привет мир! The door.\nhttps://a.org 42 👍🏽").sentences
+    assert [each.foreign_text for each in sentences] == ["Привет мир!", None]
 
 
 @pytest.fixture(scope="module")

@@ -34,7 +34,7 @@ def extract(file: SourceFile) -> Iterator[Extract]:
                 f"{file.limits.max_bytes:,} characters at most"
             )
         if cut or not part:
-            yield from lines.take(keep=LINES_AHEAD if rest and file.split_sentences else 0)
+            yield from lines.take(keep=LINES_AHEAD if part and file.split_sentences else 0)
     lines.add("".join(unfinished))
     yield from lines.take(keep=0)
 

@@ -119,8 +119,10 @@ def mask(
             shown = stand_ins.code()
             required.append(Required(shown, at, restored=target))
         if shown:
-            first, *others = sentence.between_tags(start, end)
-            edits += [(*first, shown), *((*part, "") for part in others)]
+            first = next(sentence.between_tags(start, end))
+            # Character by character, since a longer edit would swallow the tag of a line end.
+            rest = range(first[1], end)
+            edits += [(*first, shown), *((index, index + 1, "") for index in rest)]
     in_terms = {index for start, end, _ in edits for index in range(start, end)}
     objects = {
         index: source[slice(*sentence.source_range(index, index + 1))]

@@ -45,8 +45,9 @@ _KINDS = (
 )
 # A quick test for any of them. It begins with one class, so that `re` can skip other characters.
 _MAY_HOLD_ANY = re.compile(
-    r"[%${@#<&\\/_`\x1b.:\-\[(0-9](?:(?<=[^.:\-\[(0-9%])|(?<=%)(?! )|(?<=[.:])[a-z]|(?<=--)[a-z]|(?<=\[)\["
-    r"|(?<=\()\)|(?<=\d)[A-Za-z]{1,8}\d|(?<=[Ww]{3}\.)|(?<=[YyMDdHhms]{2}[-.:])[YyMDdHhms]{2})"
+    r"[%${@#<&\\/_`\x1b.:\-\[(0-9](?:(?<=[^.:\-\[(0-9%])|(?<=%)(?! )|(?<=[.:])[a-z]"
+    r"|(?<=--)[a-z]|(?<=\[)\[|(?<=\()\)"
+    r"|(?<=\d)[A-Za-z]{1,8}\d|(?<=[Ww]{3}\.)|(?<=[YyMDdHhms]{2}[-.:])[YyMDdHhms]{2})"
 )
 
 # A count gives the noun after it a plural, so the model sees it as a number.

@@ -34,10 +34,10 @@ TIMING = re.compile(r".*\d --> \d.*")
 
 
 def cues(*texts, pause=0):
+    starts = [index * (1 + pause) for index in range(len(texts))]
     return "".join(
-        f"{index + 1}\n00:00:{index * (1 + pause):02},000 --> 00:00:{index * (1 + pause) + 1:02},000"
-        f"\n{text}\n\n"
-        for index, text in enumerate(texts)
+        f"{number}\n00:00:{start:02},000 --> 00:00:{start + 1:02},000\n{text}\n\n"
+        for number, (start, text) in enumerate(zip(starts, texts, strict=True), 1)
     )
 
 
