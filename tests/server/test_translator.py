@@ -63,6 +63,7 @@ def test_scores_count_the_end_token_and_apply_the_penalty(translator):
         ("the door", {}, "list of strings"),
         ([b"the door"], {}, "list of strings"),
         ([""], {"format": "pdf"}, "text, html, xml"),
+        ([""], {"alternatives": "2"}, "whole number"),
         ([""], {"beam_size": 0}, "beam_size must be"),
         ([""], {"beam_size": 2, "alternatives": 2}, "alternatives must be"),
     ],

@@ -5,7 +5,6 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from tsuyaku.engine.jobs import SearchOptions
 from tsuyaku.errors import InvalidRequestError
 from tsuyaku.messages import (
     AUTO,
@@ -66,8 +65,7 @@ class TranslationRequest:
         self._route = models.router.route(
             options.source_language, options.target_language, options.model
         )
-        self._searches: dict[tuple[int, int], SearchOptions] = {}  # by model and alternatives
-        self._search_options(self._route.legs[-1].model if self._route.legs else 0, options)
+        search_options(options, models.models[0].config.search, limits.max_beam_size)
         self._contents = as_strings("texts", texts)
         self._progress = progress
         self._future: RequestFuture[list[Translation]] = RequestFuture()
@@ -80,7 +78,7 @@ class TranslationRequest:
         options = self._options
         if options.glossary or self._route.source == AUTO or not is_small(self._contents):
             await self._future.leave_worker()
-        glossary = compile_glossary({} if options.glossary is None else options.glossary)
+        glossary = None if options.glossary in (None, {}) else compile_glossary(options.glossary)
         texts = [_Text(*each, self._route, glossary) for each in enumerate(self._contents)]
         if self._route.source == AUTO:
             for text in texts:
@@ -176,18 +174,11 @@ class TranslationRequest:
             document = text.document = Document(text.content, parsing)
         except InvalidRequestError as error:
             raise error.in_text(text.index, len(self._contents)) from None
-        search = self._search_options(text.route.legs[leg].model, options)
+        search = search_options(options, direction.model.config.search, self._limits.max_beam_size)
         return [
             Attempt(direction, search, document, sentence, sentence.masked)
             for sentence in document.sentences
         ]
-
-    def _search_options(self, model: int, options: TranslationOptions) -> SearchOptions:
-        key = model, options.alternatives
-        if key not in self._searches:
-            defaults = self._models.models[model].config.search
-            self._searches[key] = search_options(options, defaults, self._limits.max_beam_size)
-        return self._searches[key]
 
 
 def _keeping_terms(document: Document, english: str) -> Glossary | None:
