@@ -21,7 +21,7 @@ class Lane:
     # They add no more than hold this many source tokens, which bounds the memory of the caches.
     bulk_tokens: int = sys.maxsize
     request_sentences: int = sys.maxsize  # the largest request that may use this lane
-    scores: bool = False  # takes only forced targets, each in one step of a ScoringRunner
+    scores: bool = False  # takes only forced targets, a batch in one step of a ScoringRunner
 
     @property
     def target_tokens(self) -> int:
@@ -86,5 +86,6 @@ class Runner(Protocol):
 
 @runtime_checkable
 class ScoringRunner(Runner, Protocol):
-    def score(self, source: Sequence[int], inputs: Sequence[int], targets: Sequence[int]) -> Floats:
-        """The log-probability of each target after the inputs up to it. The batch must be empty."""
+    def score(self, sources: Sequence[Sequence[int]], sequences: Sequence[Sequence[int]]) -> Floats:
+        """[B, T]: the log-probability of each token of a sequence but its first, given those
+        before it. The batch must be empty."""

@@ -38,9 +38,11 @@ def session_options(threads: int = 1) -> Any:
     return options
 
 
-def cpu_session(graph: Path | bytes, threads: int = 1) -> Session:
+def cpu_session(graph: Path | bytes, threads: int = 1, *, arena: bool = False) -> Session:
+    """An `arena` keeps its peak memory for good, which pays only for very large tensors."""
     with reading(graph if isinstance(graph, Path) else Path("the graph")):
         options = session_options(threads)
+        options.enable_cpu_mem_arena = arena
         return ort.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 

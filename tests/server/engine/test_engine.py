@@ -1,5 +1,6 @@
 import random
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -18,7 +19,7 @@ from tsuyaku.engine.cpu.processor import usable_cores
 from tsuyaku.engine.cpu.runner import PackedRunner
 from tsuyaku.engine.cpu.sessions import CpuSessions
 from tsuyaku.engine.cpu.spare_core import STEPS_BEFORE_LOADING, SpareCore
-from tsuyaku.engine.jobs import Job, SearchOptions
+from tsuyaku.engine.jobs import ForcedTarget, Job, SearchOptions
 from tsuyaku.engine.scheduling.budget import ThreadBudget
 from tsuyaku.engine.search.selection import OPENING_TOKENS, Ranking, survives_pruning
 from tsuyaku.errors import EngineError, InvalidRequestError
@@ -66,10 +67,16 @@ def test_a_target_scores_the_same_in_one_step_as_in_a_search(family, language_to
     pairs = list(zip(random_sources(20), targets, strict=True))
     with model_from_checkpoint(tiny_checkpoint(**FAMILIES[family])) as model:
         engine = model.engine
-        searched = engine.score(pairs, 0.6, language_token).result()
+        together = engine.score(pairs, 0.6, language_token).result()
         steps = engine.statistics().steps
-        assert [engine.score([pair], 0.6, language_token).result()[0] for pair in pairs] == searched
+        assert [engine.score([pair], 0.6, language_token).result()[0] for pair in pairs] == together
         assert engine.statistics().steps - steps == len(pairs)
+
+        options, searched = SearchOptions(beam_size=1), []
+        for source, target in pairs:  # a wrapped guide takes the search's lane
+            guide = Mock(wraps=ForcedTarget([*target, END]))
+            searched.append(Job(source, options, guide, len(target) + 1, language_token))
+        assert engine.submit(searched).result() == together
 
 
 def lend_spare_core(folder):

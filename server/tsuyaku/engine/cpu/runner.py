@@ -78,24 +78,27 @@ class PackedRunner:
             tokens[grid], best[grid], wanted[grid], attention.copy() if beams.attention else None
         )
 
-    def score(self, source: Sequence[int], inputs: Sequence[int], targets: Sequence[int]) -> Floats:
+    def score(self, sources: Sequence[Sequence[int]], sequences: Sequence[Sequence[int]]) -> Floats:
         """Each position runs as a beam whose ancestors are the positions before it."""
-        self.admit([source])
-        sentences, places, grid = _pack(np.ones((1, len(inputs)), bool))
-        positions, columns = np.arange(len(inputs))[None], np.arange(whole_columns(len(inputs)))
-        step = {
-            "tokens": np.take(inputs, places),
+        self.admit(sources)
+        lengths = np.array([len(sequence) for sequence in sequences])
+        positions = np.tile(np.arange(lengths.max() - 1), (len(sources), 1))
+        columns = np.arange(whole_columns(positions.shape[1]))
+        sentences, places, grid = _pack(positions < lengths[:, None] - 1)
+        tokens = np.fromiter(chain.from_iterable(sequences), np.int64)
+        token_places = (lengths.cumsum() - lengths)[sentences] + places
+        inputs = {
+            "tokens": tokens[token_places],
             "positions": places,
             "line_positions": positions,
             "key_positions": np.where(columns <= positions[:, :, None], columns, -1),
             "row_columns": places,
         }
         _, decoder, output_layer = self._sessions_for(len(places))
-        states, _ = self._decode(decoder, step, sentences, places, grid)
-        *_, wanted = output_layer.best_tokens(states, 1, np.take(targets, places)[:, None], None)
-        scores = wanted[grid].ravel()
+        states, _ = self._decode(decoder, inputs, sentences, places, grid)
+        *_, wanted = output_layer.best_tokens(states, 1, tokens[token_places + 1, None], None)
         self.keep(np.zeros(0, np.int64))
-        return scores
+        return wanted[grid, 0]
 
     def _sessions_for(self, rows: int) -> CpuSessions:
         return (self._spare_core and self._spare_core.sessions_for(rows)) or self._sessions

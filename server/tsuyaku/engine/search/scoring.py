@@ -1,10 +1,10 @@
-"""Scores a given target in one step, where a search would take a step for each token."""
+"""Scores given targets in one step, where a search would take a step for each token."""
 
 from collections.abc import Container, Sequence
 
 import numpy as np
 
-from tsuyaku.engine.jobs import ForcedTarget, Hypothesis
+from tsuyaku.engine.jobs import Floats, ForcedTarget, Hypothesis, Job
 from tsuyaku.engine.requests import Task
 from tsuyaku.engine.runner import ScoringRunner
 from tsuyaku.engine.search.beam_search import length_penalty
@@ -28,17 +28,30 @@ class Scorer:
         self._runner.reset()
 
     def step(self) -> list[Task]:
-        task = self._tasks.pop(0)
-        job = task.job
-        assert isinstance(job.guide, ForcedTarget)
-        *tokens, _ = target = job.guide.tokens
+        tasks, self._tasks = self._tasks, []
+        jobs = [task.job for task in tasks]
+        sequences = [[*self._prompt(job), *_target(job)] for job in jobs]
+        scores = self._runner.score([job.source for job in jobs], sequences)
+        for task, sequence, row in zip(tasks, sequences, scores, strict=True):
+            of_target = row[len(self._prompt(task.job)) - 1 : len(sequence) - 1]
+            task.hypotheses += self._hypotheses(task.job, of_target)
+        return tasks
+
+    def _prompt(self, job: Job) -> list[int]:
         language = [] if job.language_token is None else [job.language_token]
-        inputs = [self._start_token, *language, *tokens]
-        scores = self._runner.score(job.source, inputs, [*language, *target])[len(language) :]
-        log_probability = scores.cumsum()[-1].item()  # in the order in which a search adds them
-        if log_probability > -np.inf:
-            # As arrays, since NumPy's power can differ from Python's in the last bit.
-            length, exponent = np.array([[len(target)], [job.options.length_penalty]])
-            score = log_probability / length_penalty(length, exponent, self._length_form).item()
-            task.hypotheses.append(Hypothesis(tokens, log_probability, score, ended=True))
-        return [task]
+        return [self._start_token, *language]
+
+    def _hypotheses(self, job: Job, log_probabilities: Floats) -> list[Hypothesis]:
+        """The target, unless it is impossible."""
+        total = log_probabilities.cumsum()[-1].item()  # in the order in which a search adds them
+        if not total > -np.inf:
+            return []
+        # As arrays, since NumPy's power can differ from Python's in the last bit.
+        length, exponent = np.array([[len(log_probabilities)], [job.options.length_penalty]])
+        score = total / length_penalty(length, exponent, self._length_form).item()
+        return [Hypothesis(list(_target(job)[:-1]), total, score, ended=True)]
+
+
+def _target(job: Job) -> Sequence[int]:
+    assert isinstance(job.guide, ForcedTarget)
+    return job.guide.tokens
