@@ -20,6 +20,7 @@ from tsuyaku.text.protection.restoring import (
     Piece,
     complete,
     curl_apostrophes,
+    lower_opening,
     mend_opening,
     restore,
     unchanged,
@@ -124,6 +125,8 @@ class Document:
         if target == masked.passage.text and not sentence.terms:
             return self.untranslated(sentence)
         target = mend_opening(masked, target)
+        if sentence.start and not sentence.terms and self._is_fragment(sentence):
+            target = lower_opening(target, options.alphabet.target)
         pieces = restore(masked, target, align(target) if align else None, options.check_cancelled)
         if AMBIGUOUS_SEPARATOR.search(self.source, sentence.start, sentence.end):
             languages = options.source_language, options.target_language
@@ -143,6 +146,11 @@ class Document:
             for sentence, pieces in zip(self.sentences, translations, strict=True)
         ]
         return Assembly(self.source, changes, self._spacing, self._options.check_cancelled)
+
+    def _is_fragment(self, sentence: Sentence) -> bool:
+        """Whether it is a branch of a message or a template, in the middle of a sentence."""
+        before = self.source[max(sentence.start - 2, 0) : sentence.start]
+        return sentence.passage.text[0].islower() and before.rstrip().endswith(("{", "}"))
 
     def _as_one_plain_sentence(self) -> Sentence | None:
         """The commonest text by far, for which every step below would change nothing."""

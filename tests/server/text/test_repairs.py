@@ -87,6 +87,12 @@ def test_a_message_gets_the_plural_forms_of_the_target(language, message, expect
     assert with_plural_forms(message, language) == expected
 
 
+def test_a_branch_in_mid_sentence_gains_no_capital():
+    translator = scripted({"a door": "The door", "a dog": "Hund"})
+    message = "See {g, select, x {a door} other {a dog}}"
+    assert translate(translator, message) == "See {g, select, x {the door} other {Hund}}"
+
+
 def test_plural_forms_do_not_multiply_without_bound():
     with pytest.raises(InvalidRequestError, match="nested too deep"):
         with_plural_forms("{n, plural, other{" * 15 + "a" + "}}" * 15, "ar")

@@ -18,7 +18,9 @@ from tsuyaku.text.wrapping.function_words import function_words
 MAX_PAUSE = 2.0  # in seconds, between two cues of one sentence
 MAX_JOINED_LINES = 40
 
-_NEW_VOICE = re.compile(r"[-–—♪♫\[(（]|>>|&gt;&gt;|[A-Z][A-Z ]+:|\d{1,2}:\d\d - ")
+_NEW_VOICE = re.compile(
+    r"[-–—♪♫\[（]|\((?![a-z\d][^()]*\)[ ,.;])|>>|&gt;&gt;|[A-Z][A-Z ]+:|\d{1,2}:\d\d - "
+)
 _SPEAKER = re.compile(r"<v[ .][^<>]*>")
 _WORD_TIME = re.compile(r"<\d+:\d")  # when the next word is spoken
 _FULL_STOP = re.compile(r"(?<!\.)\.(?![.\w])|[。।]")
@@ -121,9 +123,10 @@ def _group_sentences(lines: Sequence[_Line], language: str | None) -> Iterator[l
             return False
         if last in words.seldom_last or not first.istitle() or last.endswith(","):
             return line.words.isupper() <= following.words.isupper() or first[:1].islower()
-        # A capital begins a name, unless the file has the word in small letters too.
-        is_title = line.words.isupper() or line.words.count(" ") < 2
-        return not is_title and first.lower().strip(".,!?") not in vocabulary
+        if line.words.isupper() or line.words.istitle() or line.words.count(" ") < 2:
+            return False  # a sign or a title
+        # The capital is a name's if the name has begun, or the file never has it in small letters.
+        return last[:1].isupper() or first.lower().strip(".,!?") not in vocabulary
 
     run = list(lines[:1])
     for line, following in pairwise(lines):
@@ -142,7 +145,8 @@ def _may_join(line: _Line, following: _Line) -> bool:
         (cue is not next_cue and not -0.5 < next_cue.start - cue.end <= MAX_PAUSE)
         or _NEW_VOICE.match(following.words)
         or (speaker and speaker[0] not in cue.lines[0][1] + line.whole)
-        or line.words.endswith(("♪", "♫", "]", "）", "--", "—"))
+        or line.words.endswith(("♪", "♫", "]", "）"))
+        or (line.words.endswith(("--", "—")) and not following.words[0].islower())
         or (line.words.startswith("(") and line.words.endswith(")"))
         or _WORD_TIME.search(line.whole + following.whole)
         or line.words == following.words  # rolling captions repeat the line before

@@ -37,9 +37,9 @@ def _is_key(word: re.Match[str], alphabet: Alphabet) -> bool:
         )
     if not second.islower() or (mark == "_" and not first.istitle()):
         return False
-    return (len(first) == 1 < len(second) and first.isupper()) or alphabet.is_one_word(
-        first, second
-    )
+    if len(first) == 1 < len(second) and first.isupper():
+        return True
+    return alphabet.tokens_saved(first, " ", second) > 0
 
 
 def place_access_key(letter: str, target: str, taken: Container[int]) -> int | None:

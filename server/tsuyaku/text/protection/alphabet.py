@@ -59,11 +59,10 @@ class Alphabet:
                 if number[0] != digits[0]:
                     yield letter + "".join(number)
 
-    def is_one_word(self, first: str, second: str) -> bool:
-        """The halves of a word take fewer tokens together than apart."""
-        return len(self.source.encode(first + second)) < len(
-            self.source.encode(f"{first} {second}")
-        )
+    def tokens_saved(self, first: str, between: str, second: str) -> int:
+        """By leaving out what is between. The halves of a word take fewer together than apart."""
+        encode = self.source.encode
+        return len(encode(first + between + second)) - len(encode(first + second))
 
     def _writes_uncached(self, text: str) -> bool:
         return spells(self.target, text) and self.target.decode(self.target.encode(text)) == text

@@ -12,8 +12,10 @@ from tsuyaku.text.passage import Passage, Range, Role
 from tsuyaku.text.protection.access_keys import place_access_key
 from tsuyaku.text.protection.masking import Masked
 from tsuyaku.text.wrapping.line_ends import place_line_ends
+from tsuyaku_export.vocabulary import Vocabulary
 
 _WORD = re.compile(f"(?:{JOINING.pattern})+")
+_ALWAYS_CAPITAL = re.compile(r"I|Sie|Ih[nr]\w*|\w\d+")  # "I", the polite "you", and stand-ins
 _STRAY_SPACE = re.compile(r" [.,](?!\S)")
 
 
@@ -52,6 +54,15 @@ def mend_opening(masked: Masked, target: str) -> str:
         return target
     is_given = any(target.startswith(each.text) for each in masked.required)
     return target if is_given else first.upper() + target[1:]
+
+
+def lower_opening(target: str, vocabulary: Vocabulary) -> str:
+    """Takes back the capital that a model gives to a fragment, unless the word always has one."""
+    word = _WORD.match(target)
+    if not word or not word[0].istitle() or _ALWAYS_CAPITAL.fullmatch(word[0]):
+        return target
+    is_common = len(vocabulary.encode(word[0].lower())) == 1
+    return word[0].lower() + target[word.end() :] if is_common else target
 
 
 def restore(

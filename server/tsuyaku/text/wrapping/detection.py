@@ -3,7 +3,7 @@
 No one sign is enough, so each line end collects points, and the lines are joined at four:
 
     2  the sentence began with a capital, and the next line begins with a small letter
-    2  a later line ends the sentence with a full stop (1 for ? or !)
+    2  a later line ends the sentence with a full stop or a colon (1 for ? or !)
     1  the next word would not have fitted on the line
     1  and other lines are filled to the same, usual width
     1  the line ends with a comma, or a word that seldom ends a sentence
@@ -34,7 +34,7 @@ _OPENERS = "\"'“„‘«([¿¡*_`-"
 _FULL_STOPS = ".。।۔"
 _FINAL = (*_FULL_STOPS, *"!?…！？؟")
 _INNER_END = re.compile(r"[^\W\d_]{2}[.!?][\"'”’)]* +[\"'“(]*(?P<next>[^\W\d_])|。")
-ABBREVIATED = re.compile(r"\b(?:Mrs?|Ms|Dr|Prof|St|Gen|Gov|Sen|Rep|Lt|Sgt|Rev|vs|e\.g|i\.e)\.$")
+_ABBREVIATED = re.compile(r"\b(?:Mrs?|Ms|Dr|Prof|St|Gen|Gov|Sen|Rep|Lt|Sgt|Rev|vs|e\.g|i\.e)\.$")
 _HYPHENATED = re.compile(r"[^\W_][-\u00ad]$")
 _NEGATED_VERB = re.compile(r"\b(?:do|does|did|will|must|should|shall|can|could|would) not$")
 _FIRST_WORD = re.compile(rf"[{UNSPACED}]|\S+")
@@ -76,7 +76,7 @@ def find_continued(lines: Sequence[str], language: str | None, start: int = 0) -
 
 
 def ends_sentence(text: str) -> bool:
-    return text.rstrip(_CLOSERS).endswith(_FINAL) and not ABBREVIATED.search(text[-6:])
+    return text.rstrip(_CLOSERS).endswith(_FINAL) and not _ABBREVIATED.search(text[-6:])
 
 
 def first_word(text: str) -> str:
@@ -173,7 +173,7 @@ class _Judge:
         if (
             word in self._words.never_last
             or _HYPHENATED.search(word)
-            or ABBREVIATED.search(word)
+            or _ABBREVIATED.search(word)
             or (word == "not" and _NEGATED_VERB.search(text))
         ):
             return 4 if before_small_letter else 2
@@ -217,9 +217,12 @@ class _Judge:
     def _find_ending(self, start: int) -> tuple[int, int]:
         for index in range(start, start + LINES_AHEAD - LINES_BEHIND):
             line = self._line(index)
-            if _INNER_END.search(line.text) or line.text.rstrip(_CLOSERS)[-1:] in (*_FULL_STOPS,):
+            if _INNER_END.search(line.text) or line.text.rstrip(_CLOSERS)[-1:] in (
+                *_FULL_STOPS,
+                ":",
+            ):
                 return index, 2
-            if ends_sentence(line.text) or line.text.endswith(":"):
+            if ends_sentence(line.text):
                 return index, 1
             if not self._may_continue(index) or not (
                 self._points_for_last_word(line.text, True)

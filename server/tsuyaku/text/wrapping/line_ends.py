@@ -46,10 +46,7 @@ def join_broken_words(passage: Passage, alphabet: Alphabet) -> Passage:
     """Removes the line ends that stand for no space: behind a hyphen, and in unspaced scripts."""
     found = [(match.start(), *match.span()) for match in _BROKEN_UNSPACED.finditer(passage.text)]
     for match in _BROKEN_WORD.finditer(passage.text):
-        first, second = match["first"], match["second"]
-        is_soft = match["hyphen"] != "-" or (
-            second.islower() and alphabet.is_one_word(first, second)
-        )
+        is_soft = match["hyphen"] != "-" or _is_one_word(match["first"], match["second"], alphabet)
         found.append((match.start("hyphen" if is_soft else "end"), *match.span("end")))
     edits: list[Edit] = []
     tags = []
@@ -58,6 +55,15 @@ def join_broken_words(passage: Passage, alphabet: Alphabet) -> Passage:
             edits.append((start, end, ""))
             tags.append(Tag(*passage.source_range(line_end, end), Role.LINE_END))
     return passage.replace(edits, tags)
+
+
+def _is_one_word(first: str, second: str, alphabet: Alphabet) -> bool:
+    """Tells "trans-lation" from "well-known". Leaving out the hyphen saves one token anyway."""
+    return (
+        second.islower()
+        and alphabet.tokens_saved(first, " ", second) > 0
+        and alphabet.tokens_saved(first, "-", second) > 1
+    )
 
 
 def place_line_ends(sentence: Passage, target: str, taken: Container[int]) -> list[tuple[int, Tag]]:
