@@ -38,8 +38,7 @@ def write_seeded_nllb(folder: Path, layers: int) -> None:
     tokens = {language: PIECES + 1 + index for index, language in enumerate(LANGUAGES)}
     (folder / "added_tokens.json").write_text(json.dumps(tokens))
 
-    settings = {"model_type": "m2m_100", "d_model": 1024, "pad_token_id": 1, "eos_token_id": 2}
-    settings["decoder_start_token_id"] = 2
+    settings = {"model_type": "m2m_100", "d_model": 1024}
     for stack in ("encoder", "decoder"):
         settings |= {f"{stack}_layers": layers, f"{stack}_attention_heads": 16}
         settings[f"{stack}_ffn_dim"] = 4096

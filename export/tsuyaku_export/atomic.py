@@ -25,6 +25,8 @@ AT_FDCWD, RENAME_EXCHANGE = -100, 2  # from Linux's headers
 
 _workspaces: set[Path] = set()  # those of this process
 _cleaned_folders: set[Path] = set()
+if hasattr(os, "register_at_fork"):  # SIGTERM to a forked child must spare its parent's drafts
+    os.register_at_fork(after_in_child=_workspaces.clear)
 
 
 @contextmanager
@@ -95,7 +97,7 @@ def _workspace(destination: Path) -> Iterator[Path]:
             yield workspace
     finally:
         _discard(workspace)
-        _workspaces.remove(workspace)
+        _workspaces.discard(workspace)
         _catch_sigterm()
 
 

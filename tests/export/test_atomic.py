@@ -80,6 +80,18 @@ with atomic.atomic_file(Path("file")) as file, atomic.atomic_folder(Path("folder
     assert names(tmp_path) == ["another"]
 
 
+def test_sigterm_to_a_forked_child_spares_the_parents_draft(tmp_path):
+    code = """
+import os
+with atomic.atomic_folder(Path("model")) as draft:
+    (draft / "new").touch()
+    if not os.fork():
+        signal.raise_signal(signal.SIGTERM)
+    os.wait()"""
+    assert run_writer(tmp_path, code) == 0
+    assert names(tmp_path) == ["model", "new"]
+
+
 def test_the_draft_of_a_living_writer_is_left_alone(tmp_path):
     with atomic_folder(tmp_path / "slow") as draft:
         (draft / "a").touch()

@@ -3,7 +3,10 @@
 import base64
 from typing import Any
 
-from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec
+from sentencepiece.sentencepiece_model_pb2 import (  # type: ignore[attr-defined]
+    ModelProto,
+    TrainerSpec,
+)
 
 from tsuyaku_export.checkpoint import Checkpoint
 from tsuyaku_export.importers.m2m_100 import M2M_LANGUAGES, SENTENCEPIECE_FILE

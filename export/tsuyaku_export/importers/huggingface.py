@@ -23,8 +23,20 @@ from tsuyaku_export.importers.tokenizers import read_optional_json
 from tsuyaku_export.importers.weights import Naming, index_weights, resolve_tying, select_weights
 from tsuyaku_export.vocabulary import Vocabulary
 
-Settings = dict[str, Any]  # config.json, overridden by generation_config.json
+FolderSettings = dict[str, Any]  # config.json, overridden by generation_config.json
 
+# What transformers assumes where a folder does not say, by model_type.
+DEFAULTS: dict[str, FolderSettings] = {
+    "marian": {"activation_function": "gelu", "scale_embedding": False, "eos_token_id": 0},
+    "t5": {"pad_token_id": 0, "eos_token_id": 1},
+    "m2m_100": {
+        "activation_function": "relu",
+        "scale_embedding": True,
+        "pad_token_id": 1,
+        "eos_token_id": 2,
+        "decoder_start_token_id": 2,
+    },
+}
 ACTIVATIONS = {
     "relu": "relu",
     "gelu": "gelu",
@@ -53,11 +65,12 @@ class Description:
     licence: str | None = None
 
 
-def read_settings(folder: Path) -> Settings:
+def read_settings(folder: Path) -> FolderSettings:
     settings = read_json(folder / "config.json")
     with reading(folder / "generation_config.json") as path:
         generation = {k: v for k, v in read_optional_json(path).items() if v is not None}
-    return {key: value for key, value in (settings | generation).items() if value is not None}
+    stated = {key: value for key, value in (settings | generation).items() if value is not None}
+    return DEFAULTS.get(settings["model_type"], {}) | stated
 
 
 def activation(name: str) -> str:
@@ -66,7 +79,7 @@ def activation(name: str) -> str:
     return ACTIVATIONS[name]
 
 
-def bart_layers(folder: Path, settings: Settings) -> dict[str, Any]:
+def bart_layers(folder: Path, settings: FolderSettings) -> dict[str, Any]:
     """The Architecture's fields that Marian and M2M-100 state alike."""
     for size in ("attention_heads", "ffn_dim"):
         if settings[f"encoder_{size}"] != settings[f"decoder_{size}"]:
@@ -82,7 +95,7 @@ def bart_layers(folder: Path, settings: Settings) -> dict[str, Any]:
     }
 
 
-def make_checkpoint(folder: Path, settings: Settings, model: Description) -> Checkpoint:
+def make_checkpoint(folder: Path, settings: FolderSettings, model: Description) -> Checkpoint:
     tensors = index_weights(folder)
     if bias := tensors.get("final_logits_bias"):  # stored as [1, V]
         tensors["final_logits_bias"] = bias._replace(shape=bias.shape[-1:], strides=None)
@@ -105,14 +118,17 @@ def make_checkpoint(folder: Path, settings: Settings, model: Description) -> Che
     return Checkpoint(config, model.source_vocabulary, model.target_vocabulary, weights)
 
 
-def _special_tokens(settings: Settings, model: Description, vocabulary_size: int) -> SpecialTokens:
+def _special_tokens(
+    settings: FolderSettings, model: Description, vocabulary_size: int
+) -> SpecialTokens:
     ends = settings["eos_token_id"]
     ends = ends if isinstance(ends, list) else [ends]
     # Of several ids that may end a text, the tokenizer's is the one that the model has learned.
-    learned = model.target_vocabulary.ids.get("</s>")
-    end = learned if learned in ends else ends[0]
+    ids = model.target_vocabulary.ids
+    end: int = ids["</s>"] if ids.get("</s>") in ends else ends[0]
+    pad: int = settings["pad_token_id"]
     banned = {
-        settings["pad_token_id"],
+        pad,
         *(word[0] for word in settings.get("bad_words_ids", []) if len(word) == 1),
         *settings.get("suppress_tokens", []),
         *range(len(model.target_vocabulary), vocabulary_size),
@@ -120,7 +136,7 @@ def _special_tokens(settings: Settings, model: Description, vocabulary_size: int
     }
     return SpecialTokens(
         source_end=model.source_vocabulary.ids.get("</s>", end),
-        target_start=settings.get("decoder_start_token_id", settings["pad_token_id"]),
+        target_start=settings.get("decoder_start_token_id", pad),
         target_end=end,
         banned=tuple(sorted(banned - {end})),
     )

@@ -7,17 +7,16 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from sentencepiece.sentencepiece_model_pb2 import ModelProto
+from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
 
 from tsuyaku_export.checkpoint import Language, read_json, reading
 from tsuyaku_export.errors import ModelError
 from tsuyaku_export.importers import tokenizers
-from tsuyaku_export.importers.huggingface import Description, Settings, bart_layers
+from tsuyaku_export.importers.huggingface import Description, FolderSettings, bart_layers
 from tsuyaku_export.importers.tokenizers import Piece
 from tsuyaku_export.importers.weights import bart_name
 from tsuyaku_export.vocabulary import Vocabulary
 
-DEFAULTS = {"activation_function": "relu", "scale_embedding": True, "decoder_start_token_id": 2}
 SENTENCEPIECE_FILE = "sentencepiece.bpe.model"
 FAIRSEQ_TOKENS = ("<s>", "<pad>", "</s>", "<unk>")
 
@@ -33,7 +32,7 @@ NLLB_LANGUAGE_TOKEN = re.compile(r"[a-z]{3}_[A-Z][a-z]{3}")
 NLLB_LICENCE = "cc-by-nc-4.0"
 
 
-def describe_m2m_100(folder: Path, settings: Settings) -> Description:
+def describe_m2m_100(folder: Path, settings: FolderSettings) -> Description:
     tokenizer = tokenizers.read_optional_json(folder / "tokenizer_config.json")
     # These put the language tokens elsewhere, and would translate into the wrong language.
     if tokenizer.get("legacy_behaviour"):
@@ -44,7 +43,7 @@ def describe_m2m_100(folder: Path, settings: Settings) -> Description:
     read = _read_nllb_tokenizer if is_nllb else _read_m2m_tokenizer
     vocabulary, languages = read(folder, tokenizer)
     without_text = [vocabulary.ids[piece] for piece in ("<s>", "<mask>") if piece in vocabulary.ids]
-    layers = bart_layers(folder, DEFAULTS | settings)
+    layers = bart_layers(folder, settings)
     return Description(
         layers=layers | {"pre_norm": True, "positions": "sinusoidal_fairseq"},
         naming=bart_name,
@@ -58,7 +57,9 @@ def describe_m2m_100(folder: Path, settings: Settings) -> Description:
     )
 
 
-def _read_m2m_tokenizer(folder: Path, tokenizer: Settings) -> tuple[Vocabulary, dict[str, int]]:
+def _read_m2m_tokenizer(
+    folder: Path, tokenizer: FolderSettings
+) -> tuple[Vocabulary, dict[str, int]]:
     """The vocabulary, and each language's token."""
     codes = M2M_LANGUAGES[tokenizer.get("language_codes", "m2m100")].split()
     with reading(folder / "vocab.json") as path:
@@ -70,7 +71,9 @@ def _read_m2m_tokenizer(folder: Path, tokenizer: Settings) -> tuple[Vocabulary, 
     return vocabulary, languages
 
 
-def _read_nllb_tokenizer(folder: Path, tokenizer: Settings) -> tuple[Vocabulary, dict[str, int]]:
+def _read_nllb_tokenizer(
+    folder: Path, tokenizer: FolderSettings
+) -> tuple[Vocabulary, dict[str, int]]:
     """Renumbers the SentencePiece model itself, which spares every start a table of 256,000 ids."""
     if (folder / SENTENCEPIECE_FILE).exists():
         model = _renumber_as_fairseq(folder / SENTENCEPIECE_FILE)

@@ -6,15 +6,14 @@ from pathlib import Path
 from tsuyaku_export.checkpoint import LanguagePair, read_json, reading
 from tsuyaku_export.errors import ModelError
 from tsuyaku_export.importers import tokenizers
-from tsuyaku_export.importers.huggingface import Description, Settings, bart_layers
+from tsuyaku_export.importers.huggingface import Description, FolderSettings, bart_layers
 from tsuyaku_export.importers.weights import bart_name
 from tsuyaku_export.vocabulary import Vocabulary
 
-DEFAULTS = {"activation_function": "gelu", "scale_embedding": False}
 LANGUAGE_TOKEN = re.compile(r">>(.+)<<")
 
 
-def describe_marian(folder: Path, settings: Settings) -> Description:
+def describe_marian(folder: Path, settings: FolderSettings) -> Description:
     with reading(folder / "tokenizer_config.json") as path:
         tokenizer = read_json(path)
         if not (tokenizer.get("source_lang") and tokenizer.get("target_lang")):
@@ -28,7 +27,7 @@ def describe_marian(folder: Path, settings: Settings) -> Description:
     prefixes: dict[str, tuple[int, ...]] = {code: (token,) for code, token in tokens.items()}
     prefixes = prefixes or {tokenizers.usual_code(tokenizer["target_lang"]): ()}
     return Description(
-        layers=bart_layers(folder, DEFAULTS | settings) | {"positions": "sinusoidal_halves"},
+        layers=bart_layers(folder, settings) | {"positions": "sinusoidal_halves"},
         naming=bart_name,
         tied_output=settings.get("tie_word_embeddings", True),
         source_vocabulary=source,

@@ -6,7 +6,7 @@ from pathlib import Path
 from tsuyaku_export.checkpoint import ANY_LANGUAGE, Language, LanguagePair, reading
 from tsuyaku_export.errors import ModelError
 from tsuyaku_export.importers import tokenizers
-from tsuyaku_export.importers.huggingface import Description, Settings, activation
+from tsuyaku_export.importers.huggingface import Description, FolderSettings, activation
 from tsuyaku_export.importers.weights import t5_name
 from tsuyaku_export.vocabulary import Vocabulary
 
@@ -14,7 +14,7 @@ from tsuyaku_export.vocabulary import Vocabulary
 LANGUAGE_TOKEN = re.compile(r"<2([a-z]{2,3}(?:[_-]\w+)?)>")
 
 
-def describe_t5(folder: Path, settings: Settings) -> Description:
+def describe_t5(folder: Path, settings: FolderSettings) -> Description:
     vocabulary = _read_vocabulary(folder)
     pairs = _task_pairs(settings, vocabulary)
     targets, language_tokens = ((), []) if pairs else _target_languages(folder, vocabulary)
@@ -37,7 +37,7 @@ def describe_t5(folder: Path, settings: Settings) -> Description:
     )
 
 
-def _layers(settings: Settings) -> dict[str, object]:
+def _layers(settings: FolderSettings) -> dict[str, object]:
     feed_forward = settings.get("feed_forward_proj", "relu")
     name = "gelu_new" if feed_forward == "gated-gelu" else feed_forward.removeprefix("gated-")
     tied = settings.get("tie_word_embeddings", True)
@@ -71,7 +71,7 @@ def _read_vocabulary(folder: Path) -> Vocabulary:
         return Vocabulary(tokenizers.convert_tokenizer_json(path).SerializeToString())
 
 
-def _task_pairs(settings: Settings, vocabulary: Vocabulary) -> tuple[LanguagePair, ...]:
+def _task_pairs(settings: FolderSettings, vocabulary: Vocabulary) -> tuple[LanguagePair, ...]:
     return tuple(
         LanguagePair(
             source=match[1],

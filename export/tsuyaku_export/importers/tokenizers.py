@@ -8,7 +8,11 @@ from typing import Any
 
 import langcodes
 from sentencepiece import SentencePieceNormalizer
-from sentencepiece.sentencepiece_model_pb2 import ModelProto, NormalizerSpec, TrainerSpec
+from sentencepiece.sentencepiece_model_pb2 import (  # type: ignore[attr-defined]
+    ModelProto,
+    NormalizerSpec,
+    TrainerSpec,
+)
 
 from tsuyaku_export.checkpoint import read_json, reading
 from tsuyaku_export.errors import ModelError
@@ -96,7 +100,7 @@ def convert_tokenizer_json(path: Path) -> ModelProto:
             scored.pop()
 
         model = ModelProto(normalizer_spec=_convert_normalizer(tokenizer))
-        model.trainer_spec.model_type = kind
+        model.trainer_spec.model_type, model.trainer_spec.unk_piece = kind, unknown
         model.trainer_spec.byte_fallback = settings.get("byte_fallback", False)
         for piece, score in scored:
             if piece == unknown:

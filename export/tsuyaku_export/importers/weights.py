@@ -68,7 +68,7 @@ def t5_name(name: str, architecture: Architecture) -> str:
 
 
 def index_weights(folder: Path) -> Tensors:
-    tensors = {}
+    tensors: Tensors = {}
     for path in _weight_files(folder):
         with reading(path):
             index = index_torch_file if path.suffix == ".bin" else index_safetensors
