@@ -103,6 +103,7 @@ def read(path, content, **settings):
         ("a.csv", "My memory;;\n\nid;German;English\n" + rows("1;{de};{en}"), ()),
         ("a.csv", "Answer;Question\n" + rows("{de};{en}"), ("question", "answer")),
         ("a.tsv", "de_DE\ten-US\n" + rows("{de}\t{en}"), ()),
+        ("a.tsv", "en\tde\n" + rows("{en}\t{de}").replace("A cat", '"A\t\ncat"'), ()),
         ("a.tsv", rows("7\t{en}\t8\t{de}"), ("2", "4")),
         (
             "a.jsonl",
@@ -115,7 +116,7 @@ def read(path, content, **settings):
         ("a.tmx", TMX.encode("utf-16"), ()),
         ("a.TMX.gz", gzip.compress(TMX.encode("utf-16"), mtime=0), ()),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_each_format_gives_the_pairs_of_the_languages(tmp_path, name, content, columns):
     assert read(tmp_path / name, content, columns=columns) == DOGS

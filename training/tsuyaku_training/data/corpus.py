@@ -4,7 +4,6 @@ Any of them may be gzipped.
 """
 
 import gzip
-import re
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -15,14 +14,18 @@ from typing import IO, Any
 
 from tsuyaku.errors import InvalidRequestError
 from tsuyaku.files.decoding import FileError, stream_lines
-from tsuyaku_training.data.tables import Row, read_csv_rows, read_json_rows, select_columns
+from tsuyaku_training.data.tables import (
+    Row,
+    read_csv_rows,
+    read_json_rows,
+    read_tsv_rows,
+    select_columns,
+)
 from tsuyaku_training.data.tmx import read_tmx_rows
 from tsuyaku_training.errors import CorpusError
 from tsuyaku_training.recipes.settings import DataSettings
 
 Pair = tuple[str, str]
-
-_QUOTED_CELL = re.compile(r'"(?:[^"]|"")*+"')
 
 
 @contextmanager
@@ -75,22 +78,7 @@ def _read_table(path: Path, data: DataSettings) -> Iterator[Row]:
         elif suffix == ".csv":
             yield from select_columns(read_csv_rows(lines), data, is_strict=True)
         else:
-            yield from select_columns(map(_split_cells, lines), data, is_strict=False)
-
-
-def _split_cells(line: str) -> list[str]:
-    """Corpora quote nothing, so the csv module would misread them. Quotes are taken for a
-    spreadsheet's only if a quotation mark is doubled, or if every cell is quoted."""
-    cells = line.split("\t")
-    if '"' not in line:
-        return cells
-    all_quoted = all(map(_QUOTED_CELL.fullmatch, cells))
-    return [
-        cell[1:-1].replace('""', '"')
-        if all_quoted or ('""' in cell and _QUOTED_CELL.fullmatch(cell))
-        else cell
-        for cell in cells
-    ]
+            yield from select_columns(read_tsv_rows(lines, data), data, is_strict=False)
 
 
 def _read_aligned(files: Sequence[Path], data: DataSettings) -> Iterator[Row]:

@@ -1,6 +1,7 @@
-"""Finds the source and the target among the columns of a table, or the fields of JSON Lines."""
+"""Reads TSV, CSV and JSON Lines, and finds the source and the target among their columns."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -15,6 +16,7 @@ from tsuyaku_training.recipes.settings import DataSettings
 Row = Sequence[str]
 
 HEADING_ROWS = 50  # among which the heading is looked for, below any title
+_QUOTED_CELL = re.compile(r'"(?:[^"]|"")*+"')
 _SOURCE_NAMES = {"source", "src", "source text", "source_text"}
 _TARGET_NAMES = {"target", "tgt", "trg", "translation", "target text", "target_text"}
 
@@ -52,7 +54,7 @@ def select_columns(rows: Iterable[Row], data: DataSettings, is_strict: bool) -> 
     """
     rows = iter(rows)
     head = list(islice(rows, HEADING_ROWS))
-    wide = [index for index, row in enumerate(head) if sum(bool(cell.strip()) for cell in row) > 1]
+    wide = [index for index, row in enumerate(head) if _is_wide(row)]
     first = head[wide[0]] if wide else []
     if data.columns and all(name.isdecimal() and int(name) > 0 for name in data.columns):
         return _pick(chain(head, rows), *(int(name) - 1 for name in data.columns))
@@ -64,6 +66,11 @@ def select_columns(rows: Iterable[Row], data: DataSettings, is_strict: bool) -> 
     if data.columns or (is_strict and (any(first[2:]) or names_languages)):
         raise _columns_not_found(first, data)
     return chain(head, rows)
+
+
+def _is_wide(row: Row) -> bool:
+    """Unlike a title or an empty row."""
+    return sum(bool(cell.strip()) for cell in row) > 1
 
 
 def _pick(rows: Iterable[Row], source: int, target: int) -> Iterator[Row]:
@@ -78,6 +85,32 @@ def _columns_not_found(names: Row, data: DataSettings) -> InvalidRequestError:
         f"the columns for {wanted} are not among {found}: "
         "give --column twice, with the source's and the target's name or number"
     )
+
+
+def read_tsv_rows(lines: Iterable[str], data: DataSettings) -> Iterator[Row]:
+    """A file with a heading may be a spreadsheet's, whose quoted cells hold tabs and line breaks."""
+    lines = iter(lines)
+    head = list(islice(lines, HEADING_ROWS))
+    first = next((row for row in map(_split_cells, head) if _is_wide(row)), [])
+    if not find_columns(first, data):
+        return map(_split_cells, chain(head, lines))
+    ended = (f"{line}\n" for line in chain(head, lines))
+    return (record.cells for record in read_records(ended, "\t", width=len(first)))
+
+
+def _split_cells(line: str) -> list[str]:
+    """Corpora quote nothing, so the csv module would misread them. Quotes are taken for a
+    spreadsheet's only if a quotation mark is doubled, or if every cell is quoted."""
+    cells = line.split("\t")
+    if '"' not in line:
+        return cells
+    all_quoted = all(map(_QUOTED_CELL.fullmatch, cells))
+    return [
+        cell[1:-1].replace('""', '"')
+        if all_quoted or ('""' in cell and _QUOTED_CELL.fullmatch(cell))
+        else cell
+        for cell in cells
+    ]
 
 
 def read_csv_rows(lines: Iterable[str]) -> Iterator[Row]:

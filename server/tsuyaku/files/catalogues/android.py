@@ -20,6 +20,7 @@ from tsuyaku.text.plurals import CATEGORIES
 _TEXT_RESOURCES = ("string", "string-array", "plurals")
 # The arrays that hold what a preference stores, beside those that hold what it shows.
 _STORED_VALUES = re.compile(r"(?:_|(?<=[a-z])(?=[A-Z]))(?i:values?|keys|ids|codes)\Z")
+_CAMEL_CASE = re.compile(r"[A-Za-z][a-z]++[A-Z]\w*")  # in an array, the name of a class or a brand
 _LOCALE = re.compile(r"""\stools:locale\s*=\s*["']([\w-]+)""")
 
 _ESCAPE_QUOTE_OR_SPACE = re.compile(r'\\u[0-9A-Fa-f]{4}|\\.?|"|[ \t\r\n]++', re.DOTALL)
@@ -63,6 +64,7 @@ def _read_resource(text: str, element: Element) -> Entry:
             quantity = item.attributes.get("quantity")
             child = _read_string(text, item, quantity or str(index), is_printf)
             child.plural = quantity if quantity in CATEGORIES else None
+            child.translatable = not _CAMEL_CASE.fullmatch(item.text)
             child.key_range = item.start, item.content_start
             entry.children.append(child)
         entry.is_empty = not entry.children
@@ -72,7 +74,7 @@ def _read_resource(text: str, element: Element) -> Entry:
         element.name == "string-array" and _STORED_VALUES.search(name)
     )
     # For a resource that a translation lacks, Android takes the default one.
-    has_text = any(each.value for each in (entry, *entry.children))
+    has_text = any(each.value and each.translatable for each in (entry, *entry.children))
     entry.optional = not (entry.translatable and has_text)
     return entry
 

@@ -44,32 +44,38 @@ def _read(file: SourceFile) -> str:
 def _parse(text: str) -> Catalogue:
     entries = []
     start = 0
+    has_arguments = bool(_ARGUMENT.search(text))
     try:
         for element in javaproperties.parse(text):
             if isinstance(element, javaproperties.KeyValue):
-                entries.append(_read_entry(element, start))
+                entries.append(_read_entry(element, start, has_arguments))
             start += len(element.source)
     except javaproperties.InvalidUEscapeError as error:
         raise malformed(text, start, str(error)) from error
     return Catalogue(text, flat_root(text, entries))
 
 
-def _read_entry(element: javaproperties.KeyValue, start: int) -> Entry:
+def _read_entry(element: javaproperties.KeyValue, start: int, file_has_arguments: bool) -> Entry:
     line = element.source.rstrip("\r\n")
     key = _KEY.match(line)
-    text = element.value
-    # MessageFormat, which fills in {0}, drops an apostrophe unless it is doubled. A lone one
-    # shows that the message is not meant for it, or uses it to quote.
-    doubles_apostrophes = bool(_ARGUMENT.search(text)) and "'" not in text.replace("''", "")
-    text = text.replace("''", "'") if doubles_apostrophes else text
+    apostrophe = _choose_apostrophe(element.value, file_has_arguments)
+    text = element.value.replace("''", "'") if apostrophe == "''" else element.value
     end = start + len(line)
-    value = Value(
-        text, start + key.end() if key else end, end, partial(_encode, doubles_apostrophes)
-    )
+    value = Value(text, start + key.end() if key else end, end, partial(_encode, apostrophe))
     start += len(line) - len(line.lstrip(" \t\f"))
     return Entry(element.key, start, end, value, is_empty=not text)
 
 
-def _encode(doubles_apostrophes: bool, text: str) -> str:
-    text = text.replace("'", "''") if doubles_apostrophes else text
+def _choose_apostrophe(message: str, file_has_arguments: bool) -> str:
+    """MessageFormat, which fills in {0}, drops an apostrophe unless it is doubled."""
+    if "'" in message.replace("''", ""):  # the message is not meant for it, or quotes with this
+        return "'"
+    if "''" in message or _ARGUMENT.search(message):
+        return "''"
+    # Some programs format every message, and some only those with arguments. This suits both.
+    return "’" if file_has_arguments else "'"
+
+
+def _encode(apostrophe: str, text: str) -> str:
+    text = text.replace("'", apostrophe)
     return _NEEDS_ESCAPE.sub(lambda match: javaproperties.escape(match[0]), text)

@@ -12,6 +12,7 @@ UNTOUCHED = """
     <string name="alias">@string/lines</string>
     <bool name="wide">false</bool>
     <string-array name="theme_values"><item>light</item></string-array>
+    <string-array name="screens"><item>HomeSection</item></string-array>
 """
 SOURCE = rf"""<?xml version="1.0" encoding="utf-8"?>
 <resources xmlns:xliff="urn:oasis:names:tc:xliff:document:1.2">{UNTOUCHED}

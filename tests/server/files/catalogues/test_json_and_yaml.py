@@ -17,6 +17,13 @@ def test_json_changes_only_in_its_messages():
     assert marked(source, "en.json") == expected
 
 
+def test_beside_the_messages_of_an_extension_every_key_is_a_note():
+    source = {key: {"message": "Hi", "description": "a note"} for key in "abc"}
+    source["a"]["context"] = "another note"
+    text = json.dumps(source)
+    assert marked(text, "messages.json") == text.replace("Hi", "«Hi»")
+
+
 def test_arb_gets_the_locale_and_its_plural_forms():
     source = '{"@@locale": "en", "a": "{n, plural, one{# day} other{# days}}"}'
     output = json.loads(marked(source, "en.arb", to="pt-BR"))

@@ -18,6 +18,6 @@ def test_ascii_and_latin_1_files_are_written_with_escapes():
 
 def test_apostrophes_are_doubled_for_message_format():
     backend = TextBackend(lambda text, _: f"l'eau {text}")
-    output = translated(backend, "a=It''s {0}\nb=It's\n", "a.properties")
-    assert output == "a=l''eau It''s {0}\nb=l'eau It's\n"
-    assert backend.texts == ["It's {0}", "It's"]
+    output = translated(backend, "a=It''s {0}\nb=It's\nc=No\n", "a.properties")
+    assert output == "a=l''eau It''s {0}\nb=l'eau It's\nc=l\\u2019eau No\n"
+    assert backend.texts == ["It's {0}", "It's", "No"]

@@ -15,15 +15,29 @@ _MESSAGE_KEYS = {"message", "defaultMessage"}
 # What Chrome's and FormatJS's catalogues keep beside a message, for translators and for programs.
 _NOTE_KEYS = {"description", "placeholders", "id", "meaning", "file", "start", "end"}
 # With an identifier for its value, as in "align": "left", such a key is a setting and no label.
-_SETTING_KEYS = {"align", "class", "color", "icon", "id", "layout", "slug", "type", "variant"}
+_SETTING_KEYS = {
+    "align",
+    "class",
+    "color",
+    "icon",
+    "id",
+    "layout",
+    "round_mode",
+    "slug",
+    "type",
+    "variant",
+}
 _IDENTIFIER = re.compile(r"[a-z][A-Za-z0-9_.-]*")
 _LANGUAGE_TAG = re.compile(r"[a-z]{2}(?:[-_][A-Za-z0-9]{2,4}){0,2}")
 _COUNT = re.compile(r"\{\s*count\b")
 
 
 def apply_conventions(text: str, root: Entry, encode_key: Callable[[str], str]) -> Catalogue:
+    # Where most entries are a message with its notes, any other key beside a message is a note too.
+    is_annotated = 2 * sum(map(_is_message_with_notes, root.children)) > len(root.children)
     for parent in (root, *(entry for _, entry in walk(root))):
-        _mark_notes_and_settings(parent, is_root=parent is root)
+        may_have_notes = parent is not root and (is_annotated or _is_message_with_notes(parent))
+        _mark_notes_and_settings(parent, may_have_notes)
         _mark_plural_forms(parent)
         _key_items_by_id(parent)
     sections = [each for each in root.children if not each.value and _is_language(each.key)]
@@ -40,15 +54,19 @@ def _is_language(key: str) -> bool:
     return bool(_LANGUAGE_TAG.fullmatch(key) and tag_is_valid(key) and cldr_locale(key))
 
 
-def _mark_notes_and_settings(parent: Entry, is_root: bool) -> None:
-    keys = {child.key for child in parent.children}
-    has_notes = not is_root and bool(keys & _MESSAGE_KEYS) and keys <= _MESSAGE_KEYS | _NOTE_KEYS
+def _is_message_with_notes(entry: Entry) -> bool:
+    keys = {child.key for child in entry.children}
+    return bool(keys & _MESSAGE_KEYS) and keys <= _MESSAGE_KEYS | _NOTE_KEYS
+
+
+def _mark_notes_and_settings(parent: Entry, may_have_notes: bool) -> None:
+    has_notes = may_have_notes and any(child.key in _MESSAGE_KEYS for child in parent.children)
     for child in parent.children:
         key, text = child.key, child.value.text if child.value else ""
         if key.startswith("@") or key == "$schema":
             child.translatable, child.optional = False, True
         elif (
-            (has_notes and key in _NOTE_KEYS)
+            (has_notes and key not in _MESSAGE_KEYS)
             or (key in _SETTING_KEYS and text != key and _IDENTIFIER.fullmatch(text))
             or (parent.key, key) == ("date", "order")  # Rails: year, month, day
         ):

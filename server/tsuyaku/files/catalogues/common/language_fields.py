@@ -2,16 +2,13 @@
 
 import re
 
-from langcodes import standardize_tag, tag_is_valid
-
 from tsuyaku.errors import InvalidRequestError
-from tsuyaku.text.languages import same_language
+from tsuyaku.text.languages import same_language, standard_tag
 
 
 def language_tag(language: str, separator: str = "-") -> str:
     """As catalogues write it: `deu` is de, and `pt-br` is pt-BR or pt_BR."""
-    tag = standardize_tag(language) if tag_is_valid(language) else language
-    return tag.replace("-", separator)
+    return standard_tag(language).replace("-", separator)
 
 
 def is_language(stated: str | None, language: str | None) -> bool:
