@@ -46,7 +46,15 @@ class Attempt:
     def accept(self, hypotheses: Sequence[Hypothesis]) -> None:
         self.hypotheses = hypotheses
         self.target = self.direction.decode(hypotheses[0])
-        self.is_copy = is_copy(self.source, self.target)
+        self.is_copy = self.copies_source(self.target)
+
+    def copies_source(self, target: str, *, ignore_case: bool = False) -> bool:
+        if self.direction.is_within_one_language:
+            return False
+        source = self.source
+        for required in self.masked.required:  # which are meant to be copied
+            source, target = source.replace(required.text, " "), target.replace(required.text, " ")
+        return is_copy(source.lower(), target.lower()) if ignore_case else is_copy(source, target)
 
     def keep_source(self, *warnings: TranslationWarning) -> None:
         self.hypotheses, self.warnings = (), warnings

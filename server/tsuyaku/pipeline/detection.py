@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from tsuyaku.loading.detector import open_detector
 from tsuyaku.messages import Detection
-from tsuyaku.text.languages import UNSPACED_LETTER, base_language, same_language, uses_spaces
+from tsuyaku.text.languages import UNSPACED_LETTER, base_language, uses_spaces
 
 SAMPLE_CHARACTERS = 1000
 UNDETERMINED = "und"
@@ -18,7 +18,7 @@ _WIDELY_WRITTEN = {
 WIDELY_WRITTEN_PRIOR = 10.0
 SERVED_PRIOR = 20.0  # for a language that a model has
 TRANSLATABLE_PRIOR = 100.0  # whoever asks for a translation has likely sent such a language
-TARGET_ODDS = 4.0  # how much likelier than the source language the target language must be
+CLEAR_ODDS = 4.0  # how much likelier than the expected language another must be
 
 _NO_LANGUAGE = re.compile(r"https?://\S+|\S+@\S+|<[^<>]*>|\{[^{}]*\}+|%\S+|&\w+;")
 _LETTER = re.compile(r"[^\W\d_]")
@@ -58,13 +58,17 @@ def detect(text: str, is_served: Callable[[str], bool], target: str | None = Non
     return Detection(best, weights[best] / sum(weights.values()))
 
 
-def written_in(text: str, source: str, target: str) -> str | None:
-    """`target` if the text is clearly in that language, `source` if it may be, or else None."""
-    if same_language(source, target):
-        return source
+def written_in(text: str, expected: str, other: str) -> str | None:
+    """`other` if the text is clearly in that language, `expected` if it may be, or else None."""
+    if base_language(expected) == base_language(other):
+        return expected
     likelihoods = _likelihoods(text)
-    of_source, of_target = (likelihoods.get(base_language(each), 0.0) for each in (source, target))
+    of_expected, of_other = (
+        likelihoods.get(base_language(each), 0.0) for each in (expected, other)
+    )
     best = max(likelihoods.values(), default=0.0)
-    if of_target > TARGET_ODDS * of_source and TARGET_ODDS * of_target >= best:
-        return target
-    return source if of_source >= of_target and WIDELY_WRITTEN_PRIOR * of_source >= best else None
+    if of_other > CLEAR_ODDS * of_expected and CLEAR_ODDS * of_other >= best:
+        return other
+    return (
+        expected if of_expected >= of_other and WIDELY_WRITTEN_PRIOR * of_expected >= best else None
+    )

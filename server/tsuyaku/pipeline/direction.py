@@ -12,7 +12,7 @@ from tsuyaku.engine.search.constraints import ConstraintGuide, Phrase, WordEdges
 from tsuyaku.loading.model import Model
 from tsuyaku.pipeline.checks.frames import NO_FRAME, Frame
 from tsuyaku.text.alignment import WordAlignment, token_ends
-from tsuyaku.text.languages import JOINING, uses_spaces
+from tsuyaku.text.languages import JOINING, base_language, uses_spaces
 from tsuyaku.text.protection.alphabet import Alphabet, spells
 from tsuyaku.text.protection.masking import Masked, Required
 from tsuyaku_export.checkpoint import (
@@ -62,6 +62,9 @@ class Direction:
     def __post_init__(self) -> None:
         self.model = self.tables.model
         self.alphabet = self.tables.alphabets[uses_spaces(self.source_language)]
+        self.is_within_one_language = base_language(self.source_language) == base_language(
+            self.target_language
+        )
         self.max_tokens = MAX_SOURCE_TOKENS - len(self.source_ids(()))
         self.max_target_tokens = MAX_TARGET_TOKENS - (self.pair.language_token is not None)
 

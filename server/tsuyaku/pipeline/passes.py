@@ -14,9 +14,9 @@ from tsuyaku.pipeline.checks.faithfulness import (
     LOW_CONFIDENCE,
     find_inventions,
     is_certain,
-    is_copy,
     is_doubtful,
     mean_log_probability,
+    shares_words,
 )
 from tsuyaku.pipeline.checks.frames import FRAMES, NO_FRAME, Frame
 from tsuyaku.pipeline.checks.loops import has_loop, most_repeats
@@ -53,12 +53,16 @@ class Passes:
 
     async def _second_pass(self, suspects: list[Attempt]) -> None:
         invented = await self._inventions(suspects)
-        if not invented and not any(
-            each.is_copy or each.is_broken() for each in self._each(suspects)
-        ):
+        suspects = [
+            each
+            for each in self._each(suspects)
+            if each in invented or each.is_copy or each.is_broken()
+        ]
+        if not suspects:
             return
         await self._future.leave_worker()
 
+        # Models copy, or invent, when a sentence is in the target language already.
         retries = []
         for attempt in self._each(suspects):
             if attempt in invented or attempt.is_copy:
@@ -68,11 +72,13 @@ class Passes:
                 elif attempt in invented or (language and not is_certain(attempt.hypotheses[0])):
                     retries.append(attempt)
 
+        # Other inventions and copies are searched again, in one frame after another.
         for frame in FRAMES:
             retries = await self._search_in_frame(retries, frame)
         for attempt in invented.intersection(retries):
             attempt.keep_source(TranslationWarning.WITHHELD)
 
+        # What lacks a stand-in or a term, has changed a number or has looped, gets constraints.
         broken = [each for each in self._each(suspects) if each.hypotheses and each.is_broken()]
         await self._search_under_constraints(broken)
         for attempt in await self._inventions(broken):
@@ -82,7 +88,14 @@ class Passes:
         doubtful = [each for each in attempts if is_doubtful(each.hypotheses[0])]
         translations = [(each.direction, each.hypotheses[0]) for each in doubtful]
         invented = await find_inventions(self._searches, translations)
-        return {each for each, is_invented in zip(doubtful, invented, strict=True) if is_invented}
+        found = {each for each, is_invented in zip(doubtful, invented, strict=True) if is_invented}
+        # A paraphrase in the source language is an invention too, though it depends on its source.
+        for attempt in self._each(doubtful):
+            if not attempt.is_copy and shares_words(attempt.source, attempt.target):
+                await self._future.leave_worker()
+                if _is_in_source_language(attempt.target, attempt.direction):
+                    found.add(attempt)
+        return found
 
     async def _search_in_frame(self, attempts: list[Attempt], wanted: Frame) -> list[Attempt]:
         """Accepts each faithful result, and returns the attempts that still have none."""
@@ -153,6 +166,11 @@ def _language_of(text: str, direction: Direction) -> str | None:
     return written_in(text, direction.source_language, direction.target_language)
 
 
+def _is_in_source_language(text: str, direction: Direction) -> bool:
+    source, target = direction.source_language, direction.target_language
+    return not direction.is_within_one_language and written_in(text, target, source) == source
+
+
 def _without_frame(
     direction: Direction, frame: Frame, hypotheses: Sequence[Hypothesis]
 ) -> list[Hypothesis]:
@@ -162,15 +180,16 @@ def _without_frame(
 def _is_usable(attempt: Attempt, hypothesis: Hypothesis) -> bool:
     target = attempt.direction.decode(hypothesis)
     return hypothesis.ended and not (
-        is_copy(attempt.source.lower(), target.lower())
+        attempt.copies_source(target, ignore_case=True)
         or has_loop(attempt.source, target, hypothesis)
+        or _is_in_source_language(target, attempt.direction)
     )
 
 
 def _is_sound(attempt: Attempt, alternative: Hypothesis) -> bool:
     target = attempt.direction.decode(alternative)
     return attempt.masked.is_satisfied_by(target) and not (
-        is_copy(attempt.source, target) or changed_numbers(attempt.source, target)
+        attempt.copies_source(target) or changed_numbers(attempt.source, target)
     )
 
 
@@ -206,5 +225,10 @@ def _add_final_warnings(attempt: Attempt) -> None:
     if mean_log_probability(best) < LOW_CONFIDENCE:
         attempt.warn(TranslationWarning.LOW_CONFIDENCE)
     # A model is certain when it copies a name, but not when it copies "Loading".
-    if attempt.is_copy or not target or (target == source and not is_certain(best)):
+    is_unsure_copy = target == source and not is_certain(best)
+    if (
+        attempt.is_copy
+        or not target
+        or (is_unsure_copy and attempt.copies_source(target, ignore_case=True))
+    ):
         attempt.warn(TranslationWarning.UNTRANSLATED)

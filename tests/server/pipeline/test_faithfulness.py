@@ -71,6 +71,8 @@ def test_an_invention_is_withheld_and_its_sentence_named():
         {f"X1: {SOURCE}": f"X1: {REAL}"},
         {f"X1: {SOURCE}": f"X1: {SOURCE}", f"- {SOURCE}": f"- {REAL}"},
         {f'" {SOURCE} "': f'"{REAL[:-1]}".'},
+        {SOURCE: "The wifi was a little weak.", f"X1: {SOURCE}": f"X1: {REAL}"},
+        {f"X1: {SOURCE}": "X1: It was not a fast one.", f"- {SOURCE}": f"- {REAL}"},
         {SOURCE: SOURCE, f"X1: {SOURCE}": f"X1: {REAL}"},
     ],
 )
@@ -133,6 +135,12 @@ def test_a_sentence_in_the_target_language_comes_back_unchanged(written):
 def test_what_comes_back_untranslated_says_so(text, log_probability, is_flagged):
     [result] = copying(log_probability=log_probability).translate([text])
     assert (result.text, result.warnings) == (text, (TranslationWarning.UNTRANSLATED,) * is_flagged)
+
+
+def test_copies_that_were_asked_for_are_not_flagged():
+    [terms] = copying().translate(["red dog"], glossary={"red": "roter", "dog": "hund"})
+    [variety] = copying(pairs=(("pt", "pt-BR"),)).translate(["a porta fechada"])
+    assert (terms.text, terms.warnings, variety.warnings) == ("roter hund", (), ())
 
 
 def test_text_that_the_model_cannot_read_is_flagged_unless_it_is_the_target_language():

@@ -59,6 +59,12 @@ def is_copy(source: str, target: str) -> bool:
     )
 
 
+def shares_words(source: str, target: str) -> bool:
+    """Whether a third of the target's words are the source's, as in a paraphrase."""
+    known, words = set(_WORD.findall(source)), _WORD.findall(target)
+    return 3 * sum(word in known for word in words) > len(words)
+
+
 def is_certain(hypothesis: Hypothesis) -> bool:
     return mean_log_probability(hypothesis) > CERTAIN
 

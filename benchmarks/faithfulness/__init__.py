@@ -1,0 +1,1 @@
+"""How often inventions are stopped, and what the checks cost."""
