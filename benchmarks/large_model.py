@@ -2,6 +2,7 @@
 
 import json
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -64,26 +65,25 @@ def peak_gigabytes(process: int) -> float:
     return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e9
 
 
-def main(folder: Path, layers: int = 12, texts: int = 16) -> None:
-    """FOLDER keeps the model and its cache, 6 GB, so a second run only starts and serves it."""
+def main(folder: Path, layers: int = 12, texts: int = 32) -> None:
+    """FOLDER keeps the model and its cache, 6 GB, so a second run does not export it again."""
     model, cache = folder / "nllb", {"TSUYAKU_CACHE": str(folder / "cache")}
     if not model.exists():
         write_seeded_nllb(model, layers)
     weights = (model / "model.safetensors").stat().st_size / 1e9
-    is_cached = (folder / "cache").exists()
-    for phase in ["start"] if is_cached else ["export", "start"]:
-        began = time.perf_counter()
-        with ServerProcess("--model", model, "--device", "cpu", environment=cache) as server:
-            seconds, peak = time.perf_counter() - began, peak_gigabytes(server.process.pid)
-            if phase == "export":
-                print(f"Export: {peak:.2f} GB, {peak / weights:.2f}x the weights; {seconds:.0f} s")
-                continue
-            print(f"Start from the cache, until serving: {seconds:.1f} s, {peak:.2f} GB")
-            words = np.random.default_rng(0).choice(list(LETTERS), (texts, 6, 3))
-            sentences = [" ".join(map("".join, sentence)) for sentence in words]
-            with Client(server.address) as client:
-                client.translate(sentences, source_language="en", target_language="de")
-            print(f"Serving {texts} sentences: {peak_gigabytes(server.process.pid):.2f} GB")
+    serve = partial(ServerProcess, "--model", model, "--device", "cpu", environment=cache)
+    with serve() as server:
+        peak = peak_gigabytes(server.process.pid)
+        print(f"First start: {peak:.2f} GB, {peak / weights:.2f}x the weights' {weights:.2f} GB")
+
+    began = time.perf_counter()
+    with serve() as server, Client(server.address) as client:
+        seconds, peak = time.perf_counter() - began, peak_gigabytes(server.process.pid)
+        print(f"Start from the cache, until serving: {seconds:.1f} s, {peak:.2f} GB")
+        words = np.random.default_rng(0).choice(list(LETTERS), (texts, 6, 3))
+        sentences = [" ".join(map("".join, sentence)) for sentence in words]
+        client.translate(sentences, source_language="en", target_language="de")
+        print(f"Serving {texts} sentences: {peak_gigabytes(server.process.pid):.2f} GB")
 
 
 if __name__ == "__main__":

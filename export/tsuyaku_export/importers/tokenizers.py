@@ -68,6 +68,7 @@ def check_coverage(vocabulary: Vocabulary, model_file: Path, table_file: Path) -
 
 def usual_code(code: str) -> str:
     """The code that people type: "zho" is "zh", and "cmn_Hant" is "zh-Hant"."""
+    code = code.strip()
     is_long_code = len(code) > 2 and langcodes.tag_is_valid(code)
     return langcodes.standardize_tag(code, macro=True) if is_long_code else code
 
