@@ -88,7 +88,7 @@ def _columns_not_found(names: Row, data: DataSettings) -> InvalidRequestError:
 
 
 def read_tsv_rows(lines: Iterable[str], data: DataSettings) -> Iterator[Row]:
-    """A file with a heading may be a spreadsheet's, whose quoted cells hold tabs and line breaks."""
+    """A file with a heading may be a spreadsheet's, with tabs and line breaks in quoted cells."""
     lines = iter(lines)
     head = list(islice(lines, HEADING_ROWS))
     first = next((row for row in map(_split_cells, head) if _is_wide(row)), [])

@@ -8,8 +8,10 @@ import javaproperties
 
 from tsuyaku.files.catalogues.common.entries import Entry, Value, flat_root
 from tsuyaku.files.catalogues.common.monolingual import Catalogue, Syntax, extract_monolingual
-from tsuyaku.files.extract import Extract, SourceFile
+from tsuyaku.files.extract import Extract, SourceFile, find_lines
 from tsuyaku.text.passage import malformed
+
+MAX_ENTRY_LINES = 1000  # the parser's time grows with the square of an entry's lines
 
 _SPACE = r"(?:[ \t\f]|\\(?:\r\n|\r|\n))*+"
 _KEY = re.compile(rf"{_SPACE}(?:\\\r\n|\\.|[^ \t\f\r\n=:\\])*+{_SPACE}[=:]?{_SPACE}", re.DOTALL)
@@ -42,6 +44,7 @@ def _read(file: SourceFile) -> str:
 
 
 def _parse(text: str) -> Catalogue:
+    _check_entry_lines(text)
     entries = []
     start = 0
     has_arguments = bool(_ARGUMENT.search(text))
@@ -53,6 +56,14 @@ def _parse(text: str) -> Catalogue:
     except javaproperties.InvalidUEscapeError as error:
         raise malformed(text, start, str(error)) from error
     return Catalogue(text, flat_root(text, entries))
+
+
+def _check_entry_lines(text: str) -> None:
+    continued = 0
+    for line in find_lines(text):
+        continued = continued + 1 if line[1].endswith("\\") else 0
+        if continued >= MAX_ENTRY_LINES:
+            raise malformed(text, line.start(), f"an entry has over {MAX_ENTRY_LINES:,} lines")
 
 
 def _read_entry(element: javaproperties.KeyValue, start: int, file_has_arguments: bool) -> Entry:

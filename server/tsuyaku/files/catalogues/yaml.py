@@ -18,7 +18,7 @@ _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _RESOLVER = yaml.resolver.Resolver()
 _STRING_TAG, _NULL_TAG = "tag:yaml.org,2002:str", "tag:yaml.org,2002:null"
 _ANCHOR_AND_TAG = re.compile(r"(?:[&!]\S*+\s++(?:#[^\r\n]*+\s*+)*+)*+")
-_BLOCK = re.compile(r"(?P<header>[^\r\n]*+)\s*?(?P<indent> *+)\S")
+_BLOCK = re.compile(r"(?P<header>[^\r\n]*+)\s*[\r\n](?P<indent> *+)\S")
 
 
 def extract(file: SourceFile) -> Extract:

@@ -89,6 +89,7 @@ def test_a_file_saved_on_windows_reads_the_same(sample, encoding):
         ("a.yml", "fr:\n  a: b\n", "source language is 'fr', not 'en'"),
         ("a.strings", '"a" = "b";\n"c" = "d"\n', "line 2: this is neither"),
         ("a.properties", "a=b\nc=\\u12\n", "line 2: Invalid"),
+        ("a.properties", "a=" + "b\\\n" * 5000, "over 1,000 lines"),
         ("a.xml", "<resources>\n<string></resources>", "line 2: this is not XML"),
         ("a.xlf", "<html/>", "line 1: the root is <html>"),
         ("a.xlf", "<xliff>" + "<g>" * 100_000, "nested over 100 deep"),
