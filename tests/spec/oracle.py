@@ -38,6 +38,13 @@ def sinusoids(length, size, halves=False):
     return np.stack((sines + cosines if halves else alternating)[:size], axis=1)
 
 
+def fairseq_sinusoids(length, size):
+    """Sines, then cosines, from position 2, with frequencies from 1 to exactly 1 / 10000."""
+    half = size // 2
+    angles = [[p / 10000 ** (i / (half - 1)) for i in range(half)] for p in range(2, length + 2)]
+    return np.concatenate([np.sin(angles), np.cos(angles)], axis=1)
+
+
 def rotation(offset, size):
     """R_k, which moves an encoding on by k positions."""
     matrix = np.zeros((size, size))
@@ -65,6 +72,7 @@ class Oracle:
         self.architecture = checkpoint.config.architecture
         self.banned = list(checkpoint.config.tokens.banned)
         self.weights = {name: w.astype(np.float64) for name, w in checkpoint.weights.items()}
+        self.latest_attention = {}  # each sublayer's weights, for each head
 
     def linear(self, x, name, outputs=slice(None)):
         bias = self.weights[f"{name}.bias"][outputs] if self.architecture.biases else 0
@@ -80,13 +88,14 @@ class Oracle:
         """Concat(head_1, ..., head_h) W_O, each head with projections of its own."""
         memory = x if memory is None else memory
         size = len(self.weights[f"{name}.query.weight"]) // self.architecture.heads
-        heads = []
+        heads, self.latest_attention[name] = [], []
         for head in range(self.architecture.heads):
             own = slice(head * size, (head + 1) * size)
             queries = self.linear(x, f"{name}.query", own)
             keys = self.linear(memory, f"{name}.key", own)
             scores = queries @ keys.T / (math.sqrt(size) if self.architecture.scale_scores else 1)
             weights = softmax(scores if biases is None else scores + biases[head])
+            self.latest_attention[name].append(weights)
             heads.append(weights @ self.linear(memory, f"{name}.value", own))
         return self.linear(np.concatenate(heads, axis=1), f"{name}.output")
 
@@ -119,7 +128,9 @@ class Oracle:
     def stack(self, stack, embeddings, depth, memory=None):
         architecture, (length, size) = self.architecture, embeddings.shape
         x = embeddings * (math.sqrt(size) if architecture.scale_embeddings else 1)
-        if architecture.positions.startswith("sinusoidal"):
+        if architecture.positions == "sinusoidal_fairseq":
+            x = x + fairseq_sinusoids(length, size)
+        elif architecture.positions.startswith("sinusoidal"):
             x = x + sinusoids(length, size, halves=architecture.positions.endswith("halves"))
         biases = self.biases(stack, length)
         for layer in (f"{stack}.layers.{index}" for index in range(depth)):
@@ -144,3 +155,10 @@ class Oracle:
         logits = x @ self.weights.get("output.weight", table).T + self.weights.get("logits_bias", 0)
         logits[:, self.banned] = -np.inf
         return log_softmax(logits)
+
+    def alignment(self, source, target):
+        """[T, S]: the heads' mean cross-attention in the last layer but one, of three or more."""
+        self.decode(source, target)
+        depth = self.architecture.decoder_layers
+        layer = [0, 1, 1, 2][depth - 1]
+        return np.mean(self.latest_attention[f"decoder.layers.{layer}.cross_attention"], axis=0)

@@ -16,7 +16,7 @@ costly = settings(max_examples=settings().max_examples * 2 // 5)
 seeds = st.integers(0, 2**16)
 tokens = st.integers(END + 1, VOCABULARY_SIZE - 1)
 stacks = st.sampled_from(["encoder", "decoder"])
-WITH_POSITIONS = ["sinusoidal", "sinusoidal_halves", "relative"]
+WITH_POSITIONS = ["sinusoidal", "sinusoidal_halves", "sinusoidal_fairseq", "relative"]
 
 
 def sentences(shortest=1, longest=20):
@@ -43,8 +43,8 @@ def architectures(draw, **fixed):
         "model_size": st.integers(8, 24),
         "feed_forward_size": st.integers(1, 32),
         "heads": st.sampled_from([2, 3, 4, 1]),
-        "encoder_layers": st.integers(1, 2),
-        "decoder_layers": st.integers(1, 2),
+        "encoder_layers": st.integers(1, 4),
+        "decoder_layers": st.integers(1, 4),
         "norm": st.sampled_from(["layer", "rms"]),
         "norm_epsilon": st.sampled_from([1e-5, 1e-6, 0.1]),
         "activation": st.sampled_from(["relu", "gelu", "gelu_tanh", "swish"]),
@@ -59,6 +59,8 @@ def architectures(draw, **fixed):
         name: draw(choice) if isinstance(choice, st.SearchStrategy) else choice
         for name, choice in (choices | fixed).items()
     }
+    if fields["positions"] == "sinusoidal_fairseq":
+        fields["model_size"] += fields["model_size"] % 2
     if fields["model_size"] % fields["heads"]:
         fields["attention_size"] = fields["heads"] * draw(st.integers(1, 8))
     return Architecture(**fields)

@@ -19,6 +19,10 @@ def test_the_page_gives_each_property_with_the_tests_that_bear_its_number():
     assert {fault.breaks for fault in read_faults()} <= set(sections[::2])
 
 
+def test_the_page_counts_the_faults():
+    assert f"There are {len(read_faults())}," in PAGE
+
+
 def test_a_fault_that_no_longer_applies_is_an_error():
     with pytest.raises(LookupError, match="0 times"):
         read_faults()[0]._replace(old="no such line").planted()

@@ -34,9 +34,11 @@ from tsuyaku.engine.runner import Beams, Lane
 from tsuyaku_export.checkpoint import MAX_SOURCE_TOKENS
 
 
-def family(name, vocabulary_size=VOCABULARY_SIZE):
+def family(name, vocabulary_size=VOCABULARY_SIZE, **overrides):
     sizes = dict.fromkeys(["source_vocabulary_size", "target_vocabulary_size"], vocabulary_size)
-    return RandomModel(tiny_checkpoint(**FAMILIES[name], **sizes).config.architecture, seed=0)
+    return RandomModel(
+        tiny_checkpoint(**FAMILIES[name], **sizes, **overrides).config.architecture, seed=0
+    )
 
 
 LONGEST = np.random.default_rng(0).integers(VOCABULARY_SIZE, size=MAX_SOURCE_TOKENS).tolist()
@@ -152,9 +154,19 @@ def test_x2_cached_steps_equal_full_prefixes_under_any_history(implementation, m
     assert_close(np.take_along_axis(expected, np.array(found["tokens"]), 1), best, WHOLE_MODEL)
     of_wanted = np.take_along_axis(expected, np.array(wanted), 1)
     assert_close(found["wanted_log_probabilities"], of_wanted, WHOLE_MODEL)
-    for source, attention in zip(sources, found["attention"], strict=True):
-        assert abs(attention.sum() - 1) < WHOLE_MODEL
-        assert not attention[len(source) :].any()
+
+
+@on(Packed, Fixed)
+@costly
+@given(model=models(), history=histories)
+@example(model=family("paper", decoder_layers=3), history=BUSY[:4])
+@example(model=family("t5", decoder_layers=4), history=BUSY[:4])
+def test_x5_the_attention_output_equals_the_oracles(implementation, model, history):
+    oracle, runner = Oracle(model.checkpoint), implementation(model.checkpoint).runner(LANE)
+    for source, prefix, _, results in play(runner, history[:6], VOCABULARY_SIZE):
+        attention, padding = np.split(results["attention"], [len(source)])
+        assert_close(attention, oracle.alignment(source, prefix)[-1], WHOLE_MODEL)
+        assert not padding.any()
 
 
 @in_fp32_and_int8

@@ -1,7 +1,8 @@
 """The beam search, over the real graphs and over a language of pure chance."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from tsuyaku.engine.jobs import ForcedTarget, Job, SearchOptions
 from tsuyaku.engine.requests import Request
 from tsuyaku.engine.runner import Candidates, Lane
 from tsuyaku.engine.search.beam_search import BeamSearch
+from tsuyaku.engine.search.constraints import ConstraintGuide, Phrase, WordEdges
 from tsuyaku_export.checkpoint import MAX_BEAM_SIZE, MAX_CANDIDATES, SpecialTokens
 
 TOKENS = SpecialTokens(source_end=END, target_start=START, target_end=END, banned=(PAD, START))
@@ -67,7 +69,7 @@ class ChanceRunner:
             rows[index, live] = [self.language.after(source, prefix) for prefix in prefixes]
         tokens = np.argsort(-rows)[:, :, : beams.candidate_count]
         pick = partial(np.take_along_axis, rows, axis=2)
-        return Candidates(tokens, pick(tokens), pick(beams.wanted_tokens), rows)
+        return Candidates(tokens, pick(tokens), pick(beams.wanted_tokens), np.exp(rows))
 
 
 def set_up(data, implementation, size=VOCABULARY_SIZE, beam_size=6):
@@ -182,6 +184,55 @@ def test_s3_scores_are_those_of_teacher_forcing(implementation, data):
         forced = Job(job.source, SearchOptions(1), ForcedTarget(tokens), len(tokens))
         [([scored], _)] = search(runner, [forced], form)
         assert scored.log_probability == pytest.approx(expected, abs=tolerance)
+
+
+@searchers
+def test_s6_a_language_token_is_fed_but_neither_returned_nor_scored(implementation, data):
+    runner, reference = set_up(data, implementation)
+    language_token = data.draw(st.sampled_from([PAD, 5]))  # a real one is banned, as PAD is
+    options = replace(data.draw(jobs()).options, attention=True)
+    job = Job(data.draw(sources), options, None, data.draw(st.integers(1, 8)), language_token)
+    [(hypotheses, steps), _] = search(runner, [job, data.draw(jobs())])
+    assert hypotheses and steps <= job.max_length + 1
+    for hypothesis in hypotheses:
+        tokens = written(hypothesis)
+        rows = reference.decode(job.source, [START, language_token, *tokens[:-1]])[1:]
+        expected = pytest.approx(rows[range(len(tokens)), tokens].sum(), abs=8 * WHOLE_MODEL)
+        assert hypothesis.log_probability == expected
+        assert hypothesis.ended or len(tokens) == job.max_length
+        assert len(hypothesis.attention) == len(hypothesis.tokens) > 0
+
+
+@st.composite
+def phrase_lists(draw):
+    """No two phrases share a token, so that each can be counted apart."""
+    tokens = iter(draw(st.permutations(range(END + 1, VOCABULARY_SIZE))))
+    phrases = []
+    for index in range(draw(st.integers(1, 3))):
+        spelling = tuple(islice(tokens, draw(st.integers(1, 2))))
+        after = draw(st.sampled_from([None, index - 1])) if index else None
+        source = draw(st.sampled_from([range(0), range(4)]))
+        once = after is not None or draw(st.booleans())
+        phrases.append(Phrase(spelling, source, once=once, after=after))
+    return phrases
+
+
+@given(data=st.data(), phrases=phrase_lists(), spare_steps=st.integers(1, 12))
+@settings(max_examples=4 * settings().max_examples)
+def test_s7_every_hypothesis_keeps_to_its_constraints(data, phrases, spare_steps):
+    runner, _ = set_up(data, Chance)
+    guide = ConstraintGuide(phrases, END, WordEdges(frozenset(), frozenset()))
+    length = sum(len(phrase.tokens) for phrase in phrases) + spare_steps
+    [(hypotheses, _)] = search(runner, [replace(data.draw(jobs()), guide=guide, max_length=length)])
+    assert hypotheses
+    for tokens in map(written, hypotheses):
+        places = [
+            [i for i in range(len(tokens)) if tuple(tokens[i : i + len(p.tokens)]) == p.tokens]
+            for p in phrases
+        ]
+        for phrase, found in zip(phrases, places, strict=True):
+            assert len(found) == 1 if phrase.once else found
+            assert phrase.after is None or places[phrase.after][0] < found[0]
 
 
 def beam_search_to_the_limit(language, job):

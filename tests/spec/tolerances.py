@@ -1,4 +1,4 @@
-"""How close is equal. docs/spec.md sets these beside the largest errors that were measured."""
+"""How close is equal. docs/spec.md gives the reasons."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ UNIT = 2.0**-24
 # One sublayer: a few sums of up to 64 terms, on values of about 1 to 4.
 ONE_LAYER = 256 * UNIT
 
-# A whole model chains up to ten sublayers, and each passes on what it inherits about unchanged.
+# A whole model chains up to twenty sublayers, whose independent errors add in squares.
 WHOLE_MODEL = 10 * ONE_LAYER
 
 

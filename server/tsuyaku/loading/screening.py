@@ -22,7 +22,7 @@ from tsuyaku_export.graphs.output_layer import OutputLayer
 from tsuyaku_export.target import Target
 from tsuyaku_export.vocabulary import Vocabulary
 
-MIN_VOCABULARY = 4096  # a smaller output layer is cheap as it is
+MIN_OUTPUT_WEIGHTS = 2**22  # a smaller layer costs no more than choosing its finalists
 MAX_TARGET_LANGUAGES = 4  # they share one head
 
 FITTING_SENTENCES, CHECKING_SENTENCES = 768, 256
@@ -51,12 +51,12 @@ class ScreenCheck(NamedTuple):
 
 def calibrate_screen(checkpoint: Checkpoint, target: Target, graphs: Graphs) -> Screen | None:
     """None where the screen would not pay, or fails its check."""
-    config = checkpoint.config
+    config, architecture = checkpoint.config, checkpoint.config.architecture
     languages = {pair.target for pair in config.language_pairs}
     if (
         target.precision != "int8"
         or not 1 <= len(languages) <= MAX_TARGET_LANGUAGES
-        or config.architecture.target_vocabulary_size < MIN_VOCABULARY
+        or architecture.target_vocabulary_size * architecture.model_size < MIN_OUTPUT_WEIGHTS
     ):
         return None
     sessions = CpuSessions.open(graphs)

@@ -17,9 +17,19 @@ ENDINGS = ["は傘を買った。", "は空港で待っている。", "は砂糖
 TEXTS = [subject + ending for subject in SUBJECTS for ending in ENDINGS]
 
 
+def publish_with_screen(checkpoint, folder):
+    """Tries a screen, though this model's output layer is too small to gain from one."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("tsuyaku.loading.screening.MIN_OUTPUT_WEIGHTS", 0)
+        publish_bundle(checkpoint, choose_target("cpu", "int8"), folder)
+    return folder
+
+
 @pytest.fixture(scope="module")
-def screened():
-    with open_model(device="cpu", threads=1) as model:
+def screened(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("screened") / "bundle"
+    publish_with_screen(load_checkpoint(BUILT_IN_MODEL), folder)
+    with open_model(folder, device="cpu", threads=1) as model:
         yield model
 
 
@@ -76,7 +86,7 @@ def test_a_screen_that_fails_its_check_is_left_out(tmp_path):
         config=checkpoint.config.model_copy(update={"architecture": architecture}),
         weights={**checkpoint.weights, "output.weight": output},
     )
-    publish_bundle(untrained, choose_target("cpu", "int8"), tmp_path / "bundle")
+    publish_with_screen(untrained, tmp_path / "bundle")
     assert [path.stem for path in sorted(tmp_path.glob("bundle/*.onnx"))] == [
         "decoder",
         "encoder",

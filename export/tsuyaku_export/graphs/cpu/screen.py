@@ -18,6 +18,7 @@ from tsuyaku_export.graphs.cpu.output import top_tokens
 from tsuyaku_export.graphs.output_layer import OutputLayer
 from tsuyaku_export.target import Target
 
+FINALISTS = 32
 GROUP_SIZE = 16  # tail tokens that compete for one finalist
 FEATURE_RANGE = 10.0  # standard deviations that int8 spans; real text reaches about 8
 
@@ -32,7 +33,6 @@ class Screen:
     projection: NDArray[np.float32]  # [rank, D], onto features of unit variance
     factors: NDArray[np.float32]  # [tail, rank]
     mean_logits: NDArray[np.float32]  # [tail]
-    finalist_count: int
     # The typical log of the probability that the head and the finalists hold between them.
     log_coverage: float = 0.0
 
@@ -46,12 +46,12 @@ def build_screen(checkpoint: Checkpoint, target: Target, screen: Screen) -> onnx
 
     estimates = _estimate_tail(arithmetic, states, screen)
     groups = len(screen.tail_tokens) // GROUP_SIZE
-    finalists = _best_of_best_groups(graph, estimates, groups, screen.finalist_count)
+    finalists = _best_of_best_groups(graph, estimates, groups)
     rows = arithmetic.look_up_dot(layer.weight(screen.tail_tokens), finalists, states, "tail")
     tail_logits = graph.Add(rows, graph.Gather(layer.bias[screen.tail_tokens], finalists))
 
     log_probabilities = graph.LogSoftmax(graph.Concat(head_logits, tail_logits, axis=1), axis=-1)
-    best, places = top_tokens(graph, log_probabilities, len(head) + screen.finalist_count)
+    best, places = top_tokens(graph, log_probabilities, len(head) + FINALISTS)
     # A place past the head is that of a finalist.
     finalist = graph.GatherElements(finalists, graph.Max(graph.Sub(places, len(head)), 0), axis=1)
     places = graph.Where(graph.Less(places, len(head)), places, graph.Add(finalist, len(head)))
@@ -77,14 +77,14 @@ def _estimate_tail(arithmetic: Int8Arithmetic, states: Value, screen: Screen) ->
     )
 
 
-def _best_of_best_groups(graph: Graph, values: Value, groups: int, count: int) -> Value:
-    """[R, count] places. Group g holds the places g, g + groups, g + 2 · groups and so on.
+def _best_of_best_groups(graph: Graph, values: Value, groups: int) -> Value:
+    """[R, FINALISTS] places. Group g holds the places g, g + groups, g + 2 · groups and so on.
 
     With such strides, the groups' maxima are taken over whole vector registers at a time.
     """
     maxima = graph.ReduceMax(graph.Reshape(values, [0, GROUP_SIZE, groups]), [1], keepdims=0)
-    _, best_groups = graph.node("TopK", [maxima, [count]], 2, sorted=0)
+    _, best_groups = graph.node("TopK", [maxima, [FINALISTS]], 2, sorted=0)
     members = graph.Add(graph.Unsqueeze(best_groups, [2]), groups * np.arange(GROUP_SIZE))
     member_values = graph.GatherElements(values, graph.Flatten(members, axis=1), axis=1)
-    by_group = graph.Reshape(member_values, [0, count, GROUP_SIZE])
+    by_group = graph.Reshape(member_values, [0, FINALISTS, GROUP_SIZE])
     return graph.Add(best_groups, graph.Mul(graph.ArgMax(by_group, axis=2, keepdims=0), groups))

@@ -3,13 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from tsuyaku_export.graphs.cpu.screen import GROUP_SIZE, Screen
+from tsuyaku_export.graphs.cpu.screen import FINALISTS, GROUP_SIZE, Screen
 from tsuyaku_export.graphs.output_layer import VOCABULARY_BLOCK, OutputLayer
 
 # The head's share of the vocabulary, and the rank's share of the model size.
 SHARE = 3 / 16
 MAX_HEAD_TOKENS = 8192
-TOKENS_PER_FINALIST, MIN_FINALISTS, MAX_FINALISTS = 1000, 20, 32
 SHRINKAGE = 1e-3  # of the covariance towards the identity, since the sample is small
 SOFTMAX_STATES = 2048  # how many of the states the tokens' mean probabilities come from
 CHUNK_STATES = 128
@@ -23,9 +22,8 @@ def fit_screen(layer: OutputLayer, states: NDArray[np.float32]) -> Screen:
     probabilities = _mean_probabilities(states[::stride], weight, bias)
 
     # The head and the finalists fill whole blocks, and the tail whole groups.
-    finalists = min(max(len(tokens) // TOKENS_PER_FINALIST, MIN_FINALISTS), MAX_FINALISTS)
     blocks = round(min(SHARE * len(tokens), MAX_HEAD_TOKENS) / VOCABULARY_BLOCK)
-    head, tail = np.split(np.argsort(-probabilities), [blocks * VOCABULARY_BLOCK - finalists])
+    head, tail = np.split(np.argsort(-probabilities), [blocks * VOCABULARY_BLOCK - FINALISTS])
     padding = -len(tail) % GROUP_SIZE
     tail = np.pad(tail, (0, padding), "edge")
 
@@ -49,7 +47,6 @@ def fit_screen(layer: OutputLayer, states: NDArray[np.float32]) -> Screen:
         projection=np.linalg.solve(colouring.T, directions).T,
         factors=tail_weight @ (colouring @ directions),
         mean_logits=mean_logits,
-        finalist_count=finalists,
     )
 
 
