@@ -4,6 +4,7 @@ import json
 import shutil
 from typing import NamedTuple
 
+import ctranslate2
 import pytest
 import transformers
 
@@ -110,6 +111,17 @@ def test_exported_again_it_translates_as_before(trained, tmp_path):
     )
     assert_ids_match(trained.folder, tokenizer)
     assert_ids_match(tmp_path, trained.tokenizer)
+
+    converted = ctranslate2.converters.TransformersConverter(str(tmp_path)).convert(
+        tmp_path / "ct2"
+    )
+    inputs, forced = tokenize(tokenizer, "de", "ru", [ROWS[0]["de"]])
+    prefix = tokenizer.convert_ids_to_tokens([] if forced is None else [forced])
+    [result] = ctranslate2.Translator(str(converted), intra_threads=1).translate_batch(
+        [tokenizer.convert_ids_to_tokens(inputs.input_ids[0])], [prefix], beam_size=1
+    )
+    text = tokenizer.convert_tokens_to_string(result.hypotheses[0][len(prefix) :])
+    assert text.strip() == trained.translations["de", "ru"][0]
 
 
 @pytest.fixture

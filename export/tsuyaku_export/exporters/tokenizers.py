@@ -69,8 +69,16 @@ def for_m2m_100(checkpoint: Checkpoint) -> Files:
         return _for_nllb(vocabulary, [vocabulary.pieces[index] for index in ids])
     codes = [vocabulary.pieces[index].strip("_") for index in ids]
     [listing] = [name for name, listed in M2M_LANGUAGES.items() if listed.split() == codes]
+    settings = {
+        "tokenizer_class": "M2M100Tokenizer",
+        "language_codes": listing,
+        "num_madeup_words": checkpoint.config.architecture.source_vocabulary_size - len(vocabulary),
+        "added_tokens_decoder": {
+            index: {"content": vocabulary.pieces[index], "special": True} for index in ids
+        },
+    }
     return {
-        "tokenizer_config.json": {"tokenizer_class": "M2M100Tokenizer", "language_codes": listing},
+        "tokenizer_config.json": settings,
         SENTENCEPIECE_FILE: vocabulary.sentencepiece_model,
         "vocab.json": {piece: index for index, piece in enumerate(vocabulary.pieces[: ids[0]])},
     }
