@@ -1,15 +1,20 @@
 """Which requests the server takes: none too large, and no more than it can hold."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 from grpc import StatusCode
 
+from tsuyaku.errors import NotFoundError
 from tsuyaku.messages import TranslationOptions
+from tsuyaku.pipeline.requests.arguments import TEXT_OVERHEAD
 from tsuyaku.service.settings import Limits
 from tsuyaku.service.statuses import CallError
+from tsuyaku.service.uploads import UploadBudget
+from tsuyaku.text.glossary import MAX_GROWTH, MAX_TERM_LENGTH
 
-TEXT_OVERHEAD = 32  # what a text costs to queue besides its own characters, in characters
+MAX_NAME_CHARACTERS = 1000  # of a language or a model, which the router keeps in its cache
 
 
 class Admission:
@@ -20,6 +25,15 @@ class Admission:
         self.requests = 0
         self.characters = 0
         self.streams = 0
+        # Fields, strings and separators that a parser may meet in a request within the limits.
+        self.max_values = 4 * (limits.max_texts + limits.max_glossary_terms) + 10_000
+
+        def budget(messages: int) -> UploadBudget:
+            return UploadBudget(messages * limits.max_message_bytes, limits.max_transfer_seconds)
+
+        self.http_uploads = budget(8)
+        self.anonymous_uploads = budget(2)  # HTTP bodies that may hold the key
+        self.grpc_uploads = budget(32)  # more, since each slow one counts as the largest allowed
 
     def check(self, limit: str, found: int, what: str) -> None:
         allowed = getattr(self._limits, limit)
@@ -27,18 +41,40 @@ class Admission:
             message = f"{what}: {found:,}, but this server allows at most {allowed:,} ({limit})"
             raise CallError(StatusCode.INVALID_ARGUMENT, message, (limit, allowed))
 
+    def check_values(self, found: int) -> None:
+        """For a parser, before it builds them."""
+        if found > self.max_values:
+            allowed = self._limits.max_texts
+            message = (
+                f"the request has too many values: this server allows {allowed:,} texts "
+                f"(max_texts) and {self._limits.max_glossary_terms:,} glossary terms"
+            )
+            raise CallError(StatusCode.INVALID_ARGUMENT, message, ("max_texts", allowed))
+
     def measure(self, options: TranslationOptions, *lists: Sequence[str]) -> int:
         """The room that a request needs, in characters. Refuses one that is past a limit."""
         self.check("max_texts", max(map(len, lists)), "texts")
         self.check("max_beam_size", options.beam_size or 0, "beam_size")
         self.check("max_alternatives", options.alternatives, "alternatives")
         self.check("max_glossary_terms", len(options.glossary), "glossary terms")
-        texts = [*options.glossary, *options.glossary.values()]
-        for each in lists:
-            texts += each
-        characters = sum(map(len, texts))
+        for name in (options.source_language, options.target_language, options.model):
+            if name and len(name) > MAX_NAME_CHARACTERS:
+                raise NotFoundError(f"no language or model has a name of {len(name):,} characters")
+        texts = sum(map(len, lists))
+        characters = translated = sum(sum(map(len, each)) for each in lists)
+        if options.glossary:
+            terms = [(len(source), len(target)) for source, target in options.glossary.items()]
+            # At worst the texts are nothing but the term that grows most, as far as is allowed.
+            added = characters * max(target // max(source, 1) for source, target in terms)
+            translated += min(added, MAX_GROWTH * characters + 2 * MAX_TERM_LENGTH * texts)
+            characters += sum(map(sum, terms))
         self.check("max_characters", characters, "characters")
-        return characters + TEXT_OVERHEAD * len(texts)
+        response = translated * (1 + options.alternatives)
+        self.check("max_response_characters", response, "characters that the response could have")
+
+        request = characters + TEXT_OVERHEAD * (texts + 2 * len(options.glossary))
+        # A third at most, or the largest response would need an empty queue and then fill it.
+        return max(request, min(response, self._limits.max_queued_characters // 3))
 
     @property
     def is_full(self) -> bool:
@@ -51,8 +87,8 @@ class Admission:
             and 2 * (self.characters + size) <= self._limits.max_queued_characters
         )
 
-    @contextmanager
-    def request(self, size: int) -> Iterator[None]:
+    def admit(self, size: int) -> Callable[[], None]:
+        """Takes room in the queue, and returns the function that gives it back."""
         if self.is_full:
             raise self.busy("max_queued_requests")
         # No request takes over half of the room left, so large ones cannot shut small ones out.
@@ -60,11 +96,11 @@ class Admission:
             raise self.busy("max_queued_characters")
         self.requests += 1
         self.characters += size
-        try:
-            yield
-        finally:
-            self.requests -= 1
-            self.characters -= size
+        return partial(self._release, size)
+
+    def _release(self, size: int) -> None:
+        self.requests -= 1
+        self.characters -= size
 
     @contextmanager
     def stream(self) -> Iterator[None]:

@@ -6,7 +6,7 @@ import logging
 import random
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -36,6 +36,18 @@ class Call:
         given = headers.get(REQUEST_ID_HEADER, "")
         self.id = given if _REQUEST_ID.fullmatch(given) else f"{random.getrandbits(64):016x}"
         self.facts: dict[str, Any] = {}  # for the log and the trace: no text and no key
+        self.release: Callable[[], None] | None = None  # gives back its room in the queue
+
+    @property
+    def header_key(self) -> str:
+        scheme, _, token = self.headers.get("authorization", "").partition(" ")
+        return (token if scheme.lower() == "bearer" else self.headers.get("x-api-key", "")).strip()
+
+    def end(self, *_: object) -> None:
+        """For when its response has been sent, or never will be. It may be called again."""
+        release, self.release = self.release, None
+        if release:
+            release()
 
 
 class Bookkeeper:
@@ -49,8 +61,7 @@ class Bookkeeper:
         """Takes the key from the headers, unless the request had a field for it."""
         if not self._keys:
             return
-        scheme, _, token = call.headers.get("authorization", "").partition(" ")
-        key = key or (token if scheme.lower() == "bearer" else call.headers.get("x-api-key", ""))
+        key = key or call.header_key
         given = key.strip().encode(errors="replace")
         if not any(hmac.compare_digest(given, known) for known in self._keys):
             problem = "the API key is wrong" if key else "this server needs an API key"
@@ -77,9 +88,7 @@ class Bookkeeper:
             raise failure from None
         finally:
             seconds = time.perf_counter() - started
-            self._metrics.requests.labels(call.method, code.name).inc()
-            if code is StatusCode.OK:
-                self._metrics.latency.labels(call.method).observe(seconds)
+            self._metrics.count_request(call.method, code.name, seconds)
             fields = {"id": call.id, "method": call.method, "status": code.name, **call.facts}
             if self._tracing and span:
                 fields["trace_id"] = self._tracing.end(span, fields)
@@ -88,7 +97,7 @@ class Bookkeeper:
 
     def count_shed(self, method: str) -> None:
         """Records a call that a full server turned away unread. The log gets one line a second."""
-        self._metrics.requests.labels(method, "RESOURCE_EXHAUSTED").inc()
+        self._metrics.count_request(method, "RESOURCE_EXHAUSTED")
         if not self._shed:
             asyncio.get_running_loop().call_later(1, self._log_shed)
         self._shed += 1

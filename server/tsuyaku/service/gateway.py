@@ -1,42 +1,43 @@
-"""The way from either protocol to a translator: limits, admission, routing and cancellation."""
+"""The way from either protocol to the models: limits, admission and accounting."""
 
 import asyncio
+import pickle
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from typing import TypeVar
 
-from tsuyaku.messages import ModelInfo, TargetScore, Translation, TranslationOptions
+from tsuyaku.files.translation import FileWarning
+from tsuyaku.messages import Detection, TargetScore, Translation, TranslationOptions
 from tsuyaku.service.admission import Admission
 from tsuyaku.service.calls import Bookkeeper, Call
+from tsuyaku.service.cancellation import BackgroundThread
+from tsuyaku.service.models.local import Inventory
+from tsuyaku.service.models.served import ServedModels
+from tsuyaku.service.models.work import DetectionWork, ScoringWork, TranslationWork, Work
 from tsuyaku.service.observability.metrics import Metrics
-from tsuyaku.service.served_models import Catalogue
+from tsuyaku.service.processes.documents import DocumentReaders, DocumentRequest
 from tsuyaku.service.settings import ServerSettings
 from tsuyaku.service.statuses import CallError
-from tsuyaku.translator import Translator
 
-Result = TypeVar("Result")
-Response = TypeVar("Response")
-
-# A request up to this size takes less time to prepare than to hand to another thread and back.
-INLINE_SIZE = 2000
+_NO_OPTIONS = TranslationOptions()
 
 
 class Gateway:
-    def __init__(self, settings: ServerSettings, catalogue: Catalogue) -> None:
+    """A call that it admits keeps its room in the queue until the protocol ends the call."""
+
+    def __init__(self, settings: ServerSettings, models: ServedModels) -> None:
         self.settings = settings
-        self.catalogue = catalogue
+        self.models = models
         self.admission = Admission(settings)
-        self.metrics = Metrics(catalogue, self.admission)
+        self.metrics = Metrics(models, self.admission)
         self.bookkeeper = Bookkeeper(settings, self.metrics)
+        self.codec = BackgroundThread("codec")  # parses large requests, and encodes documents
         self.draining = asyncio.Event()
+        self._documents = DocumentReaders(settings)
         self._full = self.admission.busy("max_queued_requests")
-        self._threads = ThreadPoolExecutor(4, thread_name_prefix="prepare")
 
     @property
     def serving(self) -> bool:
-        ready = self.catalogue.loaded.is_set() and self.catalogue.healthy
-        return ready and not self.draining.is_set()
+        return self.models.ready and not self.draining.is_set()
 
     def shed(self, method: str) -> CallError | None:
         """The refusal to send at once, if the queue is full.
@@ -53,18 +54,12 @@ class Gateway:
         call: Call,
         texts: Sequence[str],
         options: TranslationOptions,
-        model: str | None,
-        encode: Callable[[list[Translation], str], Response],
-    ) -> Response:
-        """`encode` makes the protocol's response from the translations and the model's name."""
-
-        def submit(translator: Translator) -> Future[list[Translation]]:
-            ordered = options
-            if options.glossary:  # a protobuf map's order is random
-                ordered = replace(options, glossary=dict(sorted(options.glossary.items())))
-            return translator.submit(list(texts), ordered, caller=call.stream)
-
-        return await self._run(call, [texts], options, model, submit, encode)
+        encode: Callable[[list[Translation]], bytes],
+    ) -> bytes:
+        size = self.admission.measure(options, texts)
+        caller = id(call.stream) if call.stream else None
+        work = TranslationWork(list(texts), _with_plain_glossary(options), encode, caller)
+        return await self._run(call, work, size, len(texts))
 
     async def score(
         self,
@@ -72,63 +67,68 @@ class Gateway:
         sources: Sequence[str],
         targets: Sequence[str],
         options: TranslationOptions,
-        model: str | None,
-        encode: Callable[[list[TargetScore], str], Response],
-    ) -> Response:
-        def submit(translator: Translator) -> Future[list[TargetScore]]:
-            return translator.submit_scores(
-                list(sources),
-                list(targets),
-                source_language=options.source_language,
-                target_language=options.target_language,
-                length_penalty=options.length_penalty,
-            )
+        encode: Callable[[list[TargetScore], str], bytes],
+    ) -> bytes:
+        size = self.admission.measure(options, sources, targets)
+        work = ScoringWork(list(sources), list(targets), options, encode)
+        return await self._run(call, work, size, len(sources))
 
-        return await self._run(call, [sources, targets], options, model, submit, encode)
+    async def detect(
+        self, call: Call, texts: Sequence[str], encode: Callable[[list[Detection]], bytes]
+    ) -> bytes:
+        size = self.admission.measure(_NO_OPTIONS, texts)
+        return await self._run(call, DetectionWork(list(texts), encode), size, len(texts))
 
-    async def list_models(self) -> list[ModelInfo]:
-        with self.admission.request(0):
-            await self.catalogue.loaded.wait()
-        return [translator.info for translator in self.catalogue.translators]
+    async def translate_document(
+        self, call: Call, document: DocumentRequest, options: TranslationOptions
+    ) -> tuple[bytes, list[FileWarning]]:
+        # How much text it holds is known only once it is read, so its bytes stand in for that.
+        file_bytes = len(document.data) + len(document.existing or b"")
+        size = self.admission.measure(
+            options, [document.name, *document.columns, *document.exclude]
+        )
+        await self.admit(call, min(size + file_bytes, self.settings.max_characters))
+        call.facts["bytes"] = file_bytes
 
-    async def _run(
-        self,
-        call: Call,
-        lists: list[Sequence[str]],
-        options: TranslationOptions,
-        model: str | None,
-        submit: Callable[[Translator], Future[Result]],
-        encode: Callable[[Result, str], Response],
-    ) -> Response:
-        size = self.admission.measure(options, *lists)
-        with self.admission.request(size):
-            await self.catalogue.loaded.wait()
-            translator, (source, target) = self.catalogue.route(
-                model, options.source_language, options.target_language
-            )
-            name = translator.info.name
-            call.facts.update(
-                model=name, source=source, target=target, texts=len(lists[0]), size=size
-            )
-            with self.catalogue.using(translator):
-                # Cancelling the task cancels the wrapped future, which frees the engine's slots.
-                if size <= INLINE_SIZE:
-                    return encode(await asyncio.wrap_future(submit(translator)), name)
-                preparation = self._threads.submit(submit, translator)
-                try:
-                    result = await asyncio.wrap_future(await asyncio.wrap_future(preparation))
-                except asyncio.CancelledError:
-                    preparation.add_done_callback(_cancel_prepared)
-                    raise
-            return await asyncio.wrap_future(self._threads.submit(encode, result, name))
+        async def translate_batch(texts: list[str], options: TranslationOptions) -> bytes:
+            work = TranslationWork(texts, options, pickle.dumps, caller=id(call))
+            return await self._answer(call, work, sum(map(len, texts)))
 
-    def close(self) -> None:
-        self._threads.shutdown(cancel_futures=True)
-        self.catalogue.close()
+        options = replace(_with_plain_glossary(options), alternatives=0, alignments=False)
+        models = self.models.inventory.models
+        return await self._documents.translate(document, options, models, translate_batch)
+
+    async def inventory(self, call: Call) -> Inventory:
+        if not self.models.loaded.is_set():
+            await self.admit(call, 0)
+        return self.models.inventory
+
+    async def close(self) -> None:
+        await self._documents.close()
+        await self.models.backend.close()
+        self.codec.close()
         self.bookkeeper.close()
 
+    async def _run(self, call: Call, work: Work, size: int, texts: int) -> bytes:
+        await self.admit(call, size)
+        call.facts["texts"] = texts
+        return await self._answer(call, work, size)
 
-def _cancel_prepared(preparation: Future[Future[Result]]) -> None:
-    """A thread cannot be interrupted, so its work is withdrawn once it has submitted it."""
-    if not preparation.cancelled() and not preparation.exception():
-        preparation.result().cancel()
+    async def admit(self, call: Call, size: int) -> None:
+        call.release = self.admission.admit(size)
+        call.facts["size"] = size
+        await self.models.loaded.wait()
+
+    async def _answer(self, call: Call, work: Work, size: int) -> bytes:
+        answer = await self.models.backend.run(work, size)
+        call.facts |= answer.facts
+        if answer.warnings:
+            self.metrics.count_warnings(answer.warnings)
+        return answer.body
+
+
+def _with_plain_glossary(options: TranslationOptions) -> TranslationOptions:
+    """A protobuf map cannot be pickled, and its order is random."""
+    if not options.glossary:
+        return options
+    return replace(options, glossary=dict(sorted(options.glossary.items())))

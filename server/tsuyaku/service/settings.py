@@ -1,6 +1,7 @@
 """The server's settings. Each is an option of `tsuyaku serve` and a TSUYAKU_* variable."""
 
 import os
+import re
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
 
@@ -10,6 +11,7 @@ from pydantic import (
     FilePath,
     NonNegativeFloat,
     NonNegativeInt,
+    PositiveFloat,
     PositiveInt,
     SecretStr,
     ValidationError,
@@ -44,13 +46,15 @@ class Section(BaseSettings):
 
 class Models(Section):
     model: Annotated[list[Annotated[str, Field(min_length=1)]], NoDecode, CommaSeparated] = []
-    """A bundle, checkpoint, Hugging Face folder or hub name; repeatable. Default: the built-in."""
+    """A model, NAME=MODEL, or a folder of models; repeatable. Default: the built-in model."""
     device: str = "auto"
     """auto, cpu, cuda, or given GPUs such as cuda:0,1."""
     precision: str | None = None
     """int8, fp32, fp16 or bf16. Default: the bundle's own, or the fastest for the device."""
     threads: PositiveInt | None = None
-    """CPU threads for each model. Default: as many as the CPU limit allows."""
+    """CPU threads, shared by all models and workers. Default: as many as the CPU limit allows."""
+    workers: int | None = Field(None, ge=1, le=256)
+    """Processes that each hold the models. Default: chosen from the threads and the models."""
 
     @field_validator("model", mode="before")
     @classmethod
@@ -82,6 +86,17 @@ class Security(Section):
     """The certificate's private key (PEM)."""
     tls_client_ca: FilePath | None = None
     """Accept only clients with a certificate from this authority (PEM)."""
+    cors_origin: Annotated[list[str], NoDecode, CommaSeparated] = []
+    """An origin whose pages may call the HTTP API, such as https://example.org; repeatable."""
+
+    @field_validator("cors_origin")
+    @classmethod
+    def _check_origins(cls, origins: list[str]) -> list[str]:
+        """Browsers send an origin in lower case, with no path and no default port."""
+        origins = [origin.lower().removesuffix("/") for origin in origins]
+        if not all(re.fullmatch(r"\*|[\w+.-]+://[^/\s*]+", origin) for origin in origins):
+            raise ValueError("an origin is a scheme and a host, such as https://example.org, or *")
+        return [re.sub(r"^(http:.*):80$|^(https:.*):443$", r"\1\2", each) for each in origins]
 
     @field_validator("api_key")
     @classmethod
@@ -106,15 +121,29 @@ class Limits(Section):
     max_texts: Limit = 10_000
     """Texts in a request."""
     max_characters: Limit = 1_000_000
-    """Characters in a request, its glossary included."""
+    """Characters in a request, its glossary included, or in a document's text."""
+    max_response_characters: Limit = 16_000_000
+    """Characters that a response could have, with its alternatives and glossary terms."""
     max_beam_size: int = Field(MAX_BEAM_SIZE, ge=1, le=MAX_BEAM_SIZE)
-    """The beam size that a request may ask for."""
+    """The beam size of any search."""
     max_alternatives: NonNegativeInt = MAX_BEAM_SIZE - 1
     """Alternatives for each text."""
     max_glossary_terms: NonNegativeInt = 10_000
     """Entries in a request's glossary."""
     max_markup_depth: Limit = 256
     """How deep the elements of HTML or XML may nest."""
+    max_unpacked_bytes: Limit = 128 * 2**20
+    """The size of a zipped document, such as DOCX, once unpacked."""
+    max_document_parts: Limit = 5000
+    """Files in a zipped document."""
+    max_document_memory_bytes: Limit = 2**30
+    """The memory of the process that reads one document."""
+    max_open_documents: Limit = 4
+    """Documents being translated at once. More wait in the queue."""
+    max_connections: Limit = 4096
+    """Connections to each port; fewer if the limit on open files is low."""
+    max_transfer_seconds: PositiveFloat = 120
+    """The time for a request to arrive, or for an HTTP response to be read."""
     max_streams: Limit = 128
     """Streams open at once."""
     max_queued_requests: Limit = 1024

@@ -4,6 +4,12 @@ from functools import partial
 import pytest
 
 from tests.server.service.harness import ScriptedTranslator, serving
+from tests.server.service.real_servers import save_terse_model
+
+
+@pytest.fixture(scope="session")
+def terse_model(tmp_path_factory):
+    return save_terse_model(tmp_path_factory.mktemp("models") / "terse")
 
 
 @pytest.fixture(scope="session")
@@ -20,5 +26,10 @@ def server(load):
 @pytest.fixture
 def start(load):
     """Starts a server of the test's own, with given loaders or settings."""
+
+    def start(*loaders, **settings):
+        default = [] if "model" in settings else [load]
+        return stack.enter_context(serving(*loaders or default, **settings))
+
     with ExitStack() as stack:
-        yield lambda *loaders, **more: stack.enter_context(serving(*loaders or [load], **more))
+        yield start

@@ -18,12 +18,21 @@ from prometheus_client.parser import text_string_to_metric_families
 from tsuyaku import Client, Translator
 from tsuyaku.messages import Translation
 from tsuyaku.service.lifecycle import Server
+from tsuyaku.service.models.local import LocalModels
 from tsuyaku.service.settings import ServerSettings
 from tsuyaku.v1 import translation_pb2 as pb
 from tsuyaku.v1.translation_pb2_grpc import TranslationServiceStub
 
 PATIENCE_SECONDS = 60
+MODEL_NAMES = ["first", "second", "third"]  # of the loaders' models
 TEXTS = ["The door.", "", "The dog. The cat.", "  ", "Good morning"]
+
+
+class ScriptedFuture(Future):
+    """A result that a test sets itself, in place of a Translator's."""
+
+    def on_end(self, callback):
+        self.add_done_callback(lambda _: callback())
 
 
 class ScriptedTranslator(Translator):
@@ -34,10 +43,10 @@ class ScriptedTranslator(Translator):
         self.held = []
         self.echoed = 0
 
-    def submit(self, texts, options, progress=None, caller=None):
+    def submit(self, texts, options, *arguments, **keywords):
         if not (texts and texts[0].startswith(("hold", "echo"))):
-            return super().submit(texts, options, progress, caller)
-        future = Future()
+            return super().submit(texts, options, *arguments, **keywords)
+        future = ScriptedFuture()
         if texts[0].startswith("hold"):
             self.held.append((future, texts))
         else:
@@ -50,6 +59,21 @@ class ScriptedTranslator(Translator):
             future, texts = self.held.pop()
             if future.set_running_or_notify_cancel():
                 future.set_result([Translation(text) for text in texts])
+
+
+def _models_from(loaders):
+    """Each loader returns a Translator. The server gets its model, under one of the same class."""
+
+    class LoadedModels(LocalModels):
+        def open_model(self, source):
+            loaded = loaders[MODEL_NAMES.index(source)]()
+            self.kind = type(loaded)
+            return loaded.models[0]
+
+        def build_translator(self, models):
+            return self.kind(models)
+
+    return LoadedModels
 
 
 @cache
@@ -81,11 +105,11 @@ class LocalServer:
         self.running = on_loop(server.run())
         self.channel = grpc.insecure_channel(self.address)
         self.stub = TranslationServiceStub(self.channel)
-        self.client = Client(self.address, timeout=PATIENCE_SECONDS)
+        self.client = Client(self.address, timeout=PATIENCE_SECONDS, reconnect_timeout=0)
 
     @property
     def translator(self):
-        return self.gateway.catalogue.translators[0]
+        return self.gateway.models.backend.translator
 
     def hold(self, text="hold"):
         """A call that the server has accepted and cannot finish before `translator.release`."""
@@ -94,21 +118,22 @@ class LocalServer:
         wait_until(lambda: len(self.translator.held) > before)
         return call
 
+    def reload(self):
+        _loop().call_soon_threadsafe(self.server.reload)
+
     def stop(self):
         _loop().call_soon_threadsafe(self.server.stop)
 
     def metric(self, name, **labels):
-        families = text_string_to_metric_families(fetch(f"{self.url}/metrics").text)
-        samples = [sample for family in families for sample in family.samples]
-        return sum(
-            s.value for s in samples if s.name == name and labels.items() <= s.labels.items()
-        )
+        return metric(self.url, name, **labels)
 
 
 @contextmanager
 def serving(*loaders, wait=True, **settings):
     async def build():
-        return Server(ServerSettings(port=0, http_port=0, **settings), loaders)
+        defaults = {"port": 0, "http_port": 0, "workers": 1, "model": MODEL_NAMES[: len(loaders)]}
+        models = _models_from(loaders) if loaders else LocalModels
+        return Server(ServerSettings(**defaults | settings), models)
 
     local = LocalServer(on_loop(build()).result())
     try:
@@ -133,9 +158,27 @@ def fetch(url, body=None, headers=None, context=None, method=None):
     except urllib.error.HTTPError as error:
         response = error
     with response:
-        response.text = response.read().decode()
+        response.content = response.read()
+    response.text = response.content.decode(errors="replace")
     response.json = lambda: json.loads(response.text)
     return response
+
+
+def metric(url, name, headers=None, **labels):
+    families = text_string_to_metric_families(fetch(f"{url}/metrics", headers=headers).text)
+    samples = [sample for family in families for sample in family.samples]
+    return sum(s.value for s in samples if s.name == name and labels.items() <= s.labels.items())
+
+
+def multipart(file=None, **fields):
+    """The body and headers of a form, for `fetch`. `file` is a name and its bytes."""
+    parts = [(f'name="{name}"', value.encode()) for name, value in fields.items()]
+    parts += [(f'name="file"; filename="{file[0]}"', file[1])] if file else []
+    body = b"".join(
+        f"--edge\r\ncontent-disposition: form-data; {names}\r\n\r\n".encode() + data + b"\r\n"
+        for names, data in parts
+    )
+    return body + b"--edge--\r\n", {"content-type": "multipart/form-data; boundary=edge"}
 
 
 def health(address, service=""):

@@ -1,4 +1,3 @@
-import asyncio
 import queue
 import threading
 
@@ -7,7 +6,7 @@ import pytest
 from grpc import StatusCode
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from tests.server.service.harness import fetch, health, messages, on_loop, wait_until
+from tests.server.service.harness import fetch, health, messages, wait_until
 from tsuyaku.errors import EngineError, ModelError, TsuyakuError
 from tsuyaku.v1 import translation_pb2 as pb
 
@@ -91,15 +90,15 @@ def test_a_drain_has_an_end(start):
 def test_a_reload_closes_the_old_model_after_its_last_request(start):
     server = start()
     old, call = server.translator, server.hold()
-    reloading = on_loop(server.gateway.catalogue.reload())
+    server.reload()
     wait_until(lambda: server.translator is not old)
-    on_loop(asyncio.sleep(0.1)).result()
-    assert old.engine.healthy
+    assert server.client.translate(["echo"])
+    assert (old.echoed, old.engine.healthy) == (0, True)
 
     old.release()
     assert call.code() == StatusCode.OK
-    assert reloading.result(30) == [True]
-    assert not old.engine.healthy
+    wait_until(lambda: not old.engine.healthy)
+    wait_until(lambda: server.metric("tsuyaku_reloads_total", result="ok") == 1)
 
 
 def test_an_old_connection_is_retired_without_failing_its_calls(start):

@@ -1,12 +1,17 @@
-import time
+import socket
+import threading
 
+import grpc
 import pytest
 from google.rpc import error_details_pb2
 from grpc import StatusCode
 from grpc_status import rpc_status
 
 from tests.server.service.harness import fetch, messages, refusal, serving, wait_until
+from tsuyaku.engine.engine import Engine
+from tsuyaku.service.grpc.streams import Stream
 from tsuyaku.v1 import translation_pb2 as pb
+from tsuyaku.v1.translation_pb2_grpc import TranslationServiceStub
 
 LIMITS = {
     "max_message_bytes": 5000,
@@ -114,24 +119,92 @@ def test_streams_are_counted(start):
     stream.cancel()
 
 
-def test_a_stream_waits_for_room_and_leaves_some_to_others(start):
+def test_a_stream_waits_for_room_and_leaves_some_to_others(start, monkeypatch):
     server = start(max_queued_requests=8)
+    is_waiting = watch_for_full_window(monkeypatch)
     answers = server.stub.TranslateStream(messages(*["hold"] * 4, *["echo"] * 50))
-    wait_until(lambda: len(server.translator.held) == 4)
+    wait_until(is_waiting.is_set)
     assert server.client.translate(["echo"])[0].text == "echo"
-    assert server.translator.echoed == 1
+    assert (len(server.translator.held), server.translator.echoed) == (4, 1)
     server.translator.release()
     assert [answer.WhichOneof("result") for answer in answers] == ["response"] * 54
 
 
-def test_a_slow_reader_holds_its_stream_back(start):
+def watch_for_full_window(monkeypatch):
+    """Set while a stream has chosen not to read on, which a mere stall would not show."""
+    is_full, has_room = threading.Event(), Stream._has_room
+
+    def watched(*arguments):
+        room = has_room(*arguments)
+        (is_full.clear if room else is_full.set)()
+        return room
+
+    monkeypatch.setattr(Stream, "_has_room", watched)
+    return is_full
+
+
+def test_a_slow_reader_holds_its_stream_back_and_its_responses_count(start, monkeypatch):
     server = start()
-    count = 100
-    answers = server.stub.TranslateStream(messages(*["echo" + "." * 300_000] * count))
-    wait_until(lambda: server.translator.echoed)
-    seen = 0
-    while seen < server.translator.echoed:
-        seen = server.translator.echoed
-        time.sleep(0.2)
-    assert seen < count / 2  # what the windows of HTTP/2 and of the stream hold
-    assert sum(answer.HasField("response") for answer in answers) == count
+    is_waiting = watch_for_full_window(monkeypatch)
+    small_window = [("grpc.http2.bdp_probe", 0), ("grpc.http2.lookahead_bytes", 65536)]
+    with grpc.insecure_channel(server.address, small_window) as channel:
+        sent = messages(*["echo" + "." * 300_000] * 40)
+        answers = TranslationServiceStub(channel).TranslateStream(sent)
+        for read in range(40):
+            if read < 30:
+                wait_until(
+                    lambda read=read: is_waiting.is_set() and server.translator.echoed > read
+                )
+                assert server.metric("tsuyaku_queued_characters") > 0
+            assert server.translator.echoed <= read + 6  # three in the window, and those in transit
+            assert next(answers).HasField("response")
+
+
+def test_a_response_counts_until_it_is_read_or_its_time_is_up(start):
+    server = start(max_transfer_seconds=1, max_characters=2 * 10**7, max_response_characters=10**8)
+    body = b"q=echo" + b"." * 12_000_000  # more than the kernel's buffers take
+    with socket.socket() as connection:
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+        connection.connect(("127.0.0.1", int(server.url.rpartition(":")[2])))
+        head = f"POST /translate HTTP/1.1\r\nhost: x\r\ncontent-length: {len(body)}\r\n\r\n"
+        connection.sendall(head.encode() + body)
+        assert connection.recv(12) == b"HTTP/1.1 200"
+        assert server.gateway.admission.requests == 1
+        wait_until(lambda: server.gateway.admission.requests == 0)
+
+
+def test_alternatives_and_glossary_terms_count_toward_the_response(start):
+    server = start(max_response_characters=1000)
+    text = "echo" + "." * 96
+    assert server.client.translate([text], alternatives=9)
+    for fields in ({"alternatives": 10}, {"glossary": {".": "x" * 10}}):
+        error = refusal(server.stub.Translate, pb.TranslateRequest(texts=[text], **fields))
+        assert limit_in(error) == ("max_response_characters", 1000)
+
+
+def test_alternatives_do_not_widen_the_beam_past_the_limit(start, tiny_model, monkeypatch):
+    server, beams, submit = start(model=[str(tiny_model)], max_beam_size=2), set(), Engine.submit
+
+    def record(engine, jobs, *arguments, **keywords):
+        beams.update(job.options.beam_size for job in jobs)
+        return submit(engine, jobs, *arguments, **keywords)
+
+    monkeypatch.setattr(Engine, "submit", record)
+    server.client.translate(["The door is open."], alternatives=15)
+    assert max(beams) == 2
+
+
+@pytest.mark.parametrize("method", ["Translate", "TranslateStream"])
+def test_millions_of_values_are_refused_before_they_are_built(server, method):
+    empty_texts = pb.TranslateRequest(texts=[""] * 200_000)
+    if method == "Translate":
+        message = refusal(server.stub.Translate, empty_texts).details()
+    else:
+        [answer] = server.stub.TranslateStream(
+            iter([pb.TranslateStreamRequest(request=empty_texts)])
+        )
+        message = answer.error.message
+    assert "too many values" in message
+    for body in (b'{"q": [' + b"[]," * 200_000 + b"[]]}", b"q=&" * 200_000):
+        assert fetch(f"{server.url}/translate", body).json()["error"] == message
+    assert fetch(f"{server.url}/translate", {"q": 'echo ,[{\\"' * 90_000}).status == 200

@@ -1,3 +1,4 @@
+import queue
 import ssl
 
 import grpc
@@ -10,7 +11,8 @@ from tests.server.service.harness import fetch, health, messages, refusal
 from tests.support.server_process import ServerProcess
 from tsuyaku import Client
 from tsuyaku.errors import TsuyakuError
-from tsuyaku.service.http.api import PAGE_FILES, build_app
+from tsuyaku.service.grpc.api import SERVICE_NAME
+from tsuyaku.service.http.api import PAGE, build_app
 from tsuyaku.v1 import translation_pb2 as pb
 from tsuyaku.v1.translation_pb2_grpc import TranslationServiceStub
 
@@ -101,6 +103,10 @@ def test_every_method_refuses_a_missing_or_wrong_key(secured, pem, headers):
         calls = {
             "Translate": stub.Translate.future(pb.TranslateRequest(), metadata=metadata),
             "TranslateStream": stub.TranslateStream(messages("Hi."), metadata=metadata),
+            "TranslateDocument": stub.TranslateDocument.future(
+                pb.TranslateDocumentRequest(), metadata=metadata
+            ),
+            "Detect": stub.Detect.future(pb.DetectRequest(), metadata=metadata),
             "Score": stub.Score.future(pb.ScoreRequest(), metadata=metadata),
             "ListModels": stub.ListModels.future(pb.ListModelsRequest(), metadata=metadata),
             "reflection": reflect(iter([listing]), metadata=metadata),
@@ -112,14 +118,49 @@ def test_every_method_refuses_a_missing_or_wrong_key(secured, pem, headers):
 
 
 @pytest.mark.parametrize("headers", WRONG_HEADERS)
-def test_every_route_but_health_and_the_page_refuses_a_missing_or_wrong_key(secured, pem, headers):
+def test_every_route_but_the_public_ones_refuses_a_missing_or_wrong_key(
+    secured, server, pem, headers
+):
+    page = {f"/{file.name}" for file in PAGE.iterdir()} - {"/index.html"}
     statuses = {
         (route.path, https(secured, pem, route.path, headers=headers, method=method).status)
-        for route in build_app(gateway=None).routes
+        for route in build_app(server.gateway).routes
         for method in route.methods
     }
-    assert {path for path, status in statuses if status != 401} == {"/health", *PAGE_FILES}
-    assert {status for _, status in statuses} == {200, 401}
+    assert {path for path, status in statuses if status != 401} == {
+        "/",
+        "/health",
+        "/languages",
+        "/frontend/settings",
+        "/download_file/{name}",
+        *page,
+    }
+    assert {status for path, status in statuses if "download" not in path} == {200, 401}
+
+
+def test_a_key_in_a_header_is_checked_before_the_body_is_read(start):
+    server = start(api_key=["secret"])
+    headers = {"authorization": "Bearer wrong", "content-length": "1000"}
+    assert fetch(f"{server.url}/translate", b"", headers).status == 401
+
+    never = queue.Queue()
+    call = server.channel.stream_unary(f"/{SERVICE_NAME}/Translate")
+    assert refusal(call, iter(never.get, None)).code() == StatusCode.UNAUTHENTICATED
+    never.put(None)
+
+
+def test_cors_is_off_until_an_origin_is_named(server, start):
+    def allowed(server, origin, **keywords):
+        headers = {"origin": origin, "access-control-request-method": "POST"}
+        headers["access-control-request-headers"] = "authorization, content-type"
+        response = fetch(f"{server.url}/translate", headers=headers, **keywords)
+        return response.headers["access-control-allow-origin"]
+
+    assert allowed(server, "https://example.org", method="OPTIONS") is None
+    named = start(cors_origin=["https://Example.org:443/"], api_key=["secret"])
+    for request in ({"method": "OPTIONS"}, {"body": {"q": "echo"}}):
+        assert allowed(named, "https://example.org", **request) == "https://example.org"
+        assert allowed(named, "https://example.com", **request) is None
 
 
 def test_the_health_port_serves_health_alone_in_plain_text(secured):

@@ -33,6 +33,7 @@ def test_an_empty_model_variable_means_the_default(monkeypatch):
         ("TSUYAKU_TLS_CERT", __file__, "did you mean TSUYAKU_TLS_CERTIFICATE"),
         ("TSUYAKU_TLS_KEY", __file__, "go together"),
         ("TSUYAKU_TLS_CLIENT_CA", __file__, "needs --tls-certificate"),
+        ("TSUYAKU_CORS_ORIGIN", "example.org", "a scheme and a host"),
         ("TSUYAKU_MAX_TEXTS", "0", "max_texts"),
     ],
 )

@@ -1,7 +1,8 @@
-"""The gRPC methods: protocol buffers in, a call to the gateway, protocol buffers out."""
+"""The gRPC methods: a message's bytes in, a call to the gateway, a message's bytes out."""
 
-from collections.abc import AsyncIterable, AsyncIterator
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 from itertools import count
 from typing import Any, cast
 
@@ -9,12 +10,17 @@ import grpc
 from grpc_health.v1.health import SERVICE_NAME as HEALTH_SERVICE
 from grpc_reflection.v1alpha import reflection, reflection_pb2_grpc
 
+from tsuyaku.errors import InvalidRequestError
 from tsuyaku.service.calls import REQUEST_ID_HEADER, Call
 from tsuyaku.service.gateway import Gateway
+from tsuyaku.service.grpc import responses
+from tsuyaku.service.grpc.parsing import Request, parse, read_request
 from tsuyaku.service.grpc.streams import Stream
+from tsuyaku.service.processes.documents import DocumentRequest
 from tsuyaku.service.statuses import CallError
+from tsuyaku.service.uploads import SMALL_BYTES
 from tsuyaku.v1 import translation_pb2 as pb
-from tsuyaku.v1 import translation_pb2_grpc, wire
+from tsuyaku.v1 import wire
 
 Context = grpc.aio.ServicerContext[Any, Any]
 
@@ -31,7 +37,10 @@ async def _handling(gateway: Gateway, method: str, context: Context) -> AsyncIte
         with gateway.bookkeeper.recording(call):
             gateway.bookkeeper.authenticate(call)
             yield call
-    except CallError as error:
+    except BaseException as error:
+        call.end()
+        if not isinstance(error, CallError):
+            raise
         await _abort(context, error, *trailers)
 
 
@@ -40,60 +49,106 @@ async def _abort(context: Context, error: CallError, *trailers: tuple[str, str])
     await context.abort(status.code, status.details, (*trailers, *status.trailing_metadata))
 
 
+def _end_once_sent(call: Call, response: bytes, context: Context) -> None:
+    """A small response ends the call now, so that its caller's next call finds the room."""
+    if len(response) <= SMALL_BYTES:
+        call.end()
+    else:
+        context.add_done_callback(cast(Any, call.end))
+
+
 class TranslationService:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
 
-    async def Translate(
-        self, request: pb.TranslateRequest, context: Context
-    ) -> pb.TranslateResponse:
-        if refusal := self._gateway.shed("Translate"):
-            await _abort(context, refusal)
-        async with _handling(self._gateway, "Translate", context) as call:
-            return await self._translate(call, request)
+    def handlers(self) -> dict[str, Any]:
+        unary: dict[str, tuple[Any, Any]] = {
+            "Translate": (pb.TranslateRequest, self._translate),
+            "TranslateDocument": (pb.TranslateDocumentRequest, self._translate_document),
+            "Detect": (pb.DetectRequest, self._detect),
+            "Score": (pb.ScoreRequest, self._score),
+            "ListModels": (pb.ListModelsRequest, self._list_models),
+        }
+        handlers = {name: self._unary_handler(name, *parts) for name, parts in unary.items()}
+        return handlers | {"TranslateStream": grpc.stream_stream_rpc_method_handler(self._stream)}
 
-    async def TranslateStream(
-        self, messages: AsyncIterable[pb.TranslateStreamRequest], context: Context
-    ) -> None:
-        async with _handling(self._gateway, "TranslateStream", context) as call:
+    def _unary_handler(
+        self, method: str, kind: type[Request], answer: Callable[[Call, Request], Awaitable[bytes]]
+    ) -> Any:
+        gateway = self._gateway
+
+        async def handle(_: object, context: Context) -> bytes:
+            if method == "Translate" and (refusal := gateway.shed(method)):
+                await _abort(context, refusal)
+            async with _handling(gateway, method, context) as call:
+                response = await answer(call, await read_request(gateway, kind, context))
+                _end_once_sent(call, response, context)
+                return response
+
+        # On the wire a unary call is a stream of one message. Served as one, it can be refused
+        # before that message is read.
+        return grpc.stream_unary_rpc_method_handler(handle)
+
+    def _translate(self, call: Call, request: pb.TranslateRequest) -> Awaitable[bytes]:
+        options = wire.decode_options(request)
+        return self._gateway.translate(call, request.texts, options, responses.translations)
+
+    async def _translate_document(self, call: Call, request: pb.TranslateDocumentRequest) -> bytes:
+        if request.options.texts or request.options.format:
+            raise InvalidRequestError("the options of a document take no texts and no format")
+        document = DocumentRequest(
+            data=request.content,
+            name=request.name or "the document",
+            format=request.format or None,
+            encoding=request.encoding or None,
+            columns=list(request.columns),
+            exclude=list(request.exclude),
+            existing=request.existing or None,
+        )
+        if not (request.name or request.format):
+            raise InvalidRequestError("a document needs a name or a format")
+        options = wire.decode_options(request.options)
+        translated = await self._gateway.translate_document(call, document, options)
+        return await self._gateway.codec.run(partial(responses.document, *translated))
+
+    def _detect(self, call: Call, request: pb.DetectRequest) -> Awaitable[bytes]:
+        return self._gateway.detect(call, request.texts, responses.detections)
+
+    def _score(self, call: Call, request: pb.ScoreRequest) -> Awaitable[bytes]:
+        options = wire.decode_options(request)
+        return self._gateway.score(
+            call, request.sources, request.targets, options, responses.scores
+        )
+
+    async def _list_models(self, call: Call, _: pb.ListModelsRequest) -> bytes:
+        inventory = await self._gateway.inventory(call)
+        return wire.encode_models(inventory.models).SerializeToString()
+
+    async def _stream(self, messages: AsyncIterable[bytes], context: Context) -> None:
+        gateway = self._gateway
+        async with _handling(gateway, "TranslateStream", context) as stream:
             numbers = count()
 
-            async def answer(request: pb.TranslateRequest) -> pb.TranslateStreamResponse:
-                part = Call("TranslateStream.message", call.headers, stream=call)
-                part.id = f"{call.id}.{next(numbers)}"
-                try:
-                    with self._gateway.bookkeeper.recording(part):
-                        response = await self._translate(part, request)
-                except CallError as error:
-                    status = pb.Error(code=error.code.value[0], message=str(error))
-                    return pb.TranslateStreamResponse(error=status)
-                return pb.TranslateStreamResponse(response=response)
+            def begin() -> Call:
+                call = Call("TranslateStream.message", stream.headers, stream=stream)
+                call.id = f"{stream.id}.{next(numbers)}"
+                return call
 
-            with self._gateway.admission.stream():
-                await Stream(self._gateway, answer).run(messages, context.write)
+            with gateway.admission.stream():
+                await Stream(gateway, begin, self._answer_message).run(messages, context.write)
 
-    async def Score(self, request: pb.ScoreRequest, context: Context) -> pb.ScoreResponse:
-        async with _handling(self._gateway, "Score", context) as call:
-            options, model = wire.decode_options(request), request.model or None
-            return await self._gateway.score(
-                call, request.sources, request.targets, options, model, wire.encode_scores
-            )
-
-    async def TranslateDocument(self, _: object, context: Context) -> None:
-        await context.abort(grpc.StatusCode.UNIMPLEMENTED)
-
-    Detect = TranslateDocument
-
-    async def ListModels(self, _: pb.ListModelsRequest, context: Context) -> pb.ListModelsResponse:
-        async with _handling(self._gateway, "ListModels", context):
-            return wire.encode_models(await self._gateway.list_models())
-
-    async def _translate(self, call: Call, request: pb.TranslateRequest) -> pb.TranslateResponse:
-        options, model = wire.decode_options(request), request.model or None
-        response = await self._gateway.translate(
-            call, request.texts, options, model, lambda found, _: wire.encode_translations(found)
-        )
-        response.model = call.facts["model"]
+    async def _answer_message(self, call: Call, data: bytes) -> bytes:
+        gateway = self._gateway
+        try:
+            with gateway.bookkeeper.recording(call):
+                request = (await parse(gateway, pb.TranslateStreamRequest, data)).request
+                options = wire.decode_options(request)
+                response = await gateway.translate(call, request.texts, options, responses.streamed)
+        except CallError as error:
+            status = pb.Error(code=error.code.value[0], message=str(error))
+            response = pb.TranslateStreamResponse(error=status).SerializeToString()
+        if len(response) <= SMALL_BYTES:  # the stream's window bounds these while they wait
+            call.end()
         return response
 
 
@@ -107,12 +162,12 @@ class ReflectionService:
 
     async def ServerReflectionInfo(self, requests: AsyncIterable[Any], context: Context) -> None:
         async with _handling(self._gateway, "ServerReflectionInfo", context):
-            async for response in self._servicer.ServerReflectionInfo(requests, context):
-                await context.write(response)
+            with self._gateway.admission.stream():
+                async for response in self._servicer.ServerReflectionInfo(requests, context):
+                    await context.write(response)
 
 
 def add_services(gateway: Gateway, server: grpc.aio.Server) -> None:
-    translation_pb2_grpc.add_TranslationServiceServicer_to_server(
-        TranslationService(gateway), server
-    )
+    handlers = TranslationService(gateway).handlers()
+    server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(SERVICE_NAME, handlers)])
     reflection_pb2_grpc.add_ServerReflectionServicer_to_server(ReflectionService(gateway), server)

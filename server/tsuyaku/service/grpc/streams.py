@@ -3,34 +3,42 @@
 import asyncio
 from collections import deque
 from collections.abc import AsyncIterable, Awaitable, Callable, Coroutine
-from typing import Any
+from typing import Any, NamedTuple
 
 from grpc import StatusCode
 
+from tsuyaku.service.calls import Call
 from tsuyaku.service.gateway import Gateway
 from tsuyaku.service.statuses import CallError
-from tsuyaku.v1 import translation_pb2 as pb
 
 WINDOW = 512  # messages read and not yet answered: enough to keep the engine's batches full
 
-Answerer = Callable[[pb.TranslateRequest], Coroutine[Any, Any, pb.TranslateStreamResponse]]
+
+class _Message(NamedTuple):
+    call: Call
+    response: asyncio.Task[bytes]
+    size: int
 
 
 class Stream:
     """Stops reading when its window is full, so HTTP/2 flow control holds the sender back."""
 
-    def __init__(self, gateway: Gateway, answer: Answerer) -> None:
+    def __init__(
+        self,
+        gateway: Gateway,
+        begin_call: Callable[[], Call],
+        answer: Callable[[Call, bytes], Coroutine[Any, Any, bytes]],
+    ) -> None:
         self._gateway = gateway
+        self._begin_call = begin_call
         self._answer = answer
-        self._unanswered: deque[tuple[asyncio.Task[pb.TranslateStreamResponse], int]] = deque()
+        self._unanswered: deque[_Message] = deque()
         self._bytes = 0
         self._read = asyncio.Event()
         self._written = asyncio.Event()
 
     async def run(
-        self,
-        messages: AsyncIterable[pb.TranslateStreamRequest],
-        write: Callable[[pb.TranslateStreamResponse], Awaitable[None]],
+        self, messages: AsyncIterable[bytes], write: Callable[[bytes], Awaitable[None]]
     ) -> None:
         reader = asyncio.create_task(self._read_all(messages))
         reader.add_done_callback(lambda _: self._read.set())
@@ -42,15 +50,17 @@ class Stream:
                     self._read.clear()
                     await self._read.wait()
                     continue
-                task, size = self._unanswered[0]
-                await write(await task)
+                call, response, size = self._unanswered[0]
+                await write(await response)
+                call.end()
                 self._unanswered.popleft()
                 self._bytes -= size
                 self._written.set()
         finally:
             draining.cancel()
-            for task, _ in self._unanswered:
-                task.cancel()
+            for call, response, _ in self._unanswered:
+                response.cancel()
+                response.add_done_callback(call.end)
             self._unanswered.clear()
             reader.cancel()
         if reader.cancelled():
@@ -58,14 +68,15 @@ class Stream:
             raise CallError(StatusCode.UNAVAILABLE, message)
         reader.result()
 
-    async def _read_all(self, messages: AsyncIterable[pb.TranslateStreamRequest]) -> None:
-        async for message in messages:
-            size = message.ByteSize()
-            while self._unanswered and not self._has_room(size):
+    async def _read_all(self, messages: AsyncIterable[bytes]) -> None:
+        async for data in messages:
+            while self._unanswered and not self._has_room(len(data)):
                 self._written.clear()
                 await self._written.wait()
-            self._unanswered.append((asyncio.create_task(self._answer(message.request)), size))
-            self._bytes += size
+            call = self._begin_call()
+            response = asyncio.create_task(self._answer(call, data))
+            self._unanswered.append(_Message(call, response, len(data)))
+            self._bytes += len(data)
             self._read.set()
 
     def _has_room(self, size: int) -> bool:

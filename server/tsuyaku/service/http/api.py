@@ -1,172 +1,173 @@
-"""The HTTP routes: a body in, a call to the gateway, JSON out."""
+"""The HTTP routes: fields in, a call to the gateway, JSON out."""
 
-import asyncio
-from codecs import BOM_UTF8
-from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from http import HTTPStatus
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
-from urllib.parse import parse_qsl
+from urllib.parse import quote
 
-import pydantic_core
-from grpc import StatusCode
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from pydantic import ValidationError
+from prometheus_client import CONTENT_TYPE_LATEST
+from pydantic_core import to_json
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
-from starlette.formparsers import MultiPartException
-from starlette.requests import ClientDisconnect, Request
-from starlette.responses import FileResponse, JSONResponse, Response
+from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
-from starlette.types import Message
 
-from tsuyaku.errors import InvalidRequestError
-from tsuyaku.messages import Translation
+from tsuyaku.errors import InvalidRequestError, NotFoundError
+from tsuyaku.messages import AUTO, TranslationOptions
 from tsuyaku.service.calls import REQUEST_ID_HEADER, Call
 from tsuyaku.service.gateway import Gateway
-from tsuyaku.service.http.libretranslate import TranslateBody, list_languages
-from tsuyaku.service.statuses import RETRY_SECONDS, CallError
-from tsuyaku_export.errors import describe_invalid
-
-Handler = Callable[[Call, Mapping[str, Any]], Awaitable[Response]]
+from tsuyaku.service.http import libretranslate
+from tsuyaku.service.http.bodies import UploadedFile
+from tsuyaku.service.http.downloads import Downloads
+from tsuyaku.service.http.endpoints import Endpoint, Fields, Handler
+from tsuyaku.service.models.local import Inventory
+from tsuyaku.service.processes.documents import DocumentRequest
 
 PAGE = Path(__file__).with_name("page")
-PAGE_FILES = {"/": "index.html", "/page.css": "page.css", "/page.js": "page.js"}
-BODY_SECONDS = 120  # for a body to arrive
-# Read past the limit and dropped: a client that is cut off while sending never sees the error.
-DISCARDED_BYTES = 64 * 2**20
-MAX_FORM_FIELDS = 20_000
-_ERROR_HEADERS = {
-    HTTPStatus.UNAUTHORIZED: {"www-authenticate": "Bearer"},
-    HTTPStatus.TOO_MANY_REQUESTS: {"retry-after": str(RETRY_SECONDS)},
+PAGE_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
 }
+BYTES_TYPE = "application/octet-stream"
+DOWNLOAD_MESSAGES = 8  # the translated files that are kept, in times max_message_bytes
+MAX_NAME_CHARACTERS = 200
+
+_json = partial(Response, media_type="application/json")
 
 
-def build_app(gateway: Gateway) -> Starlette:
-    async def translate(call: Call, fields: Mapping[str, Any]) -> Response:
-        if isinstance(texts := fields.get("q"), list):  # before each is validated
-            gateway.admission.check("max_texts", len(texts), "texts")
-        try:
-            body = TranslateBody.model_validate(fields)
-        except ValidationError as error:
-            raise InvalidRequestError(describe_invalid(error)) from None
+class Api:
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
+        self._downloads = Downloads(DOWNLOAD_MESSAGES * gateway.settings.max_message_bytes)
+        self._listed: tuple[Inventory, bytes] | None = None  # 200 languages list 40,000 pairs
 
-        def encode(translations: list[Translation], _: str) -> Response:
-            return JSONResponse(body.response(translations, call.facts["source"]))
+    async def translate(self, call: Call, _: Request, fields: Fields) -> Response:
+        texts = libretranslate.read_strings(fields, "q", required=True)
+        options = self._read_options(fields)
+        encode = libretranslate.TranslationEncoder(
+            is_list=isinstance(fields["q"], list),
+            detected=options.source_language == AUTO,
+            alternatives=options.alternatives > 0,
+            alignments=options.alignments,
+        )
+        return _json(await self._gateway.translate(call, texts, options, encode))
 
-        return await gateway.translate(call, body.texts, body.options(), body.model or None, encode)
+    async def detect(self, call: Call, _: Request, fields: Fields) -> Response:
+        texts = libretranslate.read_strings(fields, "q", required=True)
+        return _json(await self._gateway.detect(call, texts, libretranslate.encode_detections))
 
-    async def languages(*_: object) -> Response:
-        return JSONResponse(list_languages(await gateway.list_models()))
+    async def translate_file(self, call: Call, request: Request, fields: Fields) -> Response:
+        file = fields.get("file")
+        if not isinstance(file, UploadedFile) or not file.name:
+            raise InvalidRequestError("send one file, as the field `file` of a multipart form")
+        path = PurePosixPath(file.name.replace("\\", "/")[-MAX_NAME_CHARACTERS:])
+        document = DocumentRequest(
+            data=file.data,
+            name=path.name,
+            format=str(fields.get("format") or "") or None,
+            encoding=str(fields.get("encoding") or "") or None,
+            columns=libretranslate.read_strings(fields, "column"),
+            exclude=libretranslate.read_strings(fields, "exclude"),
+        )
+        options = self._read_options(fields)
+        data, warnings = await self._gateway.translate_document(call, document, options)
 
-    async def metrics(*_: object) -> Response:
-        return Response(generate_latest(gateway.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+        name = f"{path.stem}_{(options.target_language or 'translated')[:35]}{path.suffix}"
+        if BYTES_TYPE in request.headers.get("accept", ""):
+            response = _attachment(data, name)
+            response.headers["x-warning-count"] = str(len(warnings))
+            return response
+        # The scheme that a proxy reports changes nothing but this caller's own link.
+        secure = request.headers.get("x-forwarded-proto") == "https"
+        base = request.base_url.replace(scheme="https") if secure else request.base_url
+        url = f"{base}download_file/{self._downloads.add(data)}.{quote(name.replace('/', '_'))}"
+        answer = {"translatedFileUrl": url, "warnings": warnings}
+        return _json(await self._gateway.codec.run(partial(to_json, answer)))
 
-    async def health(_: Request) -> Response:
-        if gateway.serving:
+    async def download_file(self, call: Call, request: Request, _: Fields) -> Response:
+        token, _dot, name = request.path_params["name"].partition(".")
+        if (data := self._downloads.fetch(token)) is None:
+            raise NotFoundError("there is no such file: it may have expired")
+        await self._gateway.admit(call, min(len(data), self._gateway.settings.max_characters))
+        return _attachment(data, name)
+
+    async def languages(self, call: Call, *_: object) -> Response:
+        inventory = await self._gateway.inventory(call)
+        if not self._listed or self._listed[0] is not inventory:
+            encode = partial(libretranslate.encode_languages, inventory.languages)
+            self._listed = inventory, await self._gateway.codec.run(encode)
+        return _json(self._listed[1])
+
+    async def frontend_settings(self, call: Call, *_: object) -> Response:
+        languages = (await self._gateway.inventory(call)).languages
+        return _json(libretranslate.encode_frontend_settings(self._gateway.settings, languages))
+
+    async def metrics(self, *_: object) -> Response:
+        return Response(await self._gateway.metrics.scrape(), media_type=CONTENT_TYPE_LATEST)
+
+    async def health(self, _: Request) -> Response:
+        if self._gateway.serving:
             return JSONResponse({"status": "ok"})
         return JSONResponse({"status": "not serving"}, HTTPStatus.SERVICE_UNAVAILABLE)
 
-    async def page(request: Request) -> Response:
-        return FileResponse(PAGE / PAGE_FILES[request.scope["path"]])
+    def _read_options(self, fields: Fields) -> TranslationOptions:
+        if isinstance(glossary := fields.get("glossary"), dict):  # before each term is validated
+            self._gateway.admission.check("max_glossary_terms", len(glossary), "glossary terms")
+        return libretranslate.read_options(fields)
 
-    async def no_route(_: Request, error: Any) -> Response:
-        return JSONResponse({"error": error.detail}, error.status_code, error.headers)
 
+def _attachment(data: bytes, name: str) -> Response:
+    """Never shown inline, where an uploaded page could run as one of this server's."""
+    disposition = f"attachment; filename*=UTF-8''{quote(name, safe='')}"
+    headers = {"content-disposition": disposition, "cache-control": "no-store"}
+    return Response(data, media_type=BYTES_TYPE, headers=headers)
+
+
+def _page_route(file: Path) -> Route:
+    content, kind = file.read_bytes(), PAGE_TYPES[file.suffix]
+
+    async def serve(_: Request) -> Response:
+        return Response(content, media_type=kind, headers={"cache-control": "no-cache"})
+
+    return Route("/" if file.name == "index.html" else f"/{file.name}", serve)
+
+
+async def _no_route(_: Request, error: Any) -> Response:
+    return JSONResponse({"error": error.detail}, error.status_code, error.headers)
+
+
+def build_app(gateway: Gateway) -> Starlette:
+    def route(path: str, methods: list[str], handler: Handler, *, public: bool = False) -> Route:
+        endpoint = Endpoint(gateway, path.removesuffix("/{name}"), handler, public=public)
+        return Route(path, endpoint, methods=methods)
+
+    api = Api(gateway)
     routes = [
-        _recorded_route(gateway, "/translate", ["POST"], translate),
-        _recorded_route(gateway, "/languages", ["GET", "POST"], languages),
-        _recorded_route(gateway, "/metrics", ["GET"], metrics),
-        Route("/health", health),
-        *(Route(path, page) for path in PAGE_FILES),
+        route("/translate", ["POST"], api.translate),
+        route("/detect", ["POST"], api.detect),
+        route("/translate_file", ["POST"], api.translate_file),
+        route("/download_file/{name}", ["GET"], api.download_file, public=True),
+        route("/languages", ["GET", "POST"], api.languages, public=True),
+        route("/frontend/settings", ["GET"], api.frontend_settings, public=True),
+        route("/metrics", ["GET"], api.metrics),
+        Route("/health", api.health),
+        *(_page_route(file) for file in PAGE.iterdir() if file.suffix in PAGE_TYPES),
     ]
-    return Starlette(routes=routes, exception_handlers={HTTPException: no_route})
-
-
-def _recorded_route(gateway: Gateway, path: str, methods: list[str], handler: Handler) -> Route:
-    async def endpoint(request: Request) -> Response:
-        call = Call(path, request.headers)
-        try:
-            with gateway.bookkeeper.recording(call):
-                # LibreTranslate's clients put the key in the body, so that is read first.
-                fields = await _read_fields(gateway, request)
-                gateway.bookkeeper.authenticate(call, str(fields.get("api_key") or ""))
-                response = await _while_connected(request, handler(call, fields))
-        except CallError as error:
-            status = error.http_status
-            response = JSONResponse({"error": str(error)}, status, _ERROR_HEADERS.get(status))
-        response.headers[REQUEST_ID_HEADER] = call.id
-        return response
-
-    return Route(path, endpoint, methods=methods)
-
-
-async def _read_fields(gateway: Gateway, request: Request) -> dict[str, Any]:
-    """The fields of the query string, and those of a JSON or form body."""
-    body = (await _read_body(gateway, request)).removeprefix(BOM_UTF8)
-    kind = request.headers.get("content-type", "").lower()
-    try:
-        fields = _parse_form(request.scope["query_string"])
-        if "multipart/form-data" in kind:
-            return fields | await _parse_multipart(request, body)
-        if body.lstrip().startswith(b"{"):  # `curl -d` calls JSON a form
-            return fields | pydantic_core.from_json(body)
-        if "json" in kind and body:
-            raise ValueError("expected a JSON object")
-        return fields | _parse_form(body)
-    except (ValueError, MultiPartException, HTTPException) as error:
-        raise InvalidRequestError(f"the request is malformed: {error}") from None
-
-
-async def _read_body(gateway: Gateway, request: Request) -> bytes:
-    limit = gateway.settings.max_message_bytes
-    declared = int(request.headers.get("content-length", 0))
-    chunks, size = [], 0
-    try:
-        async with asyncio.timeout(BODY_SECONDS):
-            if declared <= limit + DISCARDED_BYTES:
-                async for chunk in request.stream():
-                    size += len(chunk)
-                    if size <= limit:
-                        chunks.append(chunk)
-                    elif size > limit + DISCARDED_BYTES:
-                        break
-    except (ClientDisconnect, TimeoutError):
-        raise CallError(StatusCode.CANCELLED, "the body did not arrive") from None
-    gateway.admission.check("max_message_bytes", max(size, declared), "bytes")
-    return b"".join(chunks)
-
-
-def _parse_form(encoded: bytes) -> dict[str, Any]:
-    """Unlike Starlette's parser, it refuses bytes that are not UTF-8 instead of replacing them."""
-    pairs = parse_qsl(encoded.decode(), True, errors="strict", max_num_fields=MAX_FORM_FIELDS)
-    return _gather(pairs)
-
-
-async def _parse_multipart(request: Request, body: bytes) -> dict[str, Any]:
-    async def replay() -> Message:
-        return {"type": "http.request", "body": body}
-
-    form = await Request(request.scope, replay).form(
-        max_files=0, max_fields=MAX_FORM_FIELDS, max_part_size=len(body)
+    cors = Middleware(
+        CORSMiddleware,
+        allow_origins=gateway.settings.cors_origin,
+        allow_methods=["GET", "POST"],
+        allow_headers=["authorization", "x-api-key", "traceparent", REQUEST_ID_HEADER],
+        expose_headers=["content-disposition", "retry-after", "x-warning-count", REQUEST_ID_HEADER],
     )
-    return _gather(form.multi_items())
-
-
-def _gather(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A repeated `q` is a list of texts."""
-    texts = [value for name, value in pairs if name == "q"]
-    return dict(pairs) | ({"q": texts} if len(texts) > 1 else {})
-
-
-async def _while_connected(request: Request, work: Awaitable[Response]) -> Response:
-    """Cancels the work if the client leaves, which ASGI does not do by itself."""
-    task = asyncio.ensure_future(work)
-    disconnection = asyncio.ensure_future(request.receive())
-    disconnection.add_done_callback(lambda _: task.cancel())
-    try:
-        return await task
-    except asyncio.CancelledError:
-        raise CallError(StatusCode.CANCELLED, "the request was cancelled") from None
-    finally:
-        disconnection.cancel()
+    return Starlette(
+        routes=routes,
+        middleware=[cors] if gateway.settings.cors_origin else [],
+        exception_handlers={HTTPException: _no_route},
+    )

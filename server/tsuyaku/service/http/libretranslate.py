@@ -1,83 +1,150 @@
-"""LibreTranslate's request and responses, with a few fields of our own."""
+"""LibreTranslate's requests and responses, with a few fields of our own."""
 
-from collections.abc import Iterable
+import dataclasses
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_json
 
-from tsuyaku.messages import ModelInfo, Translation, TranslationOptions
+from tsuyaku.errors import InvalidRequestError, NotFoundError
+from tsuyaku.files.formats import FORMATS
+from tsuyaku.messages import AUTO, Detection, Translation, TranslationOptions, TranslationWarning
+from tsuyaku.service.settings import ServerSettings
+from tsuyaku.text.languages import language_name
+from tsuyaku_export.errors import describe_invalid
 
-# Its clients show these. A code that is not here stands for itself.
-_NAMES = {
-    "ar": "Arabic", "bg": "Bulgarian", "bn": "Bengali", "ca": "Catalan", "cs": "Czech",
-    "da": "Danish", "de": "German", "el": "Greek", "en": "English", "es": "Spanish",
-    "et": "Estonian", "fa": "Persian", "fi": "Finnish", "fr": "French", "he": "Hebrew",
-    "hi": "Hindi", "hu": "Hungarian", "id": "Indonesian", "it": "Italian", "ja": "Japanese",
-    "ko": "Korean", "lt": "Lithuanian", "lv": "Latvian", "nl": "Dutch", "no": "Norwegian",
-    "pl": "Polish", "pt": "Portuguese", "ro": "Romanian", "ru": "Russian", "sk": "Slovak",
-    "sl": "Slovenian", "sv": "Swedish", "th": "Thai", "tr": "Turkish", "uk": "Ukrainian",
-    "ur": "Urdu", "vi": "Vietnamese", "zh": "Chinese",
-}  # fmt: skip
+Languages = Mapping[str, Sequence[str]]  # targets by source
+
+# Every option is a field of the request, under its own name unless LibreTranslate has another.
+_RENAMED = {"source_language": "source", "target_language": "target"}
+_FIELD_OF_OPTION = {
+    option.name: _RENAMED.get(option.name, option.name)
+    for option in dataclasses.fields(TranslationOptions)
+}
+_OPTIONS = TypeAdapter(TranslationOptions)
+_SUFFIXES = [
+    f".{suffix}"
+    for name, format in FORMATS.items()
+    if name != "parquet"  # which is translated only from a file on disk
+    for suffix in format.suffixes
+]
+TYPING_PAUSE_MILLISECONDS = 500  # that LibreTranslate's front ends wait before they translate
 
 
-class TranslateBody(BaseModel):
-    """Unknown fields are ignored, as LibreTranslate ignores them."""
+def read_options(fields: Mapping[str, Any]) -> TranslationOptions:
+    """Unknown fields are ignored, as LibreTranslate ignores them. An empty one has its default."""
+    given = {
+        option: fields[name]
+        for option, name in _FIELD_OF_OPTION.items()
+        if fields.get(name) not in (None, "")
+    }
+    try:
+        return _OPTIONS.validate_python(given)
+    except ValidationError as error:
+        raise InvalidRequestError(describe_invalid(error)) from None
 
-    q: str | list[str]
-    source: str | None = None
-    target: str | None = None
-    format: str | None = None
-    alternatives: int | None = None
 
-    model: str | None = None
-    glossary: dict[str, str] = {}
-    split_sentences: bool = True
-    beam_size: int | None = None
-    exact_beam: bool = False
-    length_penalty: float | None = None
-    alignments: bool = False
+def read_strings(fields: Mapping[str, Any], name: str, *, required: bool = False) -> list[str]:
+    """A field that holds a string or a list of them."""
+    value = fields.get(name, None if required else [])
+    strings = value if isinstance(value, list) else [value]
+    for index, each in enumerate(strings):
+        if not isinstance(each, str):
+            fault = f", and item {index + 1} is not one" if strings is value else ""
+            raise InvalidRequestError(f"{name} must be a string or a list of strings{fault}")
+    return strings
 
-    @property
-    def texts(self) -> list[str]:
-        return [self.q] if isinstance(self.q, str) else self.q
 
-    def options(self) -> TranslationOptions:
-        return TranslationOptions(
-            source_language=None if self.source == "auto" else self.source or None,
-            target_language=self.target or None,
-            format=self.format or "text",
-            glossary=self.glossary,
-            split_sentences=self.split_sentences,
-            beam_size=self.beam_size,
-            exact_beam=self.exact_beam,
-            length_penalty=self.length_penalty,
-            alternatives=self.alternatives or 0,
-            alignments=self.alignments,
+@dataclass(frozen=True)
+class TranslationEncoder:
+    """Makes the response of /translate. Each field holds a list if `q` was a list."""
+
+    is_list: bool
+    detected: bool
+    alternatives: bool
+    alignments: bool
+
+    def __call__(self, translations: list[Translation]) -> bytes:
+        if self.detected:
+            _refuse_if_no_model_fits(translations)
+        rows = [self._fields(translation) for translation in translations]
+        if not self.is_list:
+            return to_json(rows[0])
+        return to_json(
+            {name: [row[name] for row in rows] for name in self._fields(Translation(""))}
         )
 
-    def response(self, translations: list[Translation], source: str) -> dict[str, Any]:
-        """Each field holds a list if `q` is a list."""
-        fields: dict[str, list[Any]] = {
-            "translatedText": [each.text for each in translations],
-            "warnings": [each.warnings for each in translations],
+    def _fields(self, translation: Translation) -> dict[str, Any]:
+        fields: dict[str, Any] = {
+            "translatedText": translation.text,
+            "warnings": translation.warnings,
+            "sentenceWarnings": list(map(vars, translation.sentence_warnings)),
+            "models": translation.models,
         }
-        if self.source == "auto":  # not detected: it is the only source that the target has
-            fields["detectedLanguage"] = [{"language": source, "confidence": 0}] * len(translations)
+        if self.detected:
+            language = translation.detected_language or "und"
+            fields["detectedLanguage"] = _detection(language, translation.detection_confidence)
         if self.alternatives:
-            fields["alternatives"] = [[a.text for a in each.alternatives] for each in translations]
+            fields["alternatives"] = [each.text for each in translation.alternatives]
+            fields["alternativeDetails"] = [
+                {name: value for name, value in vars(each).items() if name != "text"}
+                for each in translation.alternatives
+            ]
         if self.alignments:
-            fields["alignments"] = [list(map(vars, each.word_alignments)) for each in translations]
-        return {name: v[0] for name, v in fields.items()} if isinstance(self.q, str) else fields
+            fields["sentences"] = list(map(vars, translation.sentence_alignments))
+            fields["alignments"] = list(map(vars, translation.word_alignments))
+        return fields
 
 
-def list_languages(models: Iterable[ModelInfo]) -> list[dict[str, Any]]:
+def _refuse_if_no_model_fits(translations: list[Translation]) -> None:
+    """LibreTranslate's clients show no warnings, and would pass the source off as translated."""
+    if translations and all(
+        not each.models and TranslationWarning.UNTRANSLATED in each.warnings
+        for each in translations
+    ):
+        language = language_name(translations[0].detected_language or "und")
+        raise NotFoundError(
+            f"the text seems to be in {language}, "
+            "which this server cannot translate into the target language"
+        )
+
+
+def encode_detections(detections: list[Detection]) -> bytes:
+    """A list even for one text, where LibreTranslate lists candidates."""
+    return to_json([_detection(each.language, each.confidence) for each in detections])
+
+
+def _detection(language: str, confidence: float) -> dict[str, Any]:
+    return {"language": language, "confidence": round(100 * confidence, 1)}
+
+
+def encode_languages(languages: Languages) -> bytes:
     """Sources and targets alike, since clients look a target up in this list."""
-    targets: dict[str, list[str]] = {}
-    pairs = dict.fromkeys(pair for model in models for pair in model.language_pairs)
-    for source, target in pairs:
-        targets.setdefault(source, []).append(target)
-        targets.setdefault(target, [])
-    return [
-        {"code": code, "name": _NAMES.get(code, code), "targets": codes}
-        for code, codes in targets.items()
-    ]
+    codes = dict.fromkeys([*languages, *(code for each in languages.values() for code in each)])
+    return to_json([_language(code) | {"targets": languages.get(code, [])} for code in codes])
+
+
+def encode_frontend_settings(settings: ServerSettings, languages: Languages) -> bytes:
+    target = next(code for targets in languages.values() for code in targets)
+    return to_json(
+        {
+            "apiKeys": bool(settings.api_key),
+            "keyRequired": bool(settings.api_key),
+            "charLimit": settings.max_characters,
+            "fileSizeLimit": settings.max_message_bytes,
+            "frontendTimeout": TYPING_PAUSE_MILLISECONDS,
+            "suggestions": False,
+            "filesTranslation": True,
+            "supportedFilesFormat": _SUFFIXES,
+            "language": {
+                "source": {"code": AUTO, "name": "Auto Detect"},
+                "target": _language(target),
+            },
+        }
+    )
+
+
+def _language(code: str) -> dict[str, Any]:
+    return {"code": code, "name": language_name(code)}

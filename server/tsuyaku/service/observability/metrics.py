@@ -1,12 +1,17 @@
 """Prometheus metrics. Labels come from the server's own names, never from a request."""
 
-from collections.abc import Iterator
+import asyncio
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cache
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
+from tsuyaku.engine.scheduling.scheduler import EngineStatistics
+from tsuyaku.messages import TranslationWarning
 from tsuyaku.service.admission import Admission
-from tsuyaku.service.served_models import Catalogue
+from tsuyaku.service.models.served import ServedModels
 
 _LATENCY_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 
@@ -26,40 +31,100 @@ _ADMISSION_METRICS = {
     "characters": ("queued_characters", "The size of those requests"),
     "streams": ("open_streams", "Streams open"),
 }
+# Metrics of ProcessCollector that are given for each worker too.
+_WORKER_METRICS = {"process_cpu_seconds", "process_resident_memory_bytes"}
 
 
 class Metrics:
-    def __init__(self, catalogue: Catalogue, admission: Admission) -> None:
-        self._catalogue = catalogue
+    """Only the event loop uses it, so plain counters will do, and cost a request least."""
+
+    def __init__(self, models: ServedModels, admission: Admission) -> None:
+        self._models = models
         self._admission = admission
-        self.registry = CollectorRegistry()
-        self.requests = Counter(
-            "tsuyaku_requests", "Requests ended", ["method", "status"], registry=self.registry
-        )
-        self.latency = Histogram(
+        self._requests: Counter[tuple[str, ...]] = Counter()
+        self._warnings = Counter[str](dict.fromkeys(TranslationWarning, 0))
+        self._engine_totals: dict[tuple[str, str], float] = {}  # by model and field
+        self._last_read: dict[str, EngineStatistics] = {}  # by engine
+        self._reading = asyncio.Lock()
+        self._registry = CollectorRegistry()
+        latency = Histogram(
             "tsuyaku_request_seconds",
             "Time taken by the requests that succeeded",
             ["method"],
             buckets=_LATENCY_BUCKETS,
-            registry=self.registry,
+            registry=self._registry,
         )
-        self.reloads = Counter(
-            "tsuyaku_reloads", "Models reloaded", ["result"], registry=self.registry
-        )
-        ProcessCollector(registry=self.registry)
-        self.registry.register(self)
+        self._latency_of = cache(latency.labels)
+        ProcessCollector(registry=self._registry)
+        self._registry.register(self)
+
+    def count_request(self, method: str, status: str, seconds: float = 0.0) -> None:
+        self._requests[method, status] += 1
+        if status == "OK":
+            self._latency_of(method).observe(seconds)
+
+    def count_warnings(self, warnings: Iterable[str]) -> None:
+        self._warnings.update(warnings)
+
+    async def scrape(self) -> bytes:
+        await self.read_engines()
+        return generate_latest(self._registry)
+
+    async def read_engines(self) -> None:
+        """Adds what each engine has done since the last read, so that no total ever falls."""
+        async with self._reading:
+            reports = await self._models.backend.report()
+        totals = self._engine_totals
+        for key in totals:
+            if _ENGINE_METRICS[key[1]][0] is GaugeMetricFamily:
+                totals[key] = 0
+        for model, engine, statistics in reports:
+            before = self._last_read.get(engine, EngineStatistics())
+            self._last_read[engine] = statistics
+            for field, (kind, _, _) in _ENGINE_METRICS.items():
+                counted = getattr(before, field) if kind is CounterMetricFamily else 0
+                added = getattr(statistics, field) - counted
+                totals[model, field] = totals.get((model, field), 0) + added
 
     def collect(self) -> Iterator[Metric]:
-        """Read at each scrape, so the engine's loop pays nothing for them."""
+        yield _counter("requests", "Requests ended", ["method", "status"], self._requests.items())
+        warnings = (((str(name),), count) for name, count in self._warnings.items())
+        yield _counter("warnings", "Sentences with a warning", ["warning"], warnings)
+        reloads = (((result,), count) for result, count in self._models.reloads.items())
+        yield _counter("reloads", "Models reloaded", ["result"], reloads)
         for field, (name, meaning) in _ADMISSION_METRICS.items():
             yield GaugeMetricFamily(f"tsuyaku_{name}", meaning, getattr(self._admission, field))
-        # Two models may share a name, so the label `index` tells them apart.
-        engines = [
-            ([translator.info.name, str(index)], translator.engine.statistics())
-            for index, translator in enumerate(self._catalogue.translators)
-        ]
         for field, (kind, name, meaning) in _ENGINE_METRICS.items():
             family = kind(f"tsuyaku_{name}", meaning, labels=["model", "index"])
-            for labels, statistics in engines:
-                family.add_metric(labels, getattr(statistics, field))
+            for index, model in enumerate(self._models.inventory.models):
+                total = self._engine_totals.get((model.name, field), 0)
+                family.add_metric([model.name, str(index)], total)
             yield family
+        yield from self._collect_workers()
+
+    def _collect_workers(self) -> Iterator[Metric]:
+        backend = self._models.backend
+        pids = backend.worker_pids
+        yield GaugeMetricFamily("tsuyaku_workers", "Worker processes that are ready", len(pids))
+        yield CounterMetricFamily("tsuyaku_worker_restarts", "Workers replaced", backend.restarts)
+        families: dict[str, Metric] = {}
+        for pid in pids:
+            for found in ProcessCollector(pid=pid.__int__, registry=None).collect():
+                if found.name in _WORKER_METRICS:
+                    name = found.name.replace("process", "tsuyaku_worker")
+                    family = families.setdefault(
+                        name, Metric(name, found.documentation, found.type)
+                    )
+                    [sample] = found.samples
+                    sample_name = sample.name.replace("process", "tsuyaku_worker")
+                    family.add_sample(sample_name, {"pid": str(pid)}, sample.value)
+        yield from families.values()
+
+
+def _counter(
+    name: str, meaning: str, labels: list[str], counts: Iterable[tuple[tuple[str, ...], int]]
+) -> Metric:
+    family = CounterMetricFamily(f"tsuyaku_{name}", meaning, labels=labels)
+    for values, count in counts:
+        family.add_metric(values, count)
+    return family

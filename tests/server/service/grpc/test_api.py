@@ -1,18 +1,16 @@
 import threading
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import pytest
 from grpc import StatusCode
 
-from tests.server.service.harness import TEXTS, messages, refusal, wait_until
-from tests.support.models import sentences, tiny_checkpoint
-from tsuyaku import Translator
+from tests.server.service.harness import PATIENCE_SECONDS, TEXTS, messages, refusal, wait_until
+from tests.support.models import sentences
 from tsuyaku.engine.scheduling.scheduler import Scheduler
-from tsuyaku.errors import InvalidRequestError, NotFoundError
-from tsuyaku.loading.model import model_from_checkpoint
+from tsuyaku.service.grpc.api import SERVICE_NAME
+from tsuyaku.text.document import Document
 from tsuyaku.v1 import translation_pb2 as pb
+from tsuyaku.v1 import wire
 
 
 @pytest.mark.parametrize(
@@ -31,25 +29,32 @@ def test_it_answers_as_the_translator_does(server, options):
     )
 
 
-def test_a_large_request_is_prepared_off_the_event_loop(server, monkeypatch):
+def test_a_cancelled_request_counts_until_its_work_has_ended(start, monkeypatch):
+    server = start()
     preparing, proceed = threading.Event(), threading.Event()
-    submit = server.translator.submit
 
-    def slowly(*arguments, **keywords):
+    def slow_document(*arguments):
         preparing.set()
         proceed.wait()
-        return submit(*arguments, **keywords)
+        return Document(*arguments)
 
-    monkeypatch.setattr(server.translator, "submit", slowly)
-    call = server.stub.Translate.future(pb.TranslateRequest(texts=["hold"] * 1000))
-    wait_until(preparing.is_set)
+    monkeypatch.setattr("tsuyaku.pipeline.requests.translation.Document", slow_document)
+    submitted, submit = [], server.translator.submit
+    monkeypatch.setattr(
+        server.translator,
+        "submit",
+        lambda *a, **k: submitted.append(submit(*a, **k)) or submitted[0],
+    )
+    call = server.stub.Translate.future(pb.TranslateRequest(texts=["The dog."] * 1000))
     try:
-        assert server.client.list_models() == [server.translator.info]
+        wait_until(lambda: preparing.is_set() and submitted)
         call.cancel()
-        wait_until(lambda: server.gateway.admission.requests == 0)
+        wait_until(submitted[0].cancelled)
+        assert server.metric("tsuyaku_queued_requests") == 1  # and the event loop is free to say so
     finally:
         proceed.set()
-    wait_until(lambda: server.translator.held and server.translator.held[-1][0].cancelled())
+    wait_until(lambda: server.gateway.admission.requests == 0)
+    assert server.metric("tsuyaku_sentences_total") == 0
 
 
 def test_concurrent_callers_get_their_own_answers(server):
@@ -78,7 +83,8 @@ def test_no_texts_get_no_translations(server):
         ({"alternatives": -1}, StatusCode.INVALID_ARGUMENT, "alternatives"),
         ({"length_penalty": float("nan")}, StatusCode.INVALID_ARGUMENT, "length_penalty"),
         ({"format": "pdf"}, StatusCode.INVALID_ARGUMENT, "html"),
-        ({"model": "犬" * 50_000}, StatusCode.NOT_FOUND, "has the models"),
+        ({"model": "犬" * 1000}, StatusCode.NOT_FOUND, "first"),
+        ({"target_language": "犬" * 50_000}, StatusCode.NOT_FOUND, "50,000 characters"),
     ],
 )
 def test_a_bad_request_is_told_what_is_allowed(server, fields, code, allowed):
@@ -97,28 +103,17 @@ def test_a_request_cannot_open_a_model_by_its_path(server, tiny_model):
     assert refusal(server.stub.Translate, request).code() == StatusCode.NOT_FOUND
 
 
-def test_requests_are_routed_by_language_pair_and_name(start):
-    def loader(name, *pairs):
-        def load():
-            translator = Translator(model_from_checkpoint(tiny_checkpoint(language_pairs=pairs)))
-            translator.info = replace(translator.info, name=name)
-            return translator
+def test_it_detects_as_the_translator_does(server):
+    texts = ["The door is open, and the dog is in the house.", "犬が好きです。", "123"]
+    detections = wire.decode_detections(server.stub.Detect(pb.DetectRequest(texts=texts)))
+    assert detections == server.translator.detect(texts)
+    assert [each.language for each in detections] == ["en", "ja", "und"]
 
-        return load
 
-    server = start(loader("one", ("en", "de")), loader("two", ("en", "de"), ("de", "fr")))
-
-    def route(**fields):
-        return server.stub.Translate(pb.TranslateRequest(texts=["Hi."], **fields)).model
-
-    assert route(source_language="en", target_language="de") == "one"
-    assert route(target_language="fr") == "two"
-    assert route(target_language="de", model="two") == "two"
-    assert route(model="one") == "one"
-    with pytest.raises(InvalidRequestError, match="fr"):
-        server.client.translate(["Hi."])
-    with pytest.raises(NotFoundError):
-        server.client.translate(["Hi."], target_language="fr", model="one")
+@pytest.mark.parametrize("data", [b"\xff\xff", b"\n\x02\xff\xfe", b"\n\x7f" * 20_000 + b"\x80"])
+def test_bytes_that_are_no_message_are_refused(server, data):
+    error = refusal(server.channel.unary_unary(f"/{SERVICE_NAME}/Translate"), data)
+    assert (error.code(), "no valid" in error.details()) == (StatusCode.INVALID_ARGUMENT, True)
 
 
 def test_a_stream_works_on_many_messages_and_answers_in_order(start):
@@ -133,10 +128,10 @@ def test_a_stream_works_on_many_messages_and_answers_in_order(start):
 def test_the_messages_of_a_stream_reach_the_engine_as_one_caller(start, monkeypatch):
     server, requests, add = start(), [], Scheduler.add
     monkeypatch.setattr(Scheduler, "add", lambda *pair: (requests.append(pair[1]), add(*pair)))
-    for _ in range(2):
-        list(server.stub.TranslateStream(messages("The door.", "The dog.", "The cat.")))
-    counts = Counter(request.caller for request in requests)
-    assert [count for count in counts.values() if count > 1] == [3, 3]
+    sent = messages("The dog.", "A dog runs.", "The red dog.", glossary={"dog": "Katze"})
+    list(server.stub.TranslateStream(sent))
+    assert len(requests) > 3  # a random model leaves the term out, so second searches follow
+    assert len({request.caller for request in requests}) == 1
 
 
 def test_a_bad_message_does_not_end_its_stream(server):
@@ -151,10 +146,16 @@ def test_cancelled_and_expired_calls_withdraw_their_work(start):
     call = server.hold()
     stream = server.stub.TranslateStream(messages("hold", "hold"))
     wait_until(lambda: len(server.translator.held) == 3)
-    expiring = server.stub.Translate.future(pb.TranslateRequest(texts=["hold"]), timeout=0.3)
+    seconds = 0.1
+    while len(server.translator.held) == 3:  # until one reaches the translator before it expires
+        seconds *= 2
+        expiring = server.stub.Translate.future(
+            pb.TranslateRequest(texts=["hold"]), timeout=seconds
+        )
+        assert expiring.code() == StatusCode.DEADLINE_EXCEEDED
+        assert seconds < PATIENCE_SECONDS
     call.cancel()
     stream.cancel()
-    assert expiring.code() == StatusCode.DEADLINE_EXCEEDED
     wait_until(lambda: all(future.cancelled() for future, _ in server.translator.held))
     admission = server.gateway.admission
     wait_until(lambda: (admission.requests, admission.characters, admission.streams) == (0, 0, 0))

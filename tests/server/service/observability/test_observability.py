@@ -79,9 +79,10 @@ def test_text_and_keys_stay_out_of_logs_metrics_and_traces(start, collector, log
     server = start(otlp_endpoint=collector.endpoint, api_key=[f"{PRIVATE}-key"])
     url = f"{server.url}/translate?api_key={PRIVATE}-key"
     requests = [{}, {"glossary": {PRIVATE: PRIVATE}}, {"model": PRIVATE}, {"target": PRIVATE}]
-    requests += [{"format": PRIVATE}, {"api_key": PRIVATE}]
-    statuses = [fetch(url, {"q": f"To {PRIVATE}.", **fields}).status for fields in requests]
-    assert statuses == [200, 200, 400, 400, 400, 401]
+    requests += [{"format": PRIVATE}, {"source": "auto", "target": f"de-x-{PRIVATE}"}]
+    statuses = [fetch(url, {"q": f"It is in {PRIVATE}.", **fields}).status for fields in requests]
+    assert statuses == [200, 200, 400, 400, 400, 200]
+    assert fetch(f"{server.url}/translate", {"q": "Hi.", "api_key": PRIVATE}).status == 401
 
     monkeypatch.setattr(server.translator, "submit", lambda texts, *_, **__: int(texts[0]))
     assert fetch(url, {"q": PRIVATE}).status == 500
@@ -90,6 +91,6 @@ def test_text_and_keys_stay_out_of_logs_metrics_and_traces(start, collector, log
     metrics = fetch(f"{server.url}/metrics?api_key={PRIVATE}-key").text
     server.stop()
     server.running.result(30)
-    assert len(collector.spans) == 8
+    assert len(collector.spans) == 9
     assert "tsuyaku_requests_total" in metrics
     assert PRIVATE.lower() not in f"{log()} {metrics} {collector.spans}".lower()

@@ -1,92 +1,41 @@
 """`tsuyaku serve` as a real process, under load and signals."""
 
+import json
 import shutil
 import signal
 import subprocess
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import pytest
 from grpc import StatusCode
 
-from tests.server.service.harness import fetch, wait_until
-from tests.support.models import END, tiny_checkpoint
-from tests.support.server_process import SERVE, ServerProcess
+from tests.server.service.harness import fetch, health, wait_until
+from tests.server.service.real_servers import (
+    CALLERS,
+    SENTENCE,
+    distinct_sentences,
+    failures,
+    gauge,
+    save_terse_model,
+    serve,
+    under_load,
+    wait_for_more,
+)
+from tests.support.server_process import SERVE
 from tsuyaku import Client
-from tsuyaku.client import ServerError
 from tsuyaku.messages import TranslationOptions
-from tsuyaku_export.checkpoint import save_checkpoint
-
-SENTENCE = "The door is open."
-CALLERS = 6
 
 
-def save_terse_model(folder, seed=0):
-    """Random weights that end a sentence early, so that load costs little."""
-    checkpoint = tiny_checkpoint(seed, logits_bias=True, encoder_layers=1, decoder_layers=1)
-    checkpoint.weights["logits_bias"][END] = 10
-    save_checkpoint(checkpoint, folder)
-    return folder
-
-
-@pytest.fixture(scope="module")
-def model(tmp_path_factory):
-    return save_terse_model(tmp_path_factory.mktemp("models") / "terse")
-
-
-def serve(model, *arguments, **keywords):
-    return ServerProcess("--model", model, "--threads", 1, *arguments, **keywords)
-
-
-def gauge(server, name):
-    lines = fetch(f"http://{server.addresses['http']}/metrics").text.splitlines()
-    return sum(float(line.split()[-1]) for line in lines if line.startswith(f"tsuyaku_{name}"))
-
-
-@contextmanager
-def under_load(address):
-    """Yields each call's translation or status. A caller gives up at its first failure."""
-    outcomes, done = [], threading.Event()
-
-    def call_repeatedly():
-        while not done.is_set():
-            try:
-                outcomes.append(client.translate([SENTENCE])[0])
-            except ServerError as error:
-                outcomes.append(error.code)
-                return
-
-    with Client(address) as client, ThreadPoolExecutor(CALLERS) as pool:
-        callers = [pool.submit(call_repeatedly) for _ in range(CALLERS)]
-        try:
-            wait_for_more(outcomes)
-            yield outcomes
-        finally:
-            done.set()
-        for caller in callers:
-            caller.result()
-
-
-def wait_for_more(outcomes):
-    wanted = len(outcomes) + 4 * CALLERS
-    wait_until(lambda: len(outcomes) >= wanted or failures(outcomes))
-
-
-def failures(outcomes):
-    return [outcome for outcome in outcomes if isinstance(outcome, StatusCode)]
-
-
-def test_sigterm_loses_no_accepted_request(model):
+def test_sigterm_loses_no_accepted_request(terse_model):
     with (
-        serve(model, "--http-port", 0) as server,
+        serve(terse_model, "--http-port", 0) as server,
         Client(server.address) as client,
         ThreadPoolExecutor(1) as pool,
     ):
-        url = f"http://{server.addresses['http']}/translate"
+        url = f"{server.url}/translate"
         with under_load(server.address) as outcomes:
-            by_grpc = client.submit([SENTENCE] * 2000, TranslationOptions())
-            by_http = pool.submit(fetch, url, {"q": [SENTENCE] * 2000})
+            by_grpc = client.submit(distinct_sentences(1500), TranslationOptions())
+            by_http = pool.submit(fetch, url, {"q": distinct_sentences(1500)})
             wait_until(lambda: gauge(server, "queued_characters") > 150_000)  # both are accepted
             server.process.terminate()
             assert server.process.wait(60) == 0
@@ -118,8 +67,8 @@ def test_sighup_swaps_models_with_no_failed_request_and_survives_a_broken_one(tm
     assert outcomes[0] != outcomes[-1]
 
 
-def test_killing_one_of_two_replicas_loses_no_request(model):
-    first, second = serve(model, "--http-port", 0), serve(model)
+def test_killing_one_of_two_replicas_loses_no_request(terse_model):
+    first, second = serve(terse_model, "--http-port", 0), serve(terse_model)
     with first, second, under_load(f"ipv4:{first.address},{second.address}") as outcomes:
         first.wait_for("request", occurrence=CALLERS)
         second.wait_for("request", occurrence=CALLERS)
@@ -129,18 +78,53 @@ def test_killing_one_of_two_replicas_loses_no_request(model):
     assert not failures(outcomes)
 
 
-def test_a_short_call_overtakes_a_long_one_and_cancelling_frees_the_slots(model):
+def test_a_short_call_overtakes_a_long_one_and_cancelling_frees_the_slots(terse_model):
     environment = {"TSUYAKU_HTTP_PORT": "0"}
-    with serve(model, environment=environment) as server, Client(server.address) as client:
-        long = client.submit([SENTENCE] * 10_000, TranslationOptions())
+    with serve(terse_model, environment=environment) as server, Client(server.address) as client:
+        long = client.submit(distinct_sentences(10_000), TranslationOptions())
         wait_until(lambda: gauge(server, "running_sentences"))
         assert client.translate([SENTENCE])
-        assert gauge(server, "waiting_sentences")
+        assert gauge(server, "queued_requests") == 1
 
         long.cancel()
         for name in ("queued_requests", "waiting_sentences", "running_sentences"):
             wait_until(lambda name=name: gauge(server, name) == 0)
         assert gauge(server, "sentences_total") < 10_000
+
+
+def test_sigterm_in_the_middle_of_loading_ends_it_cleanly(terse_model):
+    """ONNX Runtime is kept at work in the loading thread, as it is for a large model."""
+    program = (
+        "from tsuyaku.cli.main import main\n"
+        "from tsuyaku.service.models import local\n"
+        "from tsuyaku.service.observability.logs import log\n"
+        "def forever(*arguments, open_model=local.open_model, **keywords):\n"
+        "    while True: open_model(*arguments, **keywords); log(20, 'opened')\n"
+        "local.open_model = forever; main()"
+    )
+    server = serve(terse_model, command=[SERVE[0], "-c", program, "serve"])
+    try:
+        server.wait_for("opened")
+        server.process.terminate()
+        assert server.process.wait(60) == 0
+        assert server.wait_for("stopped")
+    finally:
+        server.__exit__()
+
+
+def test_a_log_that_nobody_reads_holds_nothing_up(terse_model):
+    command = [*SERVE, "--port", "0", "--model", terse_model, "--threads", "1"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, pipesize=4096) as process:
+        try:
+            address = json.loads(process.stderr.readline())["grpc"]
+            with Client(address, timeout=60) as client:
+                for _ in range(400):  # more lines than any pipe holds
+                    client.translate([""])
+            assert health(address) == "SERVING"
+            process.terminate()
+            assert process.wait(60) == 0
+        finally:
+            process.kill()
 
 
 @pytest.mark.parametrize(

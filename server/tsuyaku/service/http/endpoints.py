@@ -1,0 +1,116 @@
+"""What the API's routes share: the key, the body, cancellation, errors and the log."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
+from http import HTTPStatus
+from typing import Any, TypeVar
+
+from grpc import StatusCode
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+from starlette.types import Receive, Scope, Send
+
+from tsuyaku.service.calls import REQUEST_ID_HEADER, Call
+from tsuyaku.service.gateway import Gateway
+from tsuyaku.service.http.bodies import BodyParser
+from tsuyaku.service.statuses import RETRY_SECONDS, CallError
+from tsuyaku.service.uploads import SMALL_BYTES, Upload
+
+T = TypeVar("T")
+Fields = Mapping[str, Any]  # of the query string and the body
+Handler = Callable[[Call, Request, Fields], Awaitable[Response]]
+
+_ERROR_HEADERS = {
+    HTTPStatus.UNAUTHORIZED: {"www-authenticate": "Bearer"},
+    HTTPStatus.TOO_MANY_REQUESTS: {"retry-after": str(RETRY_SECONDS)},
+}
+
+
+class Endpoint:
+    """An ASGI application, since a call ends only when its response has been sent."""
+
+    def __init__(self, gateway: Gateway, name: str, handler: Handler, *, public: bool) -> None:
+        self._gateway = gateway
+        self._name = name
+        self._handler = handler
+        self._public = public
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        call = Call(self._name, request.headers)
+        try:
+            response = await self._respond(call, request)
+            response.headers[REQUEST_ID_HEADER] = call.id
+            if len(response.body) <= SMALL_BYTES:  # so that its caller's next call finds the room
+                call.end()
+            await response(scope, receive, send)
+        finally:
+            call.end()
+
+    async def _respond(self, call: Call, request: Request) -> Response:
+        try:
+            with self._gateway.bookkeeper.recording(call):
+                fields = await self._read_fields(call, request)
+                return await _while_connected(request, self._handler(call, request, fields))
+        except CallError as error:
+            status = error.http_status
+            return JSONResponse({"error": str(error)}, status, _ERROR_HEADERS.get(status))
+
+    async def _read_fields(self, call: Call, request: Request) -> Fields:
+        gateway, parser = self._gateway, BodyParser(self._gateway.admission)
+        fields = parser.parse(request.scope["query_string"], "")
+        if self._public:  # they take no body, and so no stranger's body is kept
+            return fields
+        # LibreTranslate's clients put the key in the body, so it cannot always be checked first.
+        key = str(fields.get("api_key") or call.header_key)
+        key_in_body = bool(gateway.settings.api_key) and not key
+        if not key_in_body:
+            gateway.bookkeeper.authenticate(call, key)
+        admission = gateway.admission
+        with Upload(
+            admission.anonymous_uploads if key_in_body else admission.http_uploads
+        ) as upload:
+            body = await upload.receive(self._read_body(request, upload))
+            parse = partial(parser.parse, body, request.headers.get("content-type", ""))
+            if len(body) <= SMALL_BYTES:
+                fields |= parse()
+            else:
+                fields |= await _while_connected(request, gateway.codec.run(parse, parser.stop))
+        if key_in_body:
+            given = fields.get("api_key")
+            gateway.bookkeeper.authenticate(call, given if isinstance(given, str) else None)
+        return fields
+
+    async def _read_body(self, request: Request, upload: Upload) -> bytes:
+        check = partial(self._gateway.admission.check, "max_message_bytes", what="bytes")
+        check(int(request.headers.get("content-length", 0)))
+        body = bytearray()
+        try:
+            async for chunk in request.stream():
+                body += chunk
+                check(len(body))
+                upload.count(len(body))
+            return bytes(body)
+        except ClientDisconnect:
+            raise CallError(StatusCode.CANCELLED, "the body did not arrive") from None
+        finally:
+            body.clear()  # now, since an error's traceback may keep this frame for a while
+
+
+async def _while_connected(request: Request, work: Awaitable[T]) -> T:
+    """Cancels the work if the client leaves, which ASGI does not do by itself."""
+
+    async def wait_for_disconnection() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+        task.cancel()
+
+    task = asyncio.ensure_future(work)
+    watcher = asyncio.create_task(wait_for_disconnection())
+    try:
+        return await task
+    except asyncio.CancelledError:
+        raise CallError(StatusCode.CANCELLED, "the request was cancelled") from None
+    finally:
+        watcher.cancel()

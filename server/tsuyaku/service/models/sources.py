@@ -1,0 +1,53 @@
+"""From the settings to the models to open, and to the number of processes to open them in."""
+
+from collections.abc import Iterable, Sequence
+from math import prod
+from pathlib import Path
+
+from tsuyaku.loading.model import BUILT_IN_MODEL, open_model
+from tsuyaku.pipeline.models import name_sources
+from tsuyaku.service.models.local import ModelSettings
+from tsuyaku_export.checkpoint import CONFIG_FILE
+
+_MODEL_FILES = (CONFIG_FILE, "config.json")  # ours, and Hugging Face's
+
+# The GIL limits the cores that one process can keep busy: about 5 with the built-in model's
+# 4 million weights, and 20 with t5-small's 60 million. This is the line through those two.
+BASE_CORES = 4
+WEIGHTS_PER_CORE = 3_750_000
+
+
+def find_sources(entries: Sequence[str]) -> dict[str, str]:
+    """Each model's source by its name. A folder of models stands for those that it holds now."""
+    sources: list[str] = []
+    for entry in entries or [str(BUILT_IN_MODEL)]:
+        folder = Path(entry)
+        inside = sorted(folder.iterdir()) if folder.is_dir() and not _is_model(folder) else []
+        # A hidden folder is one that is still being written.
+        models = [str(each) for each in inside if each.name[0] != "." and _is_model(each)]
+        sources += models or [entry]
+    return name_sources(sources)
+
+
+def _is_model(folder: Path) -> bool:
+    try:
+        return any((folder / name).is_file() for name in _MODEL_FILES)
+    except PermissionError:  # such as a volume's lost+found
+        return False
+
+
+def choose_workers(sources: Iterable[str], settings: ModelSettings) -> int:
+    """As many as leave each process all the threads that it can keep busy.
+
+    Every worker holds every model, so the largest model decides, and a GPU gets one worker.
+    """
+    workers = settings.threads // (BASE_CORES + 1)
+    for source in sources:
+        if workers <= 1:
+            return 1
+        device, precision = settings.device, settings.precision
+        with open_model(source, device=device, precision=precision, threads=1) as model:
+            weights = sum(map(prod, model.config.architecture.weight_shapes().values()))
+            cores = BASE_CORES + weights // WEIGHTS_PER_CORE
+            workers = min(workers, settings.threads // cores) if model.device == "cpu" else 1
+    return max(workers, 1)

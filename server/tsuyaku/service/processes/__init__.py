@@ -1,0 +1,1 @@
+"""Child processes: workers that hold the models, and readers of documents."""
