@@ -1,4 +1,5 @@
 import textwrap
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -88,3 +89,9 @@ def test_the_number_of_lines_never_changes(width, format, aligned, seed):
     )
     output = translate(noisy(seed), text, format=format, alignments=aligned)
     assert output.count("\n") == text.count("\n")
+
+
+def test_chat_lines_stay_apart():
+    """The lines were written by a model, after the rules were settled."""
+    lines = Path(__file__).with_name("chat_lines.txt").read_text().splitlines()
+    assert sum(find_continued(lines, "en")) <= len(lines) / 100
