@@ -80,8 +80,8 @@ def tsuyaku(source: Path, target: Path, folder: Path, reports: int) -> list[floa
 
 
 def plain(folder: Path, reports: int) -> list[float]:
-    command = [sys.executable, "-m", "benchmarks.training_plain", folder]
-    return logged_rates(command, r"([\d.]+) tokens/s", Path(__file__).parents[1], reports)
+    command = [sys.executable, "-m", "benchmarks.training.plain_loop", folder]
+    return logged_rates(command, r"([\d.]+) tokens/s", Path(__file__).parents[2], reports)
 
 
 def eole(python: Path, settings: dict[str, Any], folder: Path, reports: int) -> list[float]:

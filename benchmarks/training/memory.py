@@ -1,6 +1,6 @@
 """The peak memory of `tsuyaku train` as the corpus grows to the paper's size (Linux only).
 
-    python -m benchmarks.training_memory TSV [--pairs 450000 --pairs 4500000]
+    python -m benchmarks.training.memory TSV [--pairs 450000 --pairs 4500000]
 
 The TSV is repeated, with each line numbered, until it has that many pairs. Pages of the mapped
 token file count as resident, but the kernel may drop them, so they are shown apart.

@@ -1,0 +1,1 @@
+"""Benchmarks of training: throughput beside other toolkits, and memory."""
