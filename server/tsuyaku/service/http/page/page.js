@@ -1,125 +1,132 @@
-// Text reaches the page through textContent alone, so markup in it stays text.
+// Starts the page, and translates the text whenever it or the languages change.
+
+import { askForKey, call, report, useKey } from "./api.js";
+import { announce, byId, showError } from "./dom.js";
+import { closeAlternatives, openAlternatives } from "./explore.js";
+import { offerFiles } from "./files.js";
+import { AUTO, chosenPair, offerLanguages, showDetected, swapLanguages } from "./languages.js";
+import { cutIntoPieces, translatePieces } from "./pieces.js";
+import { appendPiece, clearResult, markStale, resultText } from "./result.js";
 
 const PAUSE_MILLISECONDS = 250;
-const WARNINGS = {
-  length_limit: "The translation reached its length limit, and may be incomplete.",
-  loop_stopped: "The model began to repeat itself, and was stopped.",
-  number_changed: "The numbers differ from those of the source.",
-  low_confidence: "The model is unsure of this translation.",
-};
+const COPIED_MILLISECONDS = 1500;
 
-const byId = (id) => document.getElementById(id);
-const [from, to, source, mirror, translation] =
-  ["from", "to", "source", "mirror", "translation"].map(byId);
-const alignmentsOf = new WeakMap(); // a word's element, to the alignments that cover it
-let languages = [];
+const [source, translation, progress, copyButton] =
+  ["source", "translation", "progress", "copy"].map(byId);
 let pending = new AbortController();
 let pause;
 
-function element(tag, text) {
-  return Object.assign(document.createElement(tag), { textContent: text });
+function stop() {
+  pending.abort();
+  clearTimeout(pause);
+  showBusy(false);
+  markStale(source.value);
 }
 
-async function post(route, body, signal) {
-  const response = await fetch(route, {
-    method: "POST",
-    headers: { "content-type": "application/json" },
-    body: JSON.stringify({ ...body, api_key: byId("key").value }),
-    signal,
-  });
-  if (response.status === 401) byId("key-form").hidden = false;
-  const answer = await response.json();
-  if (!response.ok) throw new Error(answer.error);
-  byId("error").textContent = "";
-  return answer;
+function showBusy(busy) {
+  translation.ariaBusy = String(busy);
+  progress.hidden = !busy;
+  progress.removeAttribute("value");
 }
 
-function showError(error) {
-  if (error.name === "AbortError") return;
-  show(source.value, {});
-  byId("error").textContent = error.message;
+async function translate() {
+  stop();
+  const pair = chosenPair();
+  if (!pair.target) return; // `start` calls again, once the languages have come
+  source.lang = byId("mirror").lang = pair.source === AUTO ? "" : pair.source;
+  if (!source.value.trim()) {
+    if (byId("key-form").hidden) showError("");
+    showDetected(null);
+    return clearResult();
+  }
+  pending = new AbortController();
+  const { signal } = pending;
+  const pieces = cutIntoPieces(source.value);
+  showBusy(true);
+  try {
+    let done = 0;
+    for await (const piece of translatePieces(pieces, pair, signal)) {
+      if (done === 0) {
+        closeAlternatives();
+        clearResult();
+        showDetected(piece.answer.detectedLanguage?.language);
+      }
+      appendPiece(piece);
+      progress.value = ++done / pieces.length;
+    }
+    finish();
+  } catch (error) {
+    if (signal.aborted) return;
+    pending.abort(); // the pieces after the one that failed
+    report(error);
+  }
+  showBusy(false);
 }
 
-function offer(select, codes) {
-  const chosen = select.value;
-  const name = (code) => languages.find((language) => language.code === code).name;
-  select.replaceChildren(...codes.map((code) => new Option(name(code), code)));
-  if (codes.includes(chosen)) select.value = chosen;
+function finish() {
+  showError("");
+  copyButton.disabled = false;
+  const sentences = translation.querySelectorAll(".sentence");
+  announce(sentences.length > 1 ? `${sentences.length} sentences translated.` : resultText());
+  if (sentences.length === 1) openAlternatives(sentences[0]);
 }
 
-function chooseSource() {
-  offer(to, languages.find((language) => language.code === from.value).targets);
+// A phone's keyboard also composes words of alphabets, though they are final as typed.
+function isHalfTyped({ isComposing, data }) {
+  return isComposing && !(matchMedia("(pointer: coarse)").matches && /^\p{Cased}+$/u.test(data));
+}
+
+function onInput(event) {
+  stop();
+  if (!isHalfTyped(event)) pause = setTimeout(translate, PAUSE_MILLISECONDS);
+}
+
+async function copy() {
+  const text = resultText();
+  if (navigator.clipboard) {
+    await navigator.clipboard.writeText(text);
+  } else {
+    // Over plain HTTP, only localhost has that API.
+    const write = (event) => {
+      event.clipboardData.setData("text/plain", text);
+      event.preventDefault();
+    };
+    document.addEventListener("copy", write, { once: true });
+    document.execCommand("copy");
+  }
+  copyButton.textContent = "Copied";
+  setTimeout(() => (copyButton.textContent = "Copy"), COPIED_MILLISECONDS);
+}
+
+function swap() {
+  if (!copyButton.disabled) source.value = resultText(); // if it is whole and current
+  swapLanguages();
   translate();
 }
 
-function loadLanguages() {
-  post("languages", {}).then((answer) => {
-    languages = answer;
-    offer(from, languages.filter(({ targets }) => targets.length).map(({ code }) => code));
-    chooseSource();
-  }, showError);
+async function tryKey() {
+  useKey(byId("key").value);
+  await call("translate", { q: "", ...chosenPair() });
+  byId("key-form").hidden = true;
+  source.focus();
+  translate();
 }
 
-function translate() {
-  pending.abort();
-  pending = new AbortController();
-  const q = source.value;
-  if (!q.trim() || !from.value) return show(q, {});
-  translation.ariaBusy = "true";
-  const body = { q, source: from.value, target: to.value, alternatives: 3, alignments: true };
-  post("translate", body, pending.signal).then((answer) => show(q, answer), showError);
+async function start() {
+  markStale(source.value); // a browser may have restored the text
+  const settings = await call("frontend/settings");
+  offerLanguages(await call("languages"), translate);
+  if (settings.filesTranslation) offerFiles(settings.supportedFilesFormat);
+  if (settings.keyRequired) askForKey();
+  else translate();
 }
 
-function show(text, { translatedText = "", alternatives = [], warnings = [], alignments = [] }) {
-  source.lang = mirror.lang = from.value;
-  translation.lang = byId("alternatives").lang = to.value;
-  translation.ariaBusy = "false";
-  showWords(mirror, text, alignments, "source");
-  showWords(translation, translatedText, alignments, "target");
-  byId("alternatives").replaceChildren(...alternatives.map((other) => element("li", other)));
-  byId("warnings").replaceChildren(...warnings.map((name) => element("li", WARNINGS[name] ?? name)));
-}
-
-// Cuts the text wherever an alignment starts or ends. Offsets count code points.
-function showWords(container, text, alignments, side) {
-  const characters = Array.from(text);
-  const range = (alignment) => [alignment[`${side}_start`], alignment[`${side}_end`]];
-  const cuts = [...new Set([0, characters.length, ...alignments.flatMap(range)])];
-  cuts.sort((first, second) => first - second);
-  const indices = new Map(cuts.map((cut, index) => [cut, index]));
-  const words = cuts.slice(1).map((end, i) => element("span", characters.slice(cuts[i], end).join("")));
-  container.replaceChildren();
-  for (const word of words) {
-    alignmentsOf.set(word, []);
-    container.append(word);
-  }
-  for (const alignment of alignments) {
-    for (const word of words.slice(...range(alignment).map((cut) => indices.get(cut)))) {
-      alignmentsOf.get(word).push(alignment);
-    }
-  }
-}
-
-function highlight({ clientX, clientY }) {
-  const under = document.elementsFromPoint(clientX, clientY);
-  const wanted = under.flatMap((candidate) => alignmentsOf.get(candidate) ?? []);
-  for (const word of [...mirror.children, ...translation.children]) {
-    word.classList.toggle("aligned", alignmentsOf.get(word).some((one) => wanted.includes(one)));
-  }
-}
-
-source.addEventListener("input", () => {
-  pending.abort();
-  mirror.textContent = source.value;
-  clearTimeout(pause);
-  pause = setTimeout(translate, PAUSE_MILLISECONDS);
-});
-from.addEventListener("change", chooseSource);
-to.addEventListener("change", translate);
-document.addEventListener("pointermove", highlight);
-document.addEventListener("pointerdown", highlight);
+source.addEventListener("input", onInput);
+source.addEventListener("compositionend", onInput);
+copyButton.addEventListener("click", () => copy().catch(report));
+byId("swap").addEventListener("click", swap);
 byId("key-form").addEventListener("submit", (event) => {
   event.preventDefault();
-  loadLanguages();
+  tryKey().catch(report);
 });
-loadLanguages();
+start().catch(report);
