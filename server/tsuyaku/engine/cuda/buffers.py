@@ -57,9 +57,17 @@ class LaneBuffers:
         self._candidate_count = np.array([lane.beam_size + SPARE_CANDIDATES])
         self.free()
 
+    def free(self) -> None:
+        self.slots = 0
+        self.encoders: list[Bucket] = []
+        self.decoders: list[Bucket] = []
+        self._state: dict[str, Any] = {}  # what the graphs update in place; slots are axis 0
+        self._constants: dict[str, Any] = {}
+        self._arena: Session = None
+
     def allocate(self, sessions: Sessions, slots: int, graph_ids: Iterator[int]) -> None:
         lane = self._lane
-        # An arena of its own. That of the process never returns memory, and that of a model's
+        # An arena of its own: that of the process never returns memory, and that of a model's
         # session would hand out the scratch memory that its captured graphs still write to.
         self._arena = empty_session(self._place.number) if self._place.kind == "cuda" else None
         columns = np.arange(cache_columns(lane))
@@ -87,14 +95,6 @@ class LaneBuffers:
         self.encoders = bind_buckets(sessions.encoder, ENCODER_BUCKETS, encoder_batch(lane, slots))
         self.decoders = bind_buckets(sessions.decoder, DECODER_BUCKETS, slots)
         self.slots = slots
-
-    def free(self) -> None:
-        self.slots = 0
-        self.encoders: list[Bucket] = []
-        self.decoders: list[Bucket] = []
-        self._state: dict[str, Any] = {}  # what the graphs update in place; slots are axis 0
-        self._constants: dict[str, Any] = {}
-        self._arena: Session = None
 
     def download(self) -> dict[str, NDArray[Any]]:
         return {name: buffer.numpy().copy() for name, buffer in self._state.items()}
