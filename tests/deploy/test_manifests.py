@@ -77,5 +77,5 @@ def test_the_health_check_follows_the_server(tiny_model, monkeypatch):
     with serving(model=[str(tiny_model)], health_port=0) as server:
         monkeypatch.setenv("TSUYAKU_HEALTH_PORT", server.addresses["health"].rpartition(":")[2])
         assert check() == 0
-        server.gateway.catalogue.loaded.clear()
+        server.gateway.models.loaded.clear()
         assert check() == 1
