@@ -1,26 +1,30 @@
-"""How a server holds up: python -m benchmarks.load overload|memory|fairness SENTENCES [--model M]
+"""How a server holds up: python -m benchmarks.load CASE [SENTENCES] [--model M]
 
-It starts its own server on loopback, and shares the machine's cores with it.
+It starts its own server on loopback, and shares the machine's cores with it. It needs Linux.
 """
 
 import asyncio
-import operator
 import random
+import resource
+import signal
 import statistics
+import sys
 import time
-from collections.abc import Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 from urllib.request import urlopen
 
 import typer
 from grpc import StatusCode
 
-from tests.support.server_process import ServerProcess
-from tsuyaku import AsyncClient
+from tests.support.heavy_callers import HEAVY_CALLERS, KEY
+from tests.support.server_process import SERVE, ServerProcess
+from tsuyaku import AsyncClient, Client
 from tsuyaku.client import ServerError
 from tsuyaku.files.decoding import read_lines
 from tsuyaku.service.settings import ServerSettings
@@ -28,7 +32,9 @@ from tsuyaku.service.settings import ServerSettings
 OVERLOAD_FACTOR = 5
 WINDOW_SECONDS = 10  # over which a rate is measured
 MEMORY_REQUESTS = 50_000
+RELOADS = 10
 LONG_SENTENCES = 2000
+FREE_SENTENCES = 320  # that the real model translates once, to be replayed
 
 
 class Rates(NamedTuple):
@@ -41,32 +47,33 @@ class Rates(NamedTuple):
 
 class Load:
     def __init__(self, server: ServerProcess, sentences: list[str], **options: str | None) -> None:
-        self._server = server
+        self.server = server
         self.client = AsyncClient(server.address)
         self.translate = partial(self.client.translate, **options)
         self.sentences: Iterator[str] = cycle(sentences)
+        self.mean_length = statistics.mean(map(len, sentences))
         self.translated_characters = 0
         self.refusal_seconds: list[float] = []
 
-    async def request(self) -> float:
-        """Sends one sentence, and returns the seconds until it is answered or refused."""
-        sentence, started = next(self.sentences), time.perf_counter()
+    async def request(self, sentences: int = 1) -> float:
+        """Returns the seconds until it is answered or refused."""
+        texts, started = list(islice(self.sentences, sentences)), time.perf_counter()
         try:
-            await self.translate([sentence])
-            self.translated_characters += len(sentence)
+            await self.translate(texts)
+            self.translated_characters += sum(map(len, texts))
         except ServerError as error:
             if error.code != StatusCode.RESOURCE_EXHAUSTED:
                 raise
             self.refusal_seconds.append(time.perf_counter() - started)
         return time.perf_counter() - started
 
-    async def closed_loop(self, callers: int, requests: int) -> None:
+    async def closed_loop(self, callers: int, requests: int, sentences: int = 1) -> None:
         """Each caller waits for its answer before it sends again."""
         remaining = iter(range(requests))
 
         async def call() -> None:
             for _ in remaining:
-                await self.request()
+                await self.request(sentences)
 
         await asyncio.gather(*(call() for _ in range(callers)))
 
@@ -83,38 +90,35 @@ class Load:
     async def rates_during(self, sending: Coroutine[Any, Any, None], settling: float) -> Rates:
         task = asyncio.create_task(sending)
         await asyncio.sleep(settling)
-        before = self._totals()
-        await asyncio.sleep(WINDOW_SECONDS)
-        characters, seconds, cpu_seconds = map(operator.sub, self._totals(), before)
-        rates = Rates(characters / seconds, characters / cpu_seconds, self.resident_megabytes())
+        rates = await self.rates_of(asyncio.sleep(WINDOW_SECONDS))
         task.cancel()
         with suppress(asyncio.CancelledError):
             await task  # raises if a request failed otherwise than by a refusal
         return rates
 
-    def resident_megabytes(self) -> float:
-        return self._metric(b"process_resident_memory_bytes") / 1e6
+    async def rates_of(self, work: Coroutine[Any, Any, None]) -> Rates:
+        before = self._totals()
+        await work
+        characters, seconds, cpu_seconds = (
+            now - then for now, then in zip(self._totals(), before, strict=True)
+        )
+        megabytes = self.server.resident_megabytes()
+        return Rates(characters / seconds, characters / cpu_seconds, megabytes)
 
     def _totals(self) -> tuple[float, float, float]:
-        cpu_seconds = self._metric(b"process_cpu_seconds_total")
-        return self.translated_characters, time.perf_counter(), cpu_seconds
-
-    def _metric(self, name: bytes) -> float:
-        with urlopen(f"http://{self._server.addresses['http']}/metrics") as response:
-            [line] = [line for line in response if line.startswith(name)]
-        return float(line.split()[1])
+        return self.translated_characters, time.perf_counter(), self.server.cpu_seconds()
 
 
-async def overload(load: Load, mean_length: float) -> None:
+async def overload(load: Load) -> None:
     """The peak is measured before and after, since a shared machine's speed drifts."""
     before = await load.rates_during(load.closed_loop(256, 10**6), settling=3)
-    offered = OVERLOAD_FACTOR * before.per_second / mean_length
+    offered = OVERLOAD_FACTOR * before.per_second / load.mean_length
     filling = 2 + ServerSettings().max_queued_requests / (offered * (1 - 1 / OVERLOAD_FACTOR))
     during = await load.rates_during(load.open_loop(offered), settling=filling)
     after = await load.rates_during(load.closed_loop(256, 10**6), settling=3)
 
     for name, rates in (("peak", before), (f"{offered:.0f}/s offered", during), ("peak", after)):
-        print(f"{name}: {rates.per_second / mean_length:.1f} sentences/s, {rates.megabytes:.0f} MB")
+        print(f"{name}: {_describe(rates, load)}")
     peak = Rates(*map(statistics.mean, zip(before, after, strict=True)))
     print(f"throughput kept: {during.per_second / peak.per_second:.0%}")
     print(f"kept per CPU second of the server: {during.per_cpu_second / peak.per_cpu_second:.0%}")
@@ -128,21 +132,41 @@ async def overload(load: Load, mean_length: float) -> None:
     )
 
 
+def _describe(rates: Rates, load: Load) -> str:
+    return (
+        f"{rates.per_second / load.mean_length:,.0f} sentences/s, "
+        f"{rates.per_cpu_second / load.mean_length:,.0f} for each CPU second of the server, "
+        f"{rates.megabytes:.0f} MB"
+    )
+
+
 async def memory(load: Load) -> None:
     await load.closed_loop(callers=128, requests=2000)  # until the caches are full
-    sizes = [load.resident_megabytes()]
+    sizes = [load.server.resident_megabytes()]
     print(f"after warming up: {sizes[0]:.1f} MB")
     step = MEMORY_REQUESTS // 10
     for done in range(step, MEMORY_REQUESTS + 1, step):
         await load.closed_loop(callers=128, requests=step)
-        sizes.append(load.resident_megabytes())
+        sizes.append(load.server.resident_megabytes())
         print(f"after {done:,} requests: {sizes[-1]:.1f} MB")
     print(f"growth: {max(sizes) / sizes[0] - 1:.1%}")
 
 
+async def reloads(load: Load) -> None:
+    sizes = []
+    for done in range(RELOADS + 1):
+        if done:
+            load.server.process.send_signal(signal.SIGHUP)
+            await asyncio.to_thread(load.server.wait_for, "reloaded", done)
+        await load.closed_loop(callers=4, requests=4)
+        sizes.append(load.server.resident_megabytes())
+        print(f"after {done} reloads: {sizes[-1]:.0f} MB")
+    print(f"growth: {sizes[-1] / sizes[0] - 1:.1%}")
+
+
 async def fairness(load: Load) -> None:
     alone = [await load.request() for _ in range(10)]
-    long = asyncio.create_task(load.translate(list(islice(load.sentences, LONG_SENTENCES))))
+    long = asyncio.create_task(load.request(LONG_SENTENCES))
     beside = []
     while not long.done():
         beside.append(await load.request())
@@ -154,28 +178,97 @@ async def fairness(load: Load) -> None:
         )
 
 
+async def free_model(load: Load) -> None:
+    await load.request(FREE_SENTENCES)
+    for sentences, callers, requests in ((1, 32, 6400), (8, 32, 1600), (64, 8, 240)):
+        rates = await load.rates_of(load.closed_loop(callers, requests, sentences))
+        print(f"{sentences} a request, {callers} callers: {_describe(rates, load)}")
+
+
+def heavy_callers(only: str) -> None:
+    """Each against the built-in model and the default limits, with 1,024 open files."""
+    limits = {resource.RLIMIT_NOFILE: 1024, resource.RLIMIT_DATA: 4 * 2**30}
+    server = ServerProcess("--http-port=0", f"--api-key={KEY}", limits=limits)
+    resource.setrlimit(resource.RLIMIT_NOFILE, resource.getrlimit(resource.RLIMIT_NOFILE)[1:] * 2)
+    print("| Caller | Health, s | One sentence, s | Memory, MB | CPU a second after it left |")
+    with server, Client(server.address, api_key=KEY) as client, ThreadPoolExecutor(1) as pool:
+        probes = [
+            lambda: urlopen(f"{server.url}/health").close(),
+            lambda: client.translate(["犬です。"]),
+        ]
+        probes[1]()
+        for name, caller in HEAVY_CALLERS.items():
+            if only not in name:
+                continue
+            megabytes, slowest = [server.resident_megabytes()], [0.0, 0.0]
+            running = pool.submit(_stay, caller(server, 1), seconds=2)
+            while not running.done():
+                slowest = [
+                    max(each, _seconds(probe)) for each, probe in zip(slowest, probes, strict=True)
+                ]
+                megabytes.append(server.resident_megabytes())
+                time.sleep(0.1)
+            running.result()
+            time.sleep(1)
+            before = server.cpu_seconds()
+            time.sleep(0.5)
+            busy = 2 * (server.cpu_seconds() - before)
+            memory = f"{megabytes[0]:.0f} to {max(megabytes):.0f}"
+            print(f"| {name} | {slowest[0]:.2f} | {slowest[1]:.2f} | {memory} | {busy:.0%} |")
+
+
+def _stay(caller: Any, seconds: float) -> None:
+    with caller:
+        time.sleep(seconds)
+
+
+def _seconds(action: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    action()
+    return time.perf_counter() - started
+
+
+CASES = {
+    "overload": overload,
+    "memory": memory,
+    "reloads": reloads,
+    "fairness": fairness,
+    "free-engine": free_model,
+    "free-network": free_model,
+}
+
+
 def main(
-    case: Literal["overload", "memory", "fairness"],
-    sentences: Path,
-    model: str = "google-t5/t5-small",
+    case: Literal[
+        "overload", "memory", "reloads", "fairness", "free-engine", "free-network", "heavy-callers"
+    ],
+    sentences: Annotated[Path | None, typer.Argument()] = None,
+    model: Annotated[list[str] | None, typer.Option(show_default="google-t5/t5-small")] = None,
     source: str | None = None,
     target: str | None = None,
+    threads: int | None = None,
+    workers: int = 1,
+    only: Annotated[str, typer.Option(help="A part of the heavy callers' names.")] = "",
 ) -> None:
-    lines = [line.strip() for line in read_lines(sentences) if line.strip()]
+    if case == "heavy-callers":
+        return heavy_callers(only)
+    if not sentences:
+        raise typer.BadParameter(f"{case} needs a file of sentences")
+    lines = list(dict.fromkeys(line.strip() for line in read_lines(sentences) if line.strip()))
     random.Random(0).shuffle(lines)
+    command = SERVE
+    if case.startswith("free-"):
+        command = [sys.executable, "-m", "tests.support.free_model", case[5:], "serve"]
+        lines = lines[:FREE_SENTENCES]
+    options = [f"--model={each}" for each in model or ["google-t5/t5-small"]]
+    options += [f"--workers={workers}", *([f"--threads={threads}"] if threads else [])]
 
     async def run() -> None:
         load = Load(server, lines, source_language=source, target_language=target)
         async with load.client:
-            match case:
-                case "overload":
-                    await overload(load, statistics.mean(map(len, lines)))
-                case "memory":
-                    await memory(load)
-                case "fairness":
-                    await fairness(load)
+            await CASES[case](load)
 
-    with ServerProcess("--model", model, "--http-port", 0) as server:
+    with ServerProcess(*options, command=command) as server:
         asyncio.run(run())
 
 
