@@ -78,6 +78,8 @@ def with_shared_options(*, without: Sequence[str]) -> Callable[[Command], Comman
         def run(**values: Any) -> None:
             backend = BackendOptions(**{name: values.pop(name) for name in backend_parameters})
             options = {each.name: _value(each, values.pop(each.name)) for each in derived}
+            if backend.server and backend.models:
+                options["model"] = backend.models[0]
             command(**values, backend_options=backend, options=TranslationOptions(**options))
 
         own = signature(command).parameters
@@ -153,7 +155,6 @@ def open_backend(settings: BackendOptions) -> "Translator | Client":
         raise InvalidRequestError("with --server, name one model, or none to let it choose")
     return Client(
         settings.server,
-        model=settings.models[0] if settings.models else None,
         api_key=settings.api_key,
         tls=settings.tls,
         ca_certificate=settings.tls_ca,

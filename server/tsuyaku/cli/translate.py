@@ -62,9 +62,7 @@ def translate(
     ] = False,
     ray: Annotated[
         str | None,
-        _files(
-            metavar="ADDRESS", help="Share the work on a Ray cluster: HOST:PORT, auto or local."
-        ),
+        _files(metavar="ADDRESS", help="Share the work on a Ray cluster: HOST:PORT, or auto."),
     ] = None,
     as_json: Annotated[
         bool, Option("--json", help="One object a line, with score and warnings.")

@@ -42,7 +42,7 @@ def test_a_folder_goes_into_several_languages(run):
         for language in ("de", "fr")
         for name, text in expected.items()
     }
-    assert result.stderr .endswith(": docs/c.rst, docs/prices.csv\n")
+    assert result.stderr.endswith(": docs/c.rst, docs/prices.csv\n")
 
 
 def test_translations_inside_the_input_are_not_translated_again(run):

@@ -7,7 +7,6 @@ retries, a job that is killed resumes, and only this machine needs the files.
 
 import json
 import logging
-import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -22,7 +21,6 @@ from tsuyaku.files.jobs.batches import split_into_batches
 from tsuyaku.files.jobs.journal import Journal, encode
 from tsuyaku.messages import TranslationOptions
 
-os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
 try:
     import pyarrow as pa
     import ray
@@ -56,9 +54,9 @@ class Actor:
 
 @contextmanager
 def connect(address: str) -> Iterator[None]:
-    """`address` is a head node's HOST:PORT, "auto" for the running cluster, or "local"."""
+    """`address` is a head node's HOST:PORT, or "auto" for the cluster that this machine is in."""
     try:
-        ray.init(address, include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR)
+        ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
     except (ConnectionError, ValueError, RuntimeError) as error:
         raise TsuyakuError(f"the Ray cluster at {address} cannot be reached: {error}") from error
     logging.getLogger("ray.data").setLevel(logging.ERROR)

@@ -21,9 +21,13 @@ from tsuyaku.files.jobs.backend import Backend
 from tsuyaku.messages import Translation, TranslationOptions
 
 _TRANSLATION = TypeAdapter(Translation)
+# Keys are hashes, so each new text changes another page of the index: small pages write less.
 _SETUP = """
+    PRAGMA page_size = 1024;
+    PRAGMA cache_size = 16000;
     PRAGMA locking_mode = EXCLUSIVE;
     PRAGMA journal_mode = WAL;
+    PRAGMA wal_autocheckpoint = 32000;
     PRAGMA synchronous = NORMAL;
     BEGIN EXCLUSIVE;
     CREATE TABLE IF NOT EXISTS translations (key BLOB PRIMARY KEY, translation BLOB);

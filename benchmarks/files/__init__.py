@@ -1,0 +1,1 @@
+"""Benchmarks of files and data sets."""
