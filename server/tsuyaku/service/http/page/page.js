@@ -37,14 +37,15 @@ async function translate() {
   if (!source.value.trim()) {
     if (byId("key-form").hidden) showError("");
     showDetected(null);
+    closeAlternatives();
     return clearResult();
   }
   pending = new AbortController();
   const { signal } = pending;
   const pieces = cutIntoPieces(source.value);
   showBusy(true);
+  let done = 0;
   try {
-    let done = 0;
     for await (const piece of translatePieces(pieces, pair, signal)) {
       if (done === 0) {
         closeAlternatives();
@@ -58,6 +59,7 @@ async function translate() {
   } catch (error) {
     if (signal.aborted) return;
     pending.abort(); // the pieces after the one that failed
+    if (done === 0) showDetected(null);
     report(error);
   }
   showBusy(false);
