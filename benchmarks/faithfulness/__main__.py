@@ -40,7 +40,7 @@ def without_checks() -> Iterator[None]:
         return False
 
     with (
-        patch.multiple(attempt, is_doubtful=never, is_copy=never, has_loop=never),
+        patch.multiple(attempt, is_doubtful=never, copied_share=never, has_loop=never),
         patch.multiple(passes, is_doubtful=never),
         patch.object(attempt, "changed_numbers", never),
     ):

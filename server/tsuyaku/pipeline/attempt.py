@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 from tsuyaku.engine.jobs import Hypothesis, SearchOptions
 from tsuyaku.messages import TranslationWarning
 from tsuyaku.pipeline.checks.faithfulness import (
-    is_copy,
+    COPIED_SHARE,
+    copied_share,
+    is_certain,
     is_doubtful,
 )
 from tsuyaku.pipeline.checks.frames import NO_FRAME, Frame
@@ -28,13 +30,17 @@ class Attempt:
     frame: Frame = NO_FRAME
     hypotheses: Sequence[Hypothesis] = ()  # best first; with none, the source stays as it is
     target: str = ""  # the text of the best
-    is_copy: bool = False  # whether that is the source's own words
+    copied: float = 0.0  # the share of its words that are the source's, if that is large
     warnings: tuple[TranslationWarning, ...] = ()
 
     @property
     def source(self) -> str:
         """What the model reads."""
         return self.masked.passage.text
+
+    @property
+    def is_copy(self) -> bool:
+        return self.copied >= COPIED_SHARE
 
     def query(self, frame: Frame, constraints: Constraints | None = None) -> Query:
         search = self.search
@@ -46,15 +52,19 @@ class Attempt:
     def accept(self, hypotheses: Sequence[Hypothesis]) -> None:
         self.hypotheses = hypotheses
         self.target = self.direction.decode(hypotheses[0])
-        self.is_copy = self.copies_source(self.target)
+        # A model is certain when it copies a name, but not when it copies "Loading".
+        is_unsure_copy = self.target == self.source and not is_certain(hypotheses[0])
+        self.copied = self.copied_share(self.target, ignore_case=is_unsure_copy)
 
-    def copies_source(self, target: str, *, ignore_case: bool = False) -> bool:
+    def copied_share(self, target: str, *, ignore_case: bool = False) -> float:
         if self.direction.is_within_one_language:
-            return False
+            return 0.0
         source = self.source
         for required in self.masked.required:  # which are meant to be copied
             source, target = source.replace(required.text, " "), target.replace(required.text, " ")
-        return is_copy(source.lower(), target.lower()) if ignore_case else is_copy(source, target)
+        if ignore_case:
+            source, target = source.lower(), target.lower()
+        return copied_share(source, target)
 
     def keep_source(self, *warnings: TranslationWarning) -> None:
         self.hypotheses, self.warnings = (), warnings
@@ -72,5 +82,5 @@ class Attempt:
 
     def looks_wrong(self) -> bool:
         return not self.sentence.sole_term and (
-            is_doubtful(self.hypotheses[0]) or self.is_copy or self.is_broken()
+            is_doubtful(self.hypotheses[0]) or self.copied > 0 or self.is_broken()
         )

@@ -11,12 +11,12 @@ from tsuyaku.engine.jobs import Hypothesis
 from tsuyaku.messages import TranslationWarning
 from tsuyaku.pipeline.attempt import Attempt
 from tsuyaku.pipeline.checks.faithfulness import (
+    COPIED_SHARE,
     LOW_CONFIDENCE,
     find_inventions,
     is_certain,
     is_doubtful,
     mean_log_probability,
-    shares_words,
 )
 from tsuyaku.pipeline.checks.frames import FRAMES, NO_FRAME, Frame
 from tsuyaku.pipeline.checks.loops import has_loop, most_repeats
@@ -25,6 +25,9 @@ from tsuyaku.pipeline.detection import written_in
 from tsuyaku.pipeline.direction import Constraints, Direction
 from tsuyaku.pipeline.futures import RequestFuture
 from tsuyaku.pipeline.searches import Progress, Query, Searches
+
+# A longer copy gets one frame only: more would cost much, and seldom help.
+SHORT_COPY_TOKENS = 12
 
 
 class Passes:
@@ -56,7 +59,7 @@ class Passes:
         suspects = [
             each
             for each in self._each(suspects)
-            if each in invented or each.is_copy or each.is_broken()
+            if each in invented or each.copied or each.is_broken()
         ]
         if not suspects:
             return
@@ -65,16 +68,17 @@ class Passes:
         # Models copy, or invent, when a sentence is in the target language already.
         retries = []
         for attempt in self._each(suspects):
-            if attempt in invented or attempt.is_copy:
+            if attempt in invented or attempt.copied:
                 language = _language_of(attempt.source, attempt.direction)
                 if language == attempt.direction.target_language:
                     attempt.keep_source()
-                elif attempt in invented or (language and not is_certain(attempt.hypotheses[0])):
+                elif attempt in invented or (language and _may_yet_translate(attempt)):
                     retries.append(attempt)
 
         # Other inventions and copies are searched again, in one frame after another.
         for frame in FRAMES:
             retries = await self._search_in_frame(retries, frame)
+            retries = [each for each in retries if each in invented or _is_short(each)]
         for attempt in invented.intersection(retries):
             attempt.keep_source(TranslationWarning.WITHHELD)
 
@@ -91,7 +95,7 @@ class Passes:
         found = {each for each, is_invented in zip(doubtful, invented, strict=True) if is_invented}
         # A paraphrase in the source language is an invention too, though it depends on its source.
         for attempt in self._each(doubtful):
-            if not attempt.is_copy and shares_words(attempt.source, attempt.target):
+            if attempt.copied and not attempt.is_copy:
                 await self._future.leave_worker()
                 if _is_in_source_language(attempt.target, attempt.direction):
                     found.add(attempt)
@@ -171,6 +175,14 @@ def _is_in_source_language(text: str, direction: Direction) -> bool:
     return not direction.is_within_one_language and written_in(text, target, source) == source
 
 
+def _may_yet_translate(attempt: Attempt) -> bool:
+    return attempt.is_copy and not is_certain(attempt.hypotheses[0])
+
+
+def _is_short(attempt: Attempt) -> bool:
+    return len(attempt.masked.tokens) <= SHORT_COPY_TOKENS
+
+
 def _without_frame(
     direction: Direction, frame: Frame, hypotheses: Sequence[Hypothesis]
 ) -> list[Hypothesis]:
@@ -180,7 +192,7 @@ def _without_frame(
 def _is_usable(attempt: Attempt, hypothesis: Hypothesis) -> bool:
     target = attempt.direction.decode(hypothesis)
     return hypothesis.ended and not (
-        attempt.copies_source(target, ignore_case=True)
+        attempt.copied_share(target, ignore_case=True) >= COPIED_SHARE
         or has_loop(attempt.source, target, hypothesis)
         or _is_in_source_language(target, attempt.direction)
     )
@@ -189,7 +201,7 @@ def _is_usable(attempt: Attempt, hypothesis: Hypothesis) -> bool:
 def _is_sound(attempt: Attempt, alternative: Hypothesis) -> bool:
     target = attempt.direction.decode(alternative)
     return attempt.masked.is_satisfied_by(target) and not (
-        attempt.copies_source(target) or changed_numbers(attempt.source, target)
+        attempt.copied_share(target) >= COPIED_SHARE or changed_numbers(attempt.source, target)
     )
 
 
@@ -219,16 +231,10 @@ def _constrained_query(attempt: Attempt) -> Query:
 def _add_final_warnings(attempt: Attempt) -> None:
     if not attempt.hypotheses or attempt.sentence.sole_term:
         return
-    best, source, target = attempt.hypotheses[0], attempt.source, attempt.target
+    best = attempt.hypotheses[0]
     if not best.ended:
         attempt.warn(TranslationWarning.LENGTH_LIMIT)
     if mean_log_probability(best) < LOW_CONFIDENCE:
         attempt.warn(TranslationWarning.LOW_CONFIDENCE)
-    # A model is certain when it copies a name, but not when it copies "Loading".
-    is_unsure_copy = target == source and not is_certain(best)
-    if (
-        attempt.is_copy
-        or not target
-        or (is_unsure_copy and attempt.copies_source(target, ignore_case=True))
-    ):
+    if attempt.is_copy or not attempt.target:
         attempt.warn(TranslationWarning.UNTRANSLATED)

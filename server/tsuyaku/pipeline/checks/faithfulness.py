@@ -29,7 +29,7 @@ INVENTED_CONTRAST = 1.0  # a translation with less, against either decoy, is an 
 FAITHFUL_CONTRAST = 2.0  # one with more against the empty source needs no second decoy
 DECOY_SENTENCE = "The weather was awful."
 
-COPIED_SHARE = 0.8  # of the target's words
+COPIED_SHARE = 0.8  # a translation with this much of the source's words is a copy
 _WORD = re.compile(rf"[{UNSPACED}]|\b[^\W\d_{UNSPACED}]++(?!\d)")  # a stand-in is none
 
 
@@ -46,23 +46,19 @@ def is_doubtful(hypothesis: Hypothesis) -> bool:
     )
 
 
-def is_copy(source: str, target: str) -> bool:
-    """Whether the target is the source's own words. Names alone, in capitals, do not count."""
-    if " " in target and source != target:  # the quick way to the usual answer
-        parts = target.split()
-        if 2 * len(set(parts).intersection(source.split())) < len(set(parts)) - 1:
-            return False
+def copied_share(source: str, target: str) -> float:
+    """The share of the target's words that the source has too, or 0 if that is under a third.
+
+    Names alone, in capitals, do not count.
+    """
+    if " " in target:  # the quick way to the usual answer
+        parts = set(target.split())
+        if 4 * len(parts.intersection(source.split())) < len(parts) - 2:
+            return 0.0
     known, words = set(_WORD.findall(source)), _WORD.findall(target)
     copied = [word for word in words if word in known]
-    return len(copied) >= COPIED_SHARE * len(words) and any(
-        not word[0].isupper() for word in copied
-    )
-
-
-def shares_words(source: str, target: str) -> bool:
-    """Whether a third of the target's words are the source's, as in a paraphrase."""
-    known, words = set(_WORD.findall(source)), _WORD.findall(target)
-    return 3 * sum(word in known for word in words) > len(words)
+    is_much = 3 * len(copied) > len(words) and any(not word[0].isupper() for word in copied)
+    return len(copied) / len(words) if is_much else 0.0
 
 
 def is_certain(hypothesis: Hypothesis) -> bool:
