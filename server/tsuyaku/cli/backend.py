@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from tsuyaku.cli.main import importing
 from tsuyaku.errors import InvalidRequestError
 from tsuyaku.files.jobs.backend import Backend, resolve_languages
 from tsuyaku.messages import AUTO, TranslationOptions
 from tsuyaku.terminal.options import DeviceOption, PrecisionOption, ThreadsOption
+from tsuyaku.text.languages import same_language
 
 if TYPE_CHECKING:
     from tsuyaku.client import Client
@@ -118,8 +120,8 @@ def with_default_models(
     """With no model named, each pair that the built-in model lacks gets OPUS-MT's."""
     if settings.models or settings.server or not source or source == AUTO:
         return settings
-    from tsuyaku.loading.model import BUILT_IN_MODEL
-    from tsuyaku.text.languages import same_language
+    with importing():
+        from tsuyaku.loading.model import BUILT_IN_MODEL
 
     models = []
     for target in targets:
@@ -141,7 +143,8 @@ def with_default_models(
 
 def open_backend(settings: BackendOptions) -> "Translator | Client":
     if settings.server is None:
-        from tsuyaku.translator import Translator
+        with importing():
+            from tsuyaku.translator import Translator
 
         return Translator(
             settings.models or None,

@@ -1,16 +1,16 @@
 """Finds the command that was asked for, and turns a user's error into one line."""
 
+import gc
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
-
-from tsuyaku.errors import TsuyakuError
 
 # Each is the function of that name in the module of that name, imported only when it is run.
 COMMANDS = ("translate", "serve", "export", "evaluate", "verify")
@@ -39,12 +39,27 @@ def build_app(requested: str | None) -> typer.Typer:
 
 
 def main() -> None:
+    with importing():
+        from tsuyaku.errors import TsuyakuError
+
+        app = build_app(sys.argv[1] if len(sys.argv) > 1 else None)
     try:
-        build_app(sys.argv[1] if len(sys.argv) > 1 else None)()
+        app()
     except TsuyakuError as error:
         sys.exit(f"error: {error}")
     except OSError as error:
         sys.exit(f"error: {describe_os_error(error)}")
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """What imports make is never garbage. Searching it, now and at exit, would slow each start."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def describe_os_error(error: OSError) -> str:

@@ -19,7 +19,6 @@ from tsuyaku.files.folders import FileTask, Plan
 from tsuyaku.files.formats import choose_format, extract
 from tsuyaku.files.jobs.batches import Progress, translate_extracts
 from tsuyaku.files.jobs.job import Job
-from tsuyaku.files.json_records import json_records
 from tsuyaku.files.output import open_output
 from tsuyaku.files.translation import (
     FileOptions,
@@ -163,6 +162,8 @@ class Run:
                 for warning in find_warnings(part.segments, translations):
                     self.report.warn(name, warning)
                 if self.as_json:
+                    from tsuyaku.files.json_records import json_records
+
                     text = json_records(part.segments, translations, by_line=by_line)
                 else:
                     text = _as_lines([translation.text for translation in translations])
