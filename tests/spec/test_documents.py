@@ -11,7 +11,7 @@ TEST_NAME = r"test_[a-z]\d_\w+"
 
 
 def test_the_page_gives_each_property_with_the_tests_that_bear_its_number():
-    code = "".join(path.read_text("utf-8") for path in SUITE.glob("test_*.py"))
+    code = "".join(path.read_text("utf-8") for path in SUITE.rglob("test_*.py"))
     assert set(re.findall(TEST_NAME, PAGE)) == set(re.findall(f"def ({TEST_NAME})", code))
     _, *sections = re.split(r"^\*\*([A-Z]\d)\. ", PAGE, flags=re.MULTILINE)
     for number, text in zip(sections[::2], sections[1::2], strict=True):
