@@ -6,8 +6,7 @@ import logging
 import random
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from grpc import StatusCode
@@ -68,32 +67,9 @@ class Bookkeeper:
             message = f'{problem}: send it as "authorization: Bearer KEY"'
             raise CallError(StatusCode.UNAUTHENTICATED, message)
 
-    @contextmanager
-    def recording(self, call: Call) -> Iterator[None]:
+    def recording(self, call: Call) -> "_Recording":
         """Records how the call ends. Whatever goes wrong within comes out as a CallError."""
-        started = time.perf_counter()
-        span = self._tracing and self._tracing.start(call.method, call.headers)
-        code = StatusCode.OK
-        try:
-            yield
-        except BaseException as error:
-            failure = CallError.of(error)
-            code = failure.code
-            if failure.limit:
-                call.facts["limit"] = failure.limit[0]
-            if code is StatusCode.INTERNAL:
-                call.facts |= describe_fault(error)
-            if failure is error or not isinstance(error, Exception):
-                raise
-            raise failure from None
-        finally:
-            seconds = time.perf_counter() - started
-            self._metrics.count_request(call.method, code.name, seconds)
-            fields = {"id": call.id, "method": call.method, "status": code.name, **call.facts}
-            if self._tracing and span:
-                fields["trace_id"] = self._tracing.end(span, fields)
-            level = logging.ERROR if code is StatusCode.INTERNAL else logging.INFO
-            log(level, "request", seconds=round(seconds, 4), **fields)
+        return _Recording(call, self._metrics, self._tracing)
 
     def count_shed(self, method: str) -> None:
         """Records a call that a full server turned away unread. The log gets one line a second."""
@@ -109,6 +85,45 @@ class Bookkeeper:
     def close(self) -> None:
         if self._tracing:
             self._tracing.close()
+
+
+class _Recording:
+    def __init__(self, call: Call, metrics: Metrics, tracing: "Tracing | None") -> None:
+        self._call, self._metrics, self._tracing = call, metrics, tracing
+
+    def __enter__(self) -> None:
+        self._started = time.perf_counter()
+        self._span = self._tracing and self._tracing.start(self._call.method, self._call.headers)
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if error is None:
+            return self._record(StatusCode.OK)
+        failure = CallError.of(error)
+        if failure.limit:
+            self._call.facts["limit"] = failure.limit[0]
+        if failure.code is StatusCode.INTERNAL:
+            self._call.facts |= describe_fault(error)
+        self._record(failure.code)
+        _drop_tracebacks(error)
+        if failure is not error and isinstance(error, Exception):
+            raise failure from None
+
+    def _record(self, code: StatusCode) -> None:
+        call, status, seconds = self._call, code.name, time.perf_counter() - self._started
+        self._metrics.count_request(call.method, status, seconds)
+        fields = {"id": call.id, "method": call.method, "status": status, **call.facts}
+        if self._tracing and self._span:
+            fields["trace_id"] = self._tracing.end(self._span, fields)
+        level = logging.ERROR if code is StatusCode.INTERNAL else logging.INFO
+        log(level, "request", seconds=round(seconds, 4), **fields)
+
+
+def _drop_tracebacks(error: BaseException | None) -> None:
+    """Their frames hold the request's megabytes, in cycles that would wait for a collection."""
+    while error:
+        earlier = error.__cause__ or error.__context__
+        error.__traceback__ = error.__cause__ = error.__context__ = None
+        error = earlier
 
 
 def _start_tracing(endpoint: str) -> "Tracing":

@@ -13,6 +13,7 @@ from ipaddress import ip_address
 from tsuyaku.service.gateway import Gateway
 from tsuyaku.service.grpc.listener import GrpcListener
 from tsuyaku.service.models.local import LocalModels
+from tsuyaku.service.models.memory import release_memory_when_idle
 from tsuyaku.service.models.served import ServedModels
 from tsuyaku.service.observability.logs import configure_logging, log
 from tsuyaku.service.ports import Listener, check_certificates, connections_per_port
@@ -43,7 +44,8 @@ class Server:
         for listener in self.listeners.values():
             await listener.start()
         self._announce()
-        tasks = [asyncio.create_task(self._load_and_watch()), asyncio.create_task(self._reloads())]
+        duties = self._load_and_watch(), self._reloads(), release_memory_when_idle()
+        tasks = list(map(asyncio.create_task, duties))
         for task in tasks:
             task.add_done_callback(lambda _: self.stop())
         try:

@@ -12,6 +12,7 @@ from tests.server.service.harness import fetch, health, metric, wait_until
 from tests.server.service.real_servers import SENTENCE, serve
 from tests.support.heavy_callers import HEAVY_CALLERS, KEY, MESSAGE_BYTES
 from tsuyaku import Client
+from tsuyaku.errors import InvalidRequestError
 
 SCALE = 1 / 16
 SPARE_MEGABYTES = 80  # a hundred bodies or forty responses, all kept, would take more
@@ -32,6 +33,17 @@ def capped(terse_model):
         with Client(server.address, api_key=KEY, timeout=60) as client:
             client.translate(["The dog is in the house, and the door is open."])
         yield server
+
+
+def test_refused_requests_leave_no_memory_behind(capped):
+    text = "a" * (int(MESSAGE_BYTES * SCALE) - 100)
+    megabytes = capped.resident_megabytes()
+    with Client(capped.address, api_key=KEY) as client:
+        for _ in range(30):
+            with pytest.raises(InvalidRequestError):
+                client.translate([text])
+            assert fetch(f"{capped.url}/translate", b"q=\xff" + text.encode()).status == 400
+    assert capped.resident_megabytes() - megabytes < 30
 
 
 @pytest.mark.parametrize("name", HEAVY_CALLERS)

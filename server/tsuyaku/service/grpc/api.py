@@ -1,10 +1,9 @@
 """The gRPC methods: a message's bytes in, a call to the gateway, a message's bytes out."""
 
-from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterable, Awaitable, Callable
 from functools import partial
 from itertools import count
-from typing import Any, cast
+from typing import Any, NoReturn, TypeVar, cast
 
 import grpc
 from grpc_health.v1.health import SERVICE_NAME as HEALTH_SERVICE
@@ -22,13 +21,18 @@ from tsuyaku.service.uploads import SMALL_BYTES
 from tsuyaku.v1 import translation_pb2 as pb
 from tsuyaku.v1 import wire
 
+T = TypeVar("T")
 Context = grpc.aio.ServicerContext[Any, Any]
 
 SERVICE_NAME = pb.DESCRIPTOR.services_by_name["TranslationService"].full_name
 
 
-@asynccontextmanager
-async def _handling(gateway: Gateway, method: str, context: Context) -> AsyncIterator[Call]:
+async def _serve_call(
+    gateway: Gateway,
+    method: str,
+    context: Context,
+    respond: Callable[[Call, Context], Awaitable[T]],
+) -> T:
     call = Call(method, dict(cast(Any, context.invocation_metadata())))
     # In the trailers, since gRPC does not retry a call once it has had a header.
     trailers = ((REQUEST_ID_HEADER, call.id),)
@@ -36,7 +40,7 @@ async def _handling(gateway: Gateway, method: str, context: Context) -> AsyncIte
     try:
         with gateway.bookkeeper.recording(call):
             gateway.bookkeeper.authenticate(call)
-            yield call
+            return await respond(call, context)
     except BaseException as error:
         call.end()
         if not isinstance(error, CallError):
@@ -44,7 +48,7 @@ async def _handling(gateway: Gateway, method: str, context: Context) -> AsyncIte
         await _abort(context, error, *trailers)
 
 
-async def _abort(context: Context, error: CallError, *trailers: tuple[str, str]) -> None:
+async def _abort(context: Context, error: CallError, *trailers: tuple[str, str]) -> NoReturn:
     status = error.grpc_status
     await context.abort(status.code, status.details, (*trailers, *status.trailing_metadata))
 
@@ -77,13 +81,15 @@ class TranslationService:
     ) -> Any:
         gateway = self._gateway
 
+        async def respond(call: Call, context: Context) -> bytes:
+            response = await answer(call, await read_request(gateway, kind, context))
+            _end_once_sent(call, response, context)
+            return response
+
         async def handle(_: object, context: Context) -> bytes:
             if method == "Translate" and (refusal := gateway.shed(method)):
                 await _abort(context, refusal)
-            async with _handling(gateway, method, context) as call:
-                response = await answer(call, await read_request(gateway, kind, context))
-                _end_once_sent(call, response, context)
-                return response
+            return await _serve_call(gateway, method, context, respond)
 
         # On the wire a unary call is a stream of one message. Served as one, it can be refused
         # before that message is read.
@@ -125,17 +131,19 @@ class TranslationService:
         return wire.encode_models(inventory.models).SerializeToString()
 
     async def _stream(self, messages: AsyncIterable[bytes], context: Context) -> None:
-        gateway = self._gateway
-        async with _handling(gateway, "TranslateStream", context) as stream:
-            numbers = count()
+        gateway, numbers = self._gateway, count()
 
-            def begin() -> Call:
-                call = Call("TranslateStream.message", stream.headers, stream=stream)
-                call.id = f"{stream.id}.{next(numbers)}"
-                return call
+        def begin_call(stream: Call) -> Call:
+            call = Call("TranslateStream.message", stream.headers, stream=stream)
+            call.id = f"{stream.id}.{next(numbers)}"
+            return call
 
+        async def respond(call: Call, context: Context) -> None:
             with gateway.admission.stream():
-                await Stream(gateway, begin, self._answer_message).run(messages, context.write)
+                stream = Stream(gateway, partial(begin_call, call), self._answer_message)
+                await stream.run(messages, context.write)
+
+        await _serve_call(gateway, "TranslateStream", context, respond)
 
     async def _answer_message(self, call: Call, data: bytes) -> bytes:
         gateway = self._gateway
@@ -161,10 +169,12 @@ class ReflectionService:
         self._servicer = reflection.aio.ReflectionServicer(services)
 
     async def ServerReflectionInfo(self, requests: AsyncIterable[Any], context: Context) -> None:
-        async with _handling(self._gateway, "ServerReflectionInfo", context):
+        async def respond(_: Call, context: Context) -> None:
             with self._gateway.admission.stream():
                 async for response in self._servicer.ServerReflectionInfo(requests, context):
                     await context.write(response)
+
+        await _serve_call(self._gateway, "ServerReflectionInfo", context, respond)
 
 
 def add_services(gateway: Gateway, server: grpc.aio.Server) -> None:

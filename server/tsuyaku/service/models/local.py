@@ -1,13 +1,10 @@
 """The models of one process: opening them, running work on them, and replacing them."""
 
 import asyncio
-import ctypes
-import gc
 import threading
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -15,10 +12,12 @@ from typing import Any, NamedTuple, TypeVar
 from tsuyaku.engine.scheduling.budget import ThreadBudget
 from tsuyaku.engine.scheduling.scheduler import EngineStatistics
 from tsuyaku.errors import EngineError, TsuyakuError
+from tsuyaku.loading.detector import open_detector
 from tsuyaku.loading.model import Model, open_model
 from tsuyaku.messages import ModelInfo
 from tsuyaku.pipeline.requests.arguments import SMALL_REQUEST
 from tsuyaku.service.cancellation import BackgroundThread, wait_until_ended
+from tsuyaku.service.models.memory import release_memory
 from tsuyaku.service.models.work import Answer, Work
 from tsuyaku.service.observability.logs import describe_fault
 from tsuyaku.translator import Translator
@@ -92,6 +91,7 @@ class LocalModels:
         for name, source in sources.items():
             await self._open(name, source)
         await self._route(list(sources))
+        await in_daemon_thread(open_detector)  # or the first request to need it would wait
         return await self._settle({})
 
     async def reload(self, sources: Mapping[str, str]) -> Inventory:
@@ -176,13 +176,6 @@ def _close_and_free(models: list[Model]) -> None:
     while models:
         models.pop().engine.close()
     release_memory()
-
-
-def release_memory() -> None:
-    gc.collect()
-    # glibc keeps freed pages for later allocations unless it is asked. Other allocators lack this.
-    with suppress(AttributeError, OSError, TypeError):
-        ctypes.CDLL(None).malloc_trim(0)
 
 
 async def in_daemon_thread(job: Callable[[], T]) -> T:
