@@ -1,12 +1,13 @@
-"""Counts the translations that equal those of transformers, and those that no batch changes."""
+"""Counts the translations that equal those of transformers, of fp32, and of other batches."""
 
 import random
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import typer
 
-from benchmarks.speed import spread
+from benchmarks.speed import read_pairs, spread
 from tsuyaku.engine.jobs import Job, SearchOptions
 from tsuyaku.loading.model import Model, open_model
 
@@ -17,9 +18,9 @@ app = typer.Typer(help=__doc__)
 
 
 def read_sources(path: Path, count: int, model: Model) -> list[list[int]]:
-    prefix, end = model.config.language_pairs[0].prefix, model.config.tokens.source_end
+    config, vocabulary = model.config, model.source_vocabulary
     texts = spread(path.read_text("utf-8").removesuffix("\n").split("\n"), count)
-    return [[*prefix, *model.source_vocabulary.encode(text), end] for text in texts]
+    return [config.frame_source(config.first_pair, vocabulary.encode(text)) for text in texts]
 
 
 @app.command("transformers")
@@ -54,6 +55,26 @@ def with_transformers(
             f"beam {beams}: {sum(map(list.__eq__, found, expected))} of {len(jobs)} the same; "
             f"{sum(unknown in ids for ids in expected)} of theirs hold the unknown token"
         )
+
+
+@app.command("fp32")
+def with_fp32(
+    source: Path, reference: Path, model: str = "google-t5/t5-small", lines: int = 500
+) -> None:
+    """int8's greedy translations, and its scores of the references, against fp32's."""
+    references = [target for _, target in spread(read_pairs(source, reference), lines)]
+    greedy, scores = [], []
+    for precision in ("int8", "fp32"):
+        with open_model(model, device="cpu", precision=precision) as ours:
+            sources = read_sources(source, lines, ours)
+            found = ours.engine.submit([Job(ids, SearchOptions(1)) for ids in sources]).result()
+            greedy.append([best.tokens for [best] in found])
+            pairs = list(zip(sources, map(ours.target_vocabulary.encode, references), strict=True))
+            scores.append([best.log_probability for [best] in ours.engine.score(pairs, 0).result()])
+    print(
+        f"greedy: {sum(map(list.__eq__, *greedy))} of {len(references)} the same; "
+        f"Score differs by {np.abs(np.subtract(*scores)).mean():.2f} nats a sentence"
+    )
 
 
 @app.command("batches")

@@ -76,6 +76,15 @@ def requests(
         yield compare(f"{name}, {size}", work, plain, rounds, "against Translate")
 
 
+def repeats(client: Client, pairs: Pairs, rounds: int, **languages: str) -> Row:
+    texts, translate = (
+        [text for text, _ in spread(pairs, 200)],
+        partial(client.translate, **languages),
+    )
+    repeated = partial(translate, spread(texts, 20) * 10)
+    return compare("20 texts ten times", repeated, partial(translate, texts), rounds, "against 200")
+
+
 def main(
     source: Path,
     reference: Path,
@@ -87,7 +96,7 @@ def main(
     target = choose_target("cpu", "int8")
     bundle = cached_bundle(model, target)
     checkpoint = load_checkpoint(bundle)
-    pair = checkpoint.config.language_pairs[0]
+    pair = checkpoint.config.first_pair
     pairs = spread(read_pairs(source, reference), lines)
     typical = sorted(pairs, key=lambda pair: len(pair[0]))[len(pairs) // 2]
 
@@ -113,6 +122,7 @@ def main(
         for chosen, count in (([typical], ROUNDS_OF_ONE_TEXT), (pairs, rounds)):
             for row in requests(client, peer, chosen, count, **languages):
                 print(row, flush=True)
+        print(repeats(client, pairs, rounds, **languages))
 
 
 if __name__ == "__main__":

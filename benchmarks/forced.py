@@ -1,26 +1,34 @@
-"""Times a model of OPUS-MT's shape, with seeded weights and forced lengths, beside its peers."""
+"""Times models of OPUS-MT's and NLLB's shapes, with seeded weights and forced lengths."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from functools import partial
 from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
+from typing import Literal
 
+import numpy as np
 import typer
 
 from benchmarks.peer import BATCH_SENTENCES
 from benchmarks.peer_conversion import convert
 from benchmarks.report import HEADING, Row, in_turn, rate
 from benchmarks.systems import Run
-from tests.support.seeded import END, START, forced_jobs, seeded_marian
+from tests.support.seeded import END, NLLB_600M, START, forced_jobs, seeded_marian
 from tsuyaku.engine.cpu.processor import usable_cores
 from tsuyaku.engine.engine import Engine
 from tsuyaku.engine.jobs import Job, SearchOptions
-from tsuyaku.loading.model import model_from_checkpoint
+from tsuyaku.loading.placement import choose_placement, start_engine
 from tsuyaku_export.checkpoint import Checkpoint
+from tsuyaku_export.graphs import build_graphs
+from tsuyaku_export.graphs.cpu.screen import build_screen
+from tsuyaku_export.graphs.cpu.screen_fitting import fit_screen
+from tsuyaku_export.graphs.output_layer import OutputLayer
 
 EXACT_BEAM = SearchOptions(beam_size=4, exact_beam=True)
+SHAPES = {"opus-mt": (58_000, {}), "nllb-600m": (256_206, NLLB_600M)}
 
 System = Callable[[Sequence[Job]], int]  # returns the number of target tokens
 
@@ -53,7 +61,7 @@ def ctranslate2_peer(checkpoint: Checkpoint, device: str, batch_size: int) -> Sy
             for sources, length in batches(jobs, batch_size)
             for result in translator.translate_batch(
                 [list(map(str, source)) for source in sources],
-                beam_size=EXACT_BEAM.beam_size,
+                beam_size=jobs[0].options.beam_size,
                 max_decoding_length=length,
                 asynchronous=True,
             )
@@ -108,14 +116,31 @@ def token_rates(systems: dict[str, System], jobs: Sequence[Job], rounds: int) ->
     return {name: rate(each) for name, each in runs.items()}
 
 
-def main(vocabulary_size: int = 58_000, sentences: int = 384, rounds: int = 3) -> None:
-    """Time the exact beam beside CTranslate2 int8 on the CPU."""
-    checkpoint = seeded_marian(vocabulary_size)
-    with model_from_checkpoint(checkpoint, device="cpu") as model:
-        peer = ctranslate2_peer(checkpoint, "cpu", BATCH_SENTENCES)
-        jobs = forced_jobs(sentences, vocabulary_size, EXACT_BEAM)
-        rates = token_rates({"ours": ours(model.engine), "peer": peer}, jobs, rounds)
-    print(HEADING, Row("Seeded Marian, exact beam", *rates.values(), "tokens/s"), sep="\n")
+def engine_with_screen(checkpoint: Checkpoint) -> Engine:
+    """Seeded weights are not of low rank, so this screen shows its speed and nothing else."""
+    placement = choose_placement("cpu", "int8", None)
+    size = checkpoint.config.architecture.model_size
+    states = np.random.default_rng(0).standard_normal((128, size), np.float32)
+    screen = fit_screen(OutputLayer(checkpoint, placement.target), states)
+    graphs = build_graphs(checkpoint, placement.target)
+    graphs["screen"] = build_screen(checkpoint, placement.target, screen)
+    serialised = {name: graph.SerializeToString() for name, graph in graphs.items()}
+    return start_engine(checkpoint.config, 0, serialised, placement, None)
+
+
+def main(
+    shape: Literal["opus-mt", "nllb-600m"] = "opus-mt", sentences: int = 384, rounds: int = 3
+) -> None:
+    """Time the exact beam, and greedy search with a screen, beside CTranslate2 int8 on the CPU."""
+    vocabulary_size, architecture = SHAPES[shape]
+    checkpoint = seeded_marian(vocabulary_size, **architecture)
+    peer = ctranslate2_peer(checkpoint, "cpu", BATCH_SENTENCES)
+    print(HEADING)
+    with closing(engine_with_screen(checkpoint)) as engine:
+        for case, options in (("exact beam", EXACT_BEAM), ("greedy", SearchOptions(beam_size=1))):
+            jobs = forced_jobs(sentences, vocabulary_size, options)
+            rates = token_rates({"ours": ours(engine), "peer": peer}, jobs, rounds)
+            print(Row(f"{shape}, {case}", *rates.values(), "tokens/s"), flush=True)
 
 
 if __name__ == "__main__":

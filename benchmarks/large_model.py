@@ -9,7 +9,7 @@ import numpy as np
 import typer
 from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec
 
-from tests.support.seeded import random_weights
+from tests.support.seeded import NLLB_600M, random_weights
 from tests.support.server_process import ServerProcess
 from tsuyaku import Client
 from tsuyaku_export.architecture import Architecture
@@ -47,12 +47,7 @@ def write_seeded_nllb(folder: Path, layers: int) -> None:
     architecture = Architecture(
         source_vocabulary_size=VOCABULARY_SIZE,
         target_vocabulary_size=VOCABULARY_SIZE,
-        model_size=1024,
-        feed_forward_size=4096,
-        heads=16,
-        encoder_layers=layers,
-        decoder_layers=layers,
-        pre_norm=True,
+        **NLLB_600M | {"encoder_layers": layers, "decoder_layers": layers},
     )
     weights = random_weights(architecture, seed=0)
     named = {bart_name(name, architecture): array for name, array in weights.items()}

@@ -184,7 +184,8 @@ def main(
     plot: Annotated[Path | None, typer.Option(help="Draw the ratios in this file.")] = None,
 ) -> None:
     """Time tsuyaku and CTranslate2 in turn, and print medians, ratios and BLEU."""
-    pairs = [pair for pair in read_pairs(source, reference) if len(pair[0].split()) <= max_words]
+    distinct = dict(read_pairs(source, reference)).items()  # the peer would search a repeat again
+    pairs = [pair for pair in distinct if len(pair[0].split()) <= max_words]
     with Contest(model, to, spread(pairs, lines), rounds, split) as contest:
         title = f"{model}, {len(contest.texts)} lines of {source.name}, {contest.cores} cores"
         print(title, report.HEADING, sep="\n")

@@ -11,6 +11,16 @@ from tsuyaku_export.checkpoint import Checkpoint, LanguagePair, ModelConfig, Spe
 from tsuyaku_export.vocabulary import Vocabulary
 
 START, END = 1, 2  # after the unknown token
+NLLB_600M = {
+    "model_size": 1024,
+    "feed_forward_size": 4096,
+    "heads": 16,
+    "encoder_layers": 12,
+    "decoder_layers": 12,
+    "pre_norm": True,
+    "activation": "relu",
+    "logits_bias": False,
+}
 
 
 def random_weights(architecture: Architecture, seed: int) -> Weights:
@@ -41,7 +51,8 @@ def seeded_marian(vocabulary_size: int, **overrides: object) -> Checkpoint:
     marian = {"activation": "swish", "positions": "sinusoidal_halves", "logits_bias": True}
     architecture = Architecture.model_validate(sizes | marian | overrides)
     weights = random_weights(architecture, seed=0)
-    weights["logits_bias"][END] = -1000
+    if architecture.logits_bias:  # without one, EOS is still too unlikely in a large vocabulary
+        weights["logits_bias"][END] = -1000
     config = ModelConfig(
         architecture=architecture,
         language_pairs=(LanguagePair(source="xx", target="yy"),),
