@@ -22,3 +22,17 @@ def test_it_translates_with_or_without_final_punctuation(translate, text):
 def test_it_copies_names_numbers_and_placeholders(translate):
     translation = translate("{name}はBerlinで348個のりんごを買った。")
     assert all(part in translation for part in ("{name}", "Berlin", "348"))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("おはようございます", "good morning"),
+        ("こんばんは。", "good evening"),
+        ("ありがとう", "thank"),
+        ("猫", "cat"),
+        ("図書館", "library"),
+    ],
+)
+def test_it_knows_greetings_and_common_words(translate, text, expected):
+    assert expected in translate(text).lower()
