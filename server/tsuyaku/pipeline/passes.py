@@ -26,8 +26,8 @@ from tsuyaku.pipeline.direction import Constraints, Direction
 from tsuyaku.pipeline.futures import RequestFuture
 from tsuyaku.pipeline.searches import Progress, Query, Searches
 
-# A longer copy gets one frame only: more would cost much, and seldom help.
-SHORT_COPY_TOKENS = 12
+# A longer sentence gets one frame only: more would cost much, and seldom help.
+SHORT_TOKENS = 16
 
 
 class Passes:
@@ -78,9 +78,10 @@ class Passes:
         # Other inventions and copies are searched again, in one frame after another.
         for frame in FRAMES:
             retries = await self._search_in_frame(retries, frame)
-            retries = [each for each in retries if each in invented or _is_short(each)]
-        for attempt in invented.intersection(retries):
-            attempt.keep_source(TranslationWarning.WITHHELD)
+            retries = [each for each in retries if len(each.masked.tokens) <= SHORT_TOKENS]
+        for attempt in invented:
+            if attempt.hypotheses and attempt.frame is NO_FRAME:
+                attempt.keep_source(TranslationWarning.WITHHELD)
 
         # What lacks a stand-in or a term, has changed a number or has looped, gets constraints.
         broken = [each for each in self._each(suspects) if each.hypotheses and each.is_broken()]
@@ -179,10 +180,6 @@ def _may_yet_translate(attempt: Attempt) -> bool:
     return attempt.is_copy and not is_certain(attempt.hypotheses[0])
 
 
-def _is_short(attempt: Attempt) -> bool:
-    return len(attempt.masked.tokens) <= SHORT_COPY_TOKENS
-
-
 def _without_frame(
     direction: Direction, frame: Frame, hypotheses: Sequence[Hypothesis]
 ) -> list[Hypothesis]:
@@ -201,7 +198,9 @@ def _is_usable(attempt: Attempt, hypothesis: Hypothesis) -> bool:
 def _is_sound(attempt: Attempt, alternative: Hypothesis) -> bool:
     target = attempt.direction.decode(alternative)
     return attempt.masked.is_satisfied_by(target) and not (
-        attempt.copied_share(target) >= COPIED_SHARE or changed_numbers(attempt.source, target)
+        attempt.copied_share(target) >= COPIED_SHARE
+        or changed_numbers(attempt.source, target)
+        or invented_numbers(f"{attempt.source}\n{attempt.target}", target)
     )
 
 

@@ -5,13 +5,10 @@ from functools import cached_property, lru_cache
 from itertools import product
 from typing import NamedTuple, TypeVar
 
-from langcodes import tag_distance
-from langcodes.tag_parser import LanguageTagError
-
 from tsuyaku.errors import InvalidRequestError, NotFoundError
 from tsuyaku.messages import AUTO, ModelInfo
 from tsuyaku.text.language_groups import GROUPS
-from tsuyaku.text.languages import base_language, same_language, script, standard_tag
+from tsuyaku.text.languages import LONGEST_CODE, base_language, same_language, script, standard_tag
 
 PIVOT = "en"
 ANY_LANGUAGE = "mul"
@@ -62,10 +59,12 @@ def _distance(asked: str | None, offered: str, is_target: bool) -> int | None:
         return _IN_ANY if offered == ANY_LANGUAGE else None
     if is_target and asked_tag != language and script(asked) != script(offered):
         return None  # whoever asks for zh-TW cannot use Simplified Chinese
+    from langcodes import tag_distance  # slow to import, and seldom needed
+
     try:
         # Of two that are as close, the one with no region of its own: pt rather than pt-BR.
         return 2 + tag_distance(asked_tag, offered_tag) + ("-" in offered_tag)
-    except LanguageTagError:
+    except ValueError:
         return None
 
 
@@ -99,14 +98,21 @@ def _members(code: str) -> list[str]:
 class Router:
     def __init__(self, models: Sequence[ModelInfo]) -> None:
         self.models = tuple(models)
-        self.route = lru_cache(maxsize=1024)(self._route)
+        self._cached_route = lru_cache(maxsize=1024)(self._route)
         self.can_route = lru_cache(maxsize=8192)(self._can_route)
 
-    def _route(self, source: str | None, target: str | None, model: str | None = None) -> Route:
+    def route(self, source: str | None, target: str | None, model: str | None = None) -> Route:
         """Earlier models win ties.
 
-        A target that is left out must be the only one. Such a source is detected, unless it is.
+        A target that is left out must be the only one. A source that is left out is detected,
+        unless it is the only one.
         """
+        for code in (source, target):  # before any cache holds on to it
+            if code and not (isinstance(code, str) and len(code) <= LONGEST_CODE):
+                raise InvalidRequestError(f"{code!r:.40} is not a language code")
+        return self._cached_route(source, target, model)
+
+    def _route(self, source: str | None, target: str | None, model: str | None) -> Route:
         if source and source.strip().lower() == AUTO:
             return Route(AUTO, self._sole_target(None, target, model))
         candidates = self._candidates(source, target, model)

@@ -4,17 +4,13 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from langcodes import Language, standardize_tag, tag_is_valid
-from langcodes.tag_parser import LanguageTagError
-
-from tsuyaku.errors import InvalidRequestError, NotFoundError
-
-Pair = tuple[str, str]
+# langcodes is slow to import, so each function imports it only once it needs it.
 
 _UNSPACED_LANGUAGES = {"ja", "zh", "yue", "wuu", "lzh", "th", "lo", "km", "my"}
 # Codes of OPUS-MT, M2M-100 and LibreTranslate that the standards lack, or give to another language.
 _ALIASES = {"jap": "ja", "pob": "pt-BR", "pb": "pt-BR", "zt": "zh-Hant", "ns": "nso"}
-_LONGEST_CODE = 35
+_REPLACED_CODES = {"bh", "in", "iw", "ji", "jw", "mo", "sh", "tl", "tw"}  # all of two letters
+LONGEST_CODE = 35
 
 IDEOGRAPHIC_SPACE = "\u3000"
 # Thai, Lao, Burmese, Khmer, kana and Han, for use inside a character class.
@@ -37,9 +33,14 @@ def standard_tag(code: str) -> str:
     A code that is no language tag, such as a trained model may have, is only put in lower case.
     """
     code = code.strip().lower()
+    code = _ALIASES.get(code, code)
+    if len(code) == 2 and code not in _REPLACED_CODES:
+        return code
+    from langcodes import standardize_tag
+
     try:
-        return standardize_tag(_ALIASES.get(code, code), macro=True)
-    except LanguageTagError:
+        return standardize_tag(code, macro=True)
+    except ValueError:
         return code
 
 
@@ -63,25 +64,31 @@ def same_language(first: str, second: str) -> bool:
 @lru_cache(maxsize=2048)
 def script(code: str) -> str | None:
     """The script that the tag names or implies, such as Latn."""
+    from langcodes import Language
+
     try:
         return Language.get(standard_tag(code)).maximize().script
-    except LanguageTagError:
+    except ValueError:
         return None
 
 
 def language_name(code: str) -> str:
     """The English name. A code that names no language stands for itself."""
+    from langcodes import Language
+
     try:
         language = Language.get(standard_tag(code))
-    except LanguageTagError:
+    except ValueError:
         return code
     return language.display_name() if language.has_name_data() and language.is_valid() else code
 
 
 def find_language(name: str) -> str | None:
     """The tag for a code or for a language's name, in English or in that language, if it is one."""
+    from langcodes import Language, tag_is_valid
+
     name = name.strip()
-    if not name or len(name) > _LONGEST_CODE:
+    if not name or len(name) > LONGEST_CODE:
         return None
     tag = standard_tag(name)
     # Many short words are the three-letter code of some small language: "key", "term", "src".
@@ -89,45 +96,10 @@ def find_language(name: str) -> str | None:
         return tag
     try:
         language = Language.find(name)
-    except LookupError:
+    except (LookupError, ValueError):
         return None
     names = language.display_name().casefold(), language.autonym().casefold()
     return language.to_tag() if name.casefold() in names else None
-
-
-def _subtags(code: str) -> list[str]:
-    return re.split("[-_]", code.strip().lower())
-
-
-def _distance(asked: str | None, offered: str) -> int | None:
-    """0 for the same code, 1 if one only adds a region or script (en-US and en), else None."""
-    if not asked:
-        return 0
-    shorter, longer = sorted((_subtags(asked), _subtags(offered)), key=len)
-    return int(shorter != longer) if longer[: len(shorter)] == shorter else None
-
-
-def matching_pairs(pairs: Sequence[Pair], source: str | None, target: str | None) -> list[Pair]:
-    """The pairs that fit best. A language that is left out fits any."""
-    distances = {}
-    for pair in pairs:
-        from_source, to_target = _distance(source, pair[0]), _distance(target, pair[1])
-        if from_source is not None and to_target is not None:
-            distances[pair] = from_source + to_target
-    return [pair for pair, distance in distances.items() if distance == min(distances.values())]
-
-
-def choose_pair(pairs: Sequence[Pair], source: str | None, target: str | None) -> Pair:
-    matches = matching_pairs(pairs, source, target)
-    if len(matches) == 1:
-        return matches[0]
-    choices = ", ".join(f"{pair[0]} to {pair[1]}" for pair in matches or dict.fromkeys(pairs))
-    if matches:
-        raise InvalidRequestError(f"name the source and target languages: {choices}")
-    asked = " ".join(
-        f"{word} {code!r:.40}" for word, code in (("from", source), ("to", target)) if code
-    )
-    raise NotFoundError(f"cannot translate {asked}; the language pairs are {choices}")
 
 
 def bleu_tokenizer(references: Sequence[str]) -> str:

@@ -107,6 +107,12 @@ def test_alternatives_are_neither_inventions_nor_copies():
     assert (alternative.source_start, alternative.source_end) == (1, 1 + len(SOURCE))
 
 
+def test_alternatives_have_no_numbers_of_their_own():
+    script = {"Pay thirty.": ["Zahl 30.", "Zahl 300.", "Bezahl 30."]}
+    result = translate(script, "Pay thirty.", alternatives=2)
+    assert [each.text for each in result.alternatives] == ["Bezahl 30."]
+
+
 def test_every_later_search_keeps_the_caller():
     translator = inventing({f"X1: {SOURCE}": f"X1: {REAL}"})
     options = TranslationOptions(glossary={"slow": "lahm"})

@@ -72,13 +72,17 @@ def test_routes(models, source, target, expected):
         (["no>en"], "da", "en"),
         (["ja>fr", "fr>de"], "ja", "de"),
         (["en>de"], "auto", "fr"),
-        (["en>de"], "en", "no such language!" * 1000),
+        (["en>de"], "en", "no such language!"),
     ],
-    ids=lambda value: str(value)[:20],
 )
 def test_what_no_model_has_is_refused(models, source, target):
     with pytest.raises(NotFoundError, match=r"^cannot translate .{,200}$"):
         router(*models).route(source, target)
+
+
+def test_an_endless_code_is_refused():
+    with pytest.raises(InvalidRequestError, match="is not a language code"):
+        router("en>de").route("en", "de-" * 1000)
 
 
 def test_a_source_that_is_left_out_is_detected_if_there_are_several():

@@ -20,7 +20,7 @@ SENTENCE_COST, TOKEN_COST = 3.0, 0.35
 
 # These are mean log-probabilities of a token.
 LOW_CONFIDENCE = -1.0
-DOUBTFUL = -0.55
+DOUBTFUL, DOUBTFUL_IF_LONG, LONG_TOKENS = -0.55, -0.65, 20  # long ones cost more to check
 # An invention is fluent. Below this the model is guessing, as an untrained one does at any source.
 GUESSING = -2.5
 CERTAIN = -0.15  # a model that is so sure of a copy would copy again
@@ -39,9 +39,10 @@ def mean_log_probability(hypothesis: Hypothesis) -> float:
 
 def is_doubtful(hypothesis: Hypothesis) -> bool:
     least_cost = SENTENCE_COST + TOKEN_COST * (len(hypothesis.tokens) + 1)
+    limit = DOUBTFUL_IF_LONG if len(hypothesis.tokens) > LONG_TOKENS else DOUBTFUL
     return (
         -hypothesis.log_probability > least_cost
-        and GUESSING < mean_log_probability(hypothesis) < DOUBTFUL
+        and GUESSING < mean_log_probability(hypothesis) < limit
         and hypothesis.ended
     )
 
