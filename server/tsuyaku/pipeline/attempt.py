@@ -31,6 +31,8 @@ class Attempt:
     hypotheses: Sequence[Hypothesis] = ()  # best first; with none, the source stays as it is
     target: str = ""  # the text of the best
     copied: float = 0.0  # the share of its words that are the source's, if that is large
+    was_constrained: bool = False
+    changed_a_number: bool = False  # before that
     warnings: tuple[TranslationWarning, ...] = ()
 
     @property
@@ -70,7 +72,8 @@ class Attempt:
         self.hypotheses, self.warnings = (), warnings
 
     def warn(self, warning: TranslationWarning) -> None:
-        self.warnings += (warning,)
+        if warning not in self.warnings:
+            self.warnings += (warning,)
 
     def is_broken(self) -> bool:
         """Whether it lacks a stand-in or a term, has changed a number or has looped."""

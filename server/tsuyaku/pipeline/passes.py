@@ -85,12 +85,18 @@ class Passes:
 
         # What lacks a stand-in or a term, has changed a number or has looped, gets constraints.
         broken = [each for each in self._each(suspects) if each.hypotheses and each.is_broken()]
-        await self._search_under_constraints(broken)
-        for attempt in await self._inventions(broken):
+        # Target terms inside the source help the model, but can set off an invention themselves.
+        for inline_terms in (True, False):
+            await self._search_under_constraints(broken, inline_terms)
+            invented = await self._inventions(broken)
+            broken = [each for each in broken if each in invented]
+        for attempt in broken:
             attempt.keep_source(TranslationWarning.WITHHELD)
 
     async def _inventions(self, attempts: Sequence[Attempt]) -> set[Attempt]:
-        doubtful = [each for each in attempts if is_doubtful(each.hypotheses[0])]
+        doubtful = [
+            each for each in attempts if each.hypotheses and is_doubtful(each.hypotheses[0])
+        ]
         translations = [(each.direction, each.hypotheses[0]) for each in doubtful]
         invented = await find_inventions(self._searches, translations)
         found = {each for each, is_invented in zip(doubtful, invented, strict=True) if is_invented}
@@ -125,21 +131,14 @@ class Passes:
                 attempt.accept(candidates[attempt])
         return [attempt for attempt in attempts if attempt.frame is NO_FRAME]
 
-    async def _search_under_constraints(self, attempts: list[Attempt]) -> None:
-        had_changed_numbers = [bool(changed_numbers(each.source, each.target)) for each in attempts]
-        queries = [_constrained_query(attempt) for attempt in self._each(attempts)]
+    async def _search_under_constraints(self, attempts: list[Attempt], inline_terms: bool) -> None:
+        queries = [_constrained_query(attempt, inline_terms) for attempt in self._each(attempts)]
         found = await self._searches.search(queries)
-        for attempt, framed, had_changed in zip(
-            self._each(attempts), found, had_changed_numbers, strict=True
-        ):
-            hypotheses = _without_frame(attempt.direction, attempt.frame, framed)
-            if not hypotheses:
+        for attempt, framed in zip(self._each(attempts), found, strict=True):
+            if hypotheses := _without_frame(attempt.direction, attempt.frame, framed):
+                attempt.accept(hypotheses)
+            else:
                 attempt.keep_source(TranslationWarning.WITHHELD)
-                continue
-            attempt.accept(hypotheses)
-            remains = had_changed and invented_numbers(attempt.source, attempt.target)
-            if remains or changed_numbers(attempt.source, attempt.target):
-                attempt.warn(TranslationWarning.NUMBER_CHANGED)
 
     async def _drop_bad_alternatives(self, attempts: list[Attempt]) -> None:
         await self._future.leave_worker()
@@ -204,17 +203,19 @@ def _is_sound(attempt: Attempt, alternative: Hypothesis) -> bool:
     )
 
 
-def _constrained_query(attempt: Attempt) -> Query:
+def _constrained_query(attempt: Attempt, inline_terms: bool) -> Query:
     """Masks the sentence anew, so that the model can copy its terms and its changed numbers."""
     source, direction = attempt.source, attempt.direction
     looped = has_loop(source, attempt.target, attempt.hypotheses[0])
     if looped:
         attempt.warn(TranslationWarning.LOOP_STOPPED)
-    numbers = copyable(source, changed_numbers(source, attempt.target))
+    numbers = changed_numbers(source, attempt.target)
+    attempt.was_constrained = True
+    attempt.changed_a_number |= bool(numbers)
     masked = attempt.document.mask(
         attempt.sentence,
-        inline_target_terms=True,
-        numbers=[attempt.masked.passage.source_range(*each) for each in numbers],
+        inline_target_terms=inline_terms,
+        numbers=[attempt.masked.passage.source_range(*each) for each in copyable(source, numbers)],
     )
     frame = (
         direction.fit_frame(attempt.frame, masked) if attempt.frame is not NO_FRAME else NO_FRAME
@@ -231,6 +232,11 @@ def _add_final_warnings(attempt: Attempt) -> None:
     if not attempt.hypotheses or attempt.sentence.sole_term:
         return
     best = attempt.hypotheses[0]
+    if attempt.was_constrained and (
+        changed_numbers(attempt.source, attempt.target)
+        or (attempt.changed_a_number and invented_numbers(attempt.source, attempt.target))
+    ):
+        attempt.warn(TranslationWarning.NUMBER_CHANGED)
     if not best.ended:
         attempt.warn(TranslationWarning.LENGTH_LIMIT)
     if mean_log_probability(best) < LOW_CONFIDENCE:

@@ -113,6 +113,13 @@ def test_alternatives_have_no_numbers_of_their_own():
     assert [each.text for each in result.alternatives] == ["Bezahl 30."]
 
 
+def test_a_term_that_sets_off_an_invention_is_forced_without_being_shown():
+    translator = inventing({SOURCE: REAL})
+    [result] = translator.translate([SOURCE], glossary={"slow": "lahm"})
+    assert translator.engine.inputs == [SOURCE, "The wifi was lahm.", SOURCE]
+    assert result.text.startswith("Das WLAN") and "lahm" in result.text
+
+
 def test_every_later_search_keeps_the_caller():
     translator = inventing({f"X1: {SOURCE}": f"X1: {REAL}"})
     options = TranslationOptions(glossary={"slow": "lahm"})

@@ -1,6 +1,8 @@
+from dataclasses import replace
+
 import pytest
 
-from tests.server.text.fakes import fake_translator
+from tests.server.text.fakes import fake_translator, shouting
 from tests.support.models import tiny_checkpoint
 from tsuyaku import Translator
 from tsuyaku.errors import InvalidRequestError, NotFoundError
@@ -8,6 +10,7 @@ from tsuyaku.messages import ModelInfo, TranslationWarning
 from tsuyaku.pipeline.models import name_sources, resolve_pair
 from tsuyaku.pipeline.routing import Router
 from tsuyaku.text.languages import find_language, language_name
+from tsuyaku_export.checkpoint import Language
 
 
 def router(*models):
@@ -226,3 +229,17 @@ def test_detection_is_right_98_times_in_100(corpora):
     languages, texts = zip(*(line.split("\t") for line in lines), strict=True)
     found = [each.language for each in chain({}, {}).detect(texts)]
     assert sum(map(str.__eq__, found, languages)) >= 0.98 * len(lines)
+
+
+def test_sentences_of_different_pairs_share_a_batch():
+    model = shouting().models[0]
+    languages = {
+        "language_pairs": (),
+        "source_languages": (Language(code="en", prefix=(7,)), Language(code="ja", prefix=(8,))),
+        "target_languages": (Language(code="de", token=9), Language(code="fr", token=10)),
+    }
+    translator = Translator(replace(model, config=model.config.model_copy(update=languages)))
+    batches, submit = [], model.engine.submit
+    model.engine.submit = lambda jobs, *rest: batches.append(jobs) or submit(jobs, *rest)
+    translator.translate(["The door is open.", "雨です。"], target_language="fr")
+    assert [(job.source[0], job.language_token) for job in batches[0]] == [(7, 10), (8, 10)]
