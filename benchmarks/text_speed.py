@@ -28,6 +28,7 @@ from benchmarks.text_quality import (
     replaying,
     translate_content,
 )
+from tests.server.files.catalogues.samples import SAMPLES
 from tsuyaku.files.decoding import read_lines
 from tsuyaku.loading.model import open_model
 from tsuyaku.pipeline.requests.translation import LONG_SENTENCE_TOKENS
@@ -139,6 +140,12 @@ DOCUMENTS: dict[str, Callable[[list[str]], str]] = {
     "json": lambda lines: json.dumps(
         {str(key): f"{{name}}: {line}" for key, line in enumerate(lines)}
     ),
+}
+DOCUMENTS |= {
+    name.replace(" ", ", "): lambda lines, name=name: SAMPLES[name].write(
+        {f"key{number}": line for number, line in enumerate(lines)}
+    )
+    for name in ("android", "strings", "xcstrings", "xliff 1.2", "xliff 2.0", "yaml", "properties")
 }
 
 

@@ -93,6 +93,11 @@ def test_a_branch_in_mid_sentence_gains_no_capital():
     assert translate(translator, message) == "See {g, select, x {the door} other {Hund}}"
 
 
+@pytest.mark.parametrize("output", ["-Post.", ", Post."])
+def test_a_fragment_does_not_begin_with_stray_punctuation(output):
+    assert translate(scripted({"mail.": output}), "mail.") == "Post."
+
+
 def test_plural_forms_do_not_multiply_without_bound():
     with pytest.raises(InvalidRequestError, match="nested too deep"):
         with_plural_forms("{n, plural, other{" * 15 + "a" + "}}" * 15, "ar")

@@ -92,6 +92,5 @@ def test_the_number_of_lines_never_changes(width, format, aligned, seed):
 
 
 def test_chat_lines_stay_apart():
-    """The lines were written by a model, after the rules were settled."""
     lines = Path(__file__).with_name("chat_lines.txt").read_text().splitlines()
-    assert sum(find_continued(lines, "en")) <= len(lines) / 100
+    assert not any(find_continued(lines, "en"))

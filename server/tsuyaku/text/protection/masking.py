@@ -134,16 +134,12 @@ def mask(
         at = sentence.source_range(index, index + 1)
         if sentence.count and index == counted:
             stand_in = stand_ins.number(sentence.count.number)
-        elif not is_count(original):
-            stand_in = stand_ins.code()
-        elif (
-            language.startswith("en")
-            and is_variable(original)
-            and begins_with_singular(text, index + 1)
-        ):
-            stand_in = stand_ins.number(1)
+        elif is_count(original):
+            is_english_count = language.startswith("en") and is_variable(original)
+            is_one = is_english_count and begins_with_singular(text, index + 1)
+            stand_in = stand_ins.number(1 if is_one else USUAL_COUNTS[0])
         else:
-            stand_in = stand_ins.number(USUAL_COUNTS[0])
+            stand_in = stand_ins.code()
         is_wide_number = at in numbers and not alphabet.spaced
         restored = unicodedata.normalize("NFKC", original) if is_wide_number else at
         before, after = padding = _padding(text, index)

@@ -16,6 +16,7 @@ from tsuyaku_export.vocabulary import Vocabulary
 
 _WORD = re.compile(f"(?:{JOINING.pattern})+")
 _ALWAYS_CAPITAL = re.compile(r"I|Sie|Ih[nr]\w*|\w\d+")  # "I", the polite "you", and stand-ins
+_STRAY_OPENING = re.compile(r"^(?:-|, )(?=[^\W\d])")
 _STRAY_SPACE = re.compile(r" [.,](?!\S)")
 
 
@@ -36,9 +37,7 @@ def unchanged(sentence: Passage, start: int, end: int) -> list[Piece]:
 
 def complete(masked: Masked, target: str) -> str:
     """Adds whatever is required and still missing, in front of the final punctuation."""
-    missing = masked.required and [
-        each.text for each in masked.required if not each.count_in(target)
-    ]
+    missing = [each.text for each in masked.required if not each.count_in(target)]
     if not missing:
         return target or masked.passage.text
     body = target.rstrip(" .!?。！？")
@@ -46,9 +45,9 @@ def complete(masked: Masked, target: str) -> str:
 
 
 def mend_opening(masked: Masked, target: str) -> str:
-    """T5 begins a fragment as the end of a compound, and writes ö for the Ö that it lacks."""
-    if target[0] == "-" and target[1:2].isalpha() and masked.passage.text[0].isalpha():
-        target = target[1:]
+    """T5 may begin a fragment with a hyphen or a comma, and writes ö for the Ö that it lacks."""
+    if target[0] in "-," and masked.passage.text[0].isalpha():
+        target = _STRAY_OPENING.sub("", target)
     first = target[:1]
     if first.isascii() or first == "ß" or not masked.passage.text[0].isupper():
         return target

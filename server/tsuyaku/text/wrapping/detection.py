@@ -19,7 +19,8 @@ from typing import NamedTuple
 from tsuyaku.text.languages import UNSPACED, UNSPACED_LETTER
 from tsuyaku.text.wrapping.function_words import FunctionWords, function_words
 
-LINES_BEHIND = 5  # that a decision depends on
+# A decision depends on no lines further away than these.
+LINES_BEHIND = 5
 LINES_AHEAD = 20
 MAX_JOINED_LINES = 100
 
@@ -56,7 +57,7 @@ class _Line(NamedTuple):
 
 def find_continued(lines: Sequence[str], language: str | None, start: int = 0) -> Iterator[bool]:
     """For each line from `start` on, whether its last sentence goes on in the next line."""
-    judge = None
+    scorer = None
     joined, capitalised = 0, False
     for index in range(start, len(lines)):
         line = lines[index]
@@ -69,9 +70,9 @@ def find_continued(lines: Sequence[str], language: str | None, start: int = 0) -
         ):
             joined = 0
         else:
-            judge = judge or _Judge(lines, function_words(language))
-            capitalised = (joined and capitalised) or judge.has_capital_start(index)
-            joined = joined + 1 if judge.is_continued(index, capitalised) else 0
+            scorer = scorer or _Scorer(lines, function_words(language))
+            capitalised = (joined and capitalised) or scorer.has_capital_start(index)
+            joined = joined + 1 if scorer.is_continued(index, capitalised) else 0
         yield bool(joined)
 
 
@@ -106,14 +107,12 @@ def _is_dash(line: _Line, following: _Line) -> bool:
     )
 
 
-class _Judge:
+class _Scorer:
     def __init__(self, lines: Sequence[str], words: FunctionWords) -> None:
         self._lines, self._words = lines, words
         self._parsed: dict[int, _Line] = {}
-        self._ending = (
-            0,
-            0,
-        )  # the line where the last search for a full stop ended, and its points
+        # The line where the last search for the sentence's end stopped, and its points.
+        self._ending = (0, 0)
 
     def has_capital_start(self, index: int) -> bool:
         text = self._line(index).text
@@ -133,13 +132,17 @@ class _Judge:
         points = self._points_for_last_word(line.text, is_small)
         if word[:1].isalpha() and word[0].lower() == word[0].upper():
             points *= 2  # a script without case gives fewer signs
-        points += self._points_for_width(index)
-        if not line.is_open:  # as "U.S." does: the sentence splitter has the last word
+        for_width = self._points_for_width(index)
+        points += for_width
+        if not line.is_open:  # as "U.S." does: the sentence splitter then decides
             return points > 0
+        # A line that is much shorter than the next was not ended for lack of room.
         if points <= 0 and 5 * (line.width + len(word)) < 3 * self._line(index + 1).width:
             return False
-        points += self._points_for_ending(index)
-        points += 2 * (is_small and capitalised) - 3 * opens_sentence(word, self._words)
+        for_ending = self._points_for_ending(index)
+        # With no other sign of prose, this may be a chat in which only some people use capitals.
+        for_case = (is_small and capitalised) * (2 if for_ending or for_width == 2 else 1)
+        points += for_ending + for_case - 3 * opens_sentence(word, self._words)
         return points >= _POINTS_TO_JOIN
 
     def _line(self, index: int) -> _Line:
@@ -193,11 +196,8 @@ class _Judge:
         ]
         if width not in _WIDTHS or not self._is_full(index, width):
             short = (self._line(each) for each in unended if 4 * self._line(each).width < 3 * width)
-            return (
-                -1
-                if sum(not self._points_for_last_word(each.text, True) for each in short) > 2
-                else 0
-            )
+            unexplained = sum(not self._points_for_last_word(each.text, True) for each in short)
+            return -1 if unexplained > 2 else 0
         full = sum(self._is_full(each, width) for each in unended)
         if width not in _USUAL_WIDTHS:
             return 2 if full == len(unended) >= 3 else int(width >= 40)
