@@ -89,7 +89,7 @@ def terms(model: str = MODEL, count: int = 9000) -> None:
     """One sentence, with a large glossary that has been sent before and with none."""
     glossary = {f"term {number}": f"Begriff {number}" for number in range(count)}
     sentence = ["The committee will publish its report on the new railway line next week."]
-    with Translator(model) as translator:
+    with Translator(model, threads=1) as translator:
         none, some = (
             least_cpu_seconds(
                 partial(translator.translate, sentence, glossary=each, **LANGUAGES), 20

@@ -8,7 +8,7 @@ from tsuyaku_export.vocabulary import Vocabulary
 
 _WORD = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)?")
 _CAPITAL = "[A-ZÀ-ÖØ-ÞĀ-ſΑ-ΩЀ-Я]"
-_RUN = re.compile(rf"\b{_CAPITAL}{{2,}}+(?:(?:['’-]|,? ){_CAPITAL}++\b)*+(?!\w)")
+_RUN = rf"\b{_CAPITAL}{{2,}}+(?:(?:['’-]|,? ){_CAPITAL}++\b)*+(?!\w)"
 _THREE_CAPITALS = re.compile(_CAPITAL * 3)
 # Words of protocols and programming languages, and the English that shows a word to be one.
 _KEYWORD = re.compile(
@@ -46,7 +46,9 @@ def find_capitals(text: str, vocabulary: Vocabulary) -> list[Range]:
         return len(vocabulary.encode(word.lower())) == 1 < len(vocabulary.encode(word))
 
     return [
-        run.span() for run in _RUN.finditer(text) if any(map(is_ordinary, _WORD.findall(run[0])))
+        run.span()
+        for run in re.finditer(_RUN, text)
+        if any(map(is_ordinary, _WORD.findall(run[0])))
     ]
 
 

@@ -14,7 +14,7 @@ from tsuyaku.text.protection.masking import Masked
 from tsuyaku.text.wrapping.line_ends import place_line_ends
 from tsuyaku_export.vocabulary import Vocabulary
 
-_WORD = re.compile(f"(?:{JOINING.pattern})+")
+_WORD = f"(?:{JOINING.pattern})+"
 _ALWAYS_CAPITAL = re.compile(r"I|Sie|Ih[nr]\w*|\w\d+")  # "I", the polite "you", and stand-ins
 _STRAY_OPENING = re.compile(r"^(?:-|, )(?=[^\W\d])")
 _STRAY_SPACE = re.compile(r" [.,](?!\S)")
@@ -57,7 +57,7 @@ def mend_opening(masked: Masked, target: str) -> str:
 
 def lower_opening(target: str, vocabulary: Vocabulary) -> str:
     """Takes back the capital that a model gives to a fragment, unless the word always has one."""
-    word = _WORD.match(target)
+    word = re.match(_WORD, target)
     if not word or not word[0].istitle() or _ALWAYS_CAPITAL.fullmatch(word[0]):
         return target
     is_common = len(vocabulary.encode(word[0].lower())) == 1
@@ -179,7 +179,7 @@ def _find_swaps(masked: Masked, target: str) -> dict[int, str | Range]:
     # If the model has moved positional placeholders after all, they are filled in their order.
     ordered = (each for each in masked.required if each.ordered)
     seen = set()
-    for match in _WORD.finditer(target) if stand_ins else ():
+    for match in re.finditer(_WORD, target) if stand_ins else ():
         start, word = match.start(), match[0].lower()
         if word in stand_ins:
             swaps |= dict.fromkeys(range(*match.span()), "")

@@ -11,7 +11,7 @@ from tsuyaku.text.protection.placeholders import find_placeholders
 _DECOMPOSED = re.compile(
     "[^\\W\\d][\u0300-\u036f\u3099\u309a\uff9e\uff9f]{1,3}|[\u1100-\u11ff]{2,3}"
 )
-_OVERLONG_WORD = re.compile(rf"(?<!\S)[^\s{UNSPACED}]{{80,}}+")
+_OVERLONG_WORD = rf"(?<!\S)[^\s{UNSPACED}]{{80,}}+"
 _SHORT_WORDS = re.compile(r"(?:.{0,79} )*+.{0,79}")
 _OPENERS, _CLOSERS = frozenset(" (\"'“"), frozenset(" )\"'”.,")
 _UNUSUAL_SPACE = re.compile(rf"[^\S{LINE_BREAKS}]{{2,}}|[^\S {LINE_BREAKS}]")
@@ -42,7 +42,7 @@ def hide_placeholders(passage: Passage) -> Passage:
             for part in passage.between_tags(*each.span())
         ])  # fmt: skip
     if _may_hold_overlong_word(text):
-        passage = passage.hide(match.span() for match in _OVERLONG_WORD.finditer(passage.text))
+        passage = passage.hide(match.span() for match in re.finditer(_OVERLONG_WORD, passage.text))
     return passage
 
 

@@ -38,7 +38,7 @@ _INNER_END = re.compile(r"[^\W\d_]{2}[.!?][\"'”’)]* +[\"'“(]*(?P<next>[^\W
 _ABBREVIATED = re.compile(r"\b(?:Mrs?|Ms|Dr|Prof|St|Gen|Gov|Sen|Rep|Lt|Sgt|Rev|vs|e\.g|i\.e)\.$")
 _HYPHENATED = re.compile(r"[^\W_][-\u00ad]$")
 _NEGATED_VERB = re.compile(r"\b(?:do|does|did|will|must|should|shall|can|could|would) not$")
-_FIRST_WORD = re.compile(rf"[{UNSPACED}]|\S+")
+_FIRST_WORD = rf"[{UNSPACED}]|\S+"
 _ITEM = re.compile(
     r"[-–—*+•·◦▪] |[•·]|\[[ xX\d]+\] |\(?(?:\d{1,2}(?:\.\d{1,2})*|[a-z]|[ivx]{2,4})[.)] "
     r"|\[?\d{1,2}:\d\d(?::\d\d)?\]|\[?\d{4}-\d\d-\d\d|<[\w-]+> (?!.*</)|--?[a-z][\w=-]*+(?:, -|  )"
@@ -81,7 +81,7 @@ def ends_sentence(text: str) -> bool:
 
 
 def first_word(text: str) -> str:
-    match = _FIRST_WORD.search(text)
+    match = re.search(_FIRST_WORD, text)
     return match[0].lstrip(_OPENERS) if match else ""
 
 
@@ -205,7 +205,7 @@ class _Scorer:
         return 1 + (3 * full >= 2 * len(unended) and not is_alone)
 
     def _is_full(self, index: int, width: int) -> bool:
-        match = _FIRST_WORD.match(self._line(index + 1).text)
+        match = re.match(_FIRST_WORD, self._line(index + 1).text)
         # Wrapping by eye, or by a program that evens the margin, leaves a little more room.
         return self._line(index).width + 1 + (match.end() if match else 0) > width - 3
 

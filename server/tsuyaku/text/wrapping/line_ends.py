@@ -11,17 +11,17 @@ from tsuyaku.text.wrapping.detection import MARGIN, find_continued
 _LINE_END = re.compile(r"(\r?\n|\r)")
 _OR_WRITTEN_OUT = re.compile(r"(\r?\n|\r|\\n)")
 _OTHER_BACKSLASH = re.compile(r"\\[^nt\"']|:\\")  # then \n is more likely part of a path
+
+# Patterns that are slow to compile stay strings, for `re` to compile when a text needs them.
 _WRAPS = rf" *+{WRAP}[\s]*+"
-_BROKEN_WORD = re.compile(
+_BROKEN_WORD = (
     rf"(?<![^\W_])(?P<first>[^\W_]++)(?P<hyphen>[-\u00ad])(?P<end>{_WRAPS})"
     r"(?=(?P<second>[^\W_]++))(?!(?:and|or|to|und|oder|bis|en|of)\b)"  # but "pre- and post-war"
 )
-_BROKEN_UNSPACED = re.compile(rf"(?<=[{UNSPACED}、，]){_WRAPS}(?=[{UNSPACED}「（])")
+_BROKEN_UNSPACED = rf"(?<=[{UNSPACED}、，]){_WRAPS}(?=[{UNSPACED}「（])"
 
 # A line may end at a space, or between two letters of a script that has none.
-_GAP = re.compile(
-    rf" |(?<=[{UNSPACED}、，])(?=[{UNSPACED}「（])(?![ぁぃぅぇぉっゃゅょァィゥェォッャュョー々])"
-)
+_GAP = rf" |(?<=[{UNSPACED}、，])(?=[{UNSPACED}「（])(?![ぁぃぅぇぉっゃゅょァィゥェォッャュョー々])"
 # A line that began so would read as a list, or with punctuation or an ending cut from its word.
 _BAD_START = re.compile(r" (?:[-–—*+>#=|:;!?%»]|\d{1,2}[.)] )|[ぁ-ん]")
 _BAD_START_COST, _CLAUSE_GAIN = 12, 8  # in characters
@@ -44,8 +44,10 @@ def mark_wraps(source: str, language: str, check_cancelled: Callable[[], None]) 
 
 def join_broken_words(passage: Passage, alphabet: Alphabet) -> Passage:
     """Removes the line ends that stand for no space: behind a hyphen, and in unspaced scripts."""
-    found = [(match.start(), *match.span()) for match in _BROKEN_UNSPACED.finditer(passage.text)]
-    for match in _BROKEN_WORD.finditer(passage.text):
+    found = [
+        (match.start(), *match.span()) for match in re.finditer(_BROKEN_UNSPACED, passage.text)
+    ]
+    for match in re.finditer(_BROKEN_WORD, passage.text):
         is_soft = match["hyphen"] != "-" or _is_one_word(match["first"], match["second"], alphabet)
         found.append((match.start("hyphen" if is_soft else "end"), *match.span("end")))
     edits: list[Edit] = []
@@ -72,7 +74,7 @@ def place_line_ends(sentence: Passage, target: str, taken: Container[int]) -> li
     Those that find no gap between words go behind the last word.
     """
     tags = [tag for tag in sentence.tags if tag.role is Role.LINE_END]
-    gaps = [match.start() for match in _GAP.finditer(target) if match.start() not in taken]
+    gaps = [match.start() for match in re.finditer(_GAP, target) if match.start() not in taken]
     placed = []
     for index, tag in enumerate(tags):
         position = sentence.position(tag.start)
