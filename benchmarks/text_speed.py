@@ -151,7 +151,10 @@ DOCUMENTS |= {
 
 @app.command()
 def scaling(sentences: Path, model: str = MODEL) -> None:
-    """The text layer's time on documents of 500 and of 5,000 sentences: 20, over and over."""
+    """The text layer's time on documents of 500 and of 5,000 sentences: 20, over and over.
+
+    A file's repeated texts are sent once, so a format of one text a sentence times its reader.
+    """
     lines = [line for line in read_lines(sentences) if len(line.split()) > 8 and line[-1] == "."][
         :20
     ]
