@@ -69,6 +69,7 @@ class Job:
             self._submit_keywords["memory"] = SentenceMemory()
         self._journal_path = journal_path
         self._journal: Journal | None = None
+        self._unrecorded: list[Request] = []  # finished before there was a journal
         self._started = monotonic()
         self._lock = Lock()
         self._recent: dict[tuple[str, str | None, str], tuple[Request, int]] = {}
@@ -103,12 +104,13 @@ class Job:
 
     def wait(self, batch: Batch) -> dict[str, Translation]:
         """The translation of each text of the batch."""
-        if request := batch.request:
-            self._record(request, request.future.result())
-        return {
+        translations = {
             text: source if isinstance(source, Translation) else _result(*source)
             for text, source in batch.sources.items()
         }
+        if batch.request and self._journal_path:
+            self._record(batch.request)
+        return translations
 
     def cancel(self) -> None:
         """Stops the requests that are under way, and forgets those and the ones that failed."""
@@ -133,12 +135,14 @@ class Job:
             if error_type is None:
                 self._journal.path.unlink(missing_ok=True)
 
-    def _record(self, request: Request, translations: Sequence[Translation]) -> None:
-        is_long = monotonic() - self._started >= JOURNAL_AFTER_SECONDS
-        if self._journal or (self._journal_path and is_long):
+    def _record(self, request: Request) -> None:
+        self._unrecorded.append(request)
+        if self._journal or monotonic() - self._started >= JOURNAL_AFTER_SECONDS:
             from tsuyaku.files.jobs.journal import encode
 
-            self.open_journal().add(request.texts, request.options, map(encode, translations))
+            for each in self._unrecorded:
+                self.open_journal().add(each.texts, each.options, map(encode, each.future.result()))
+            self._unrecorded.clear()
 
     def _remember(self, request: Request) -> None:
         with self._lock:
