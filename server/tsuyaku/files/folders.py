@@ -3,18 +3,21 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from tsuyaku.errors import InvalidRequestError
-from tsuyaku.files.formats import FORMATS, choose_format, format_by_suffix
+from tsuyaku.files.decoding import CHUNK_BYTES
+from tsuyaku.files.formats import FORMATS, choose_format, format_by_suffix, format_of_xml
 from tsuyaku.files.output import JOURNAL_SUFFIX, journal_path
 from tsuyaku.files.translation import FileOptions
 
 LANGUAGE_FIELD = "{lang}"
 
-_LANGUAGE_TAG = r"[a-z]{2}(?:[-_][A-Za-z]{2,4})*"
+_LANGUAGE_TAG = r"(?:[a-z]{2}(?:[-_][A-Za-z]{2,4})*|b\+[\w+]+)"
+_ANDROID_STRINGS = re.compile(rb"""<string|<plurals|type=["']string""")
 
 
 class FileTask(NamedTuple):
@@ -48,7 +51,7 @@ def plan_files(
     if len(languages) > 1 and not inputs:
         raise InvalidRequestError("several languages need --input: a pipe is read only once")
     plan = Plan(makes_folders=LANGUAGE_FIELD in output)
-    outputs = {each: Path(output.replace(LANGUAGE_FIELD, each or "")) for each in languages}
+    outputs = {each: _output_path(output, each or "") for each in languages}
     first_output = outputs[languages[0]]
     if len(inputs) > 1 or (inputs and _is_folder(output, [*inputs, first_output])):
         found = [each for path in inputs for each in _find(path, output, options, plan.skipped)]
@@ -66,6 +69,18 @@ def plan_files(
     if len(plan.tasks) > 1 or any(path.is_dir() for path in inputs):
         _check_collisions(plan.tasks, options)
     return plan
+
+
+def _output_path(output: str, language: str) -> Path:
+    """Android has its own spellings: values-pt-rBR, and values-b+zh+Hans."""
+    subtags = re.split("[-_]", language)
+    qualifier = language
+    if len(subtags) == 2 and len(subtags[1]) == 2:
+        qualifier = f"{subtags[0]}-r{subtags[1].upper()}"
+    elif len(subtags) > 1:
+        qualifier = "+".join(["b", *subtags])
+    output = output.replace(f"values-{LANGUAGE_FIELD}", f"values-{qualifier}")
+    return Path(output.replace(LANGUAGE_FIELD, language))
 
 
 def _is_folder(output: str, paths: Sequence[Path]) -> bool:
@@ -103,10 +118,21 @@ def _is_wanted(path: Path, options: FileOptions) -> bool:
     format = format_by_suffix(path.name)
     if format is None or not path.is_file() or path.name.startswith("~$"):  # Office's lock files
         return False
+    if format == "xml" and _is_android_without_strings(path):
+        return False
     if options.format:
         named = choose_format(options.format, "")
         return format == named or (format, named) == ("xml", "android")
     return FORMATS[format].is_table == bool(options.columns)
+
+
+def _is_android_without_strings(path: Path) -> bool:
+    """A copy of colors.xml in values-de would outrank values-night."""
+    with suppress(OSError), path.open("rb") as file:  # an error is reported when it is translated
+        head = file.read(CHUNK_BYTES).replace(b"\0", b"")
+        is_whole = not file.read(1)
+        return is_whole and format_of_xml(head) == "android" and not _ANDROID_STRINGS.search(head)
+    return False
 
 
 def _output_name(path: Path) -> Path:

@@ -92,19 +92,23 @@ def _under_heading(rows: list[Row], source: str | None, target: str | None) -> T
         sources = _columns(row, _SOURCE_HEADING, languages, source)
         targets = _columns(row, _TARGET_HEADING, languages, target)
         others = [column for column in languages if column not in (*sources, *targets)]
-        if row is first and len({*sources, *targets}) + len({languages[i] for i in others}) > 1:
+        recognised = len({*sources, *targets}) + len({languages[column] for column in others})
+        if row is first and recognised > 1:
             # A language that is not known in advance gets the one column that is left.
             if not sources and not source and len(others) == (1 if targets or target else 2):
                 sources = [others.pop(0)]
             if not targets and not target and len(others) == 1:
                 targets = [others.pop()]
-            if len(sources) != 1 or len(targets) != 1:
-                raise _heading_error(
-                    row, *(("source", source), ("target", target))[len(sources) == 1]
-                )
-        if len(sources) == len(targets) == 1 and (sources != targets or row is first):
-            terms = [each for each in rows[index + 1 :] if each.cells != row.cells]
-            return Table(terms, sources[0], targets[0], others)
+            if len(sources) != 1:
+                raise _heading_error(row, source or "the source language")
+            if len(targets) != 1:
+                raise _heading_error(row, target or "the target language")
+        elif not (len(sources) == len(targets) == 1 and sources != targets):
+            continue
+        elif {row.cell(sources[0]).lower(), row.cell(targets[0]).lower()} & {"from", "to"}:
+            continue  # below other rows, "to,en" is a term
+        terms = [each for each in rows[index + 1 :] if each.cells != row.cells]
+        return Table(terms, sources[0], targets[0], others)
     return None
 
 
@@ -119,11 +123,11 @@ def _columns(
     return exact or [index for index, tag in languages.items() if same_language(tag, language)]
 
 
-def _heading_error(row: Row, side: str, language: str | None) -> InvalidRequestError:
+def _heading_error(row: Row, language: str) -> InvalidRequestError:
     heading = ", ".join(filter(None, row.cells))
     return InvalidRequestError(
         f"line {row.line}: the heading ({heading:.100}) has no single column "
-        f"for {language or f'the {side} language'}; if this row is a term, {_ADD_HEADING}"
+        f"for {language}; if this row is a term, {_ADD_HEADING}"
     )
 
 

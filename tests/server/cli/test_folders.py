@@ -51,6 +51,17 @@ def test_translations_inside_the_input_are_not_translated_again(run):
     assert set(written()) == {"docs/de/deep/b.txt", "docs/fr/deep/b.txt"}
 
 
+def test_android_gets_its_own_folder_names_and_only_its_strings(run):
+    Path("values").mkdir()
+    Path("values/strings.xml").write_text('<resources><string name="a">one</string></resources>')
+    Path("values/colors.xml").write_text('<resources><color name="a">#fff</color></resources>')
+    languages = ["--from=en", "--to=de", "--to=pt-BR", "--to=zh-Hans"]
+    run("translate", "-i", "values", "-o", "values-{lang}", *languages)
+    assert {name for name in written() if name.startswith("values-")} == {
+        f"values-{qualifier}/strings.xml" for qualifier in ("de", "pt-rBR", "b+zh+Hans")
+    }
+
+
 def test_columns_select_the_tables_of_a_folder(run):
     run("translate", "-i", "docs", "-o", "out", "--to", "de", "--column", "text")
     assert written() == {"out/prices.csv": "text\nTHREE\n"}

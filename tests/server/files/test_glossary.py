@@ -42,6 +42,7 @@ def test_the_languages_choose_the_columns(read):
 def test_a_term_that_reads_like_two_language_codes_is_a_term(read):
     terms = read("drawer,Schubfach\nit,es\ndoor,Pforte\n")
     assert terms == {"drawer": "Schubfach", "it": "es", "door": "Pforte"}
+    assert read("door,puerta\nto,en\n", target="es") == {"door": "puerta", "to": "en"}
 
 
 @pytest.mark.parametrize(
