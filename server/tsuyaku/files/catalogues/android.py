@@ -8,7 +8,7 @@ from tsuyaku.files.catalogues.common.entries import Entry, Value, join_surrogate
 from tsuyaku.files.catalogues.common.monolingual import Catalogue, Syntax, extract_monolingual
 from tsuyaku.files.catalogues.common.xml_tree import (
     Element,
-    adopt_namespaces,
+    declare_namespaces,
     escape_text,
     parse_xml,
     read_xml,
@@ -17,14 +17,18 @@ from tsuyaku.files.extract import Extract, SourceFile
 from tsuyaku.text.passage import malformed
 from tsuyaku.text.plurals import CATEGORIES
 
-_TEXT_RESOURCES = ("string", "string-array", "plurals")
 # The arrays that hold what a preference stores, beside those that hold what it shows.
 _STORED_VALUES = re.compile(r"(?:_|(?<=[a-z])(?=[A-Z]))(?i:values?|keys|ids|codes)\Z")
 _CAMEL_CASE = re.compile(r"[A-Za-z][a-z]++[A-Z]\w*")  # in an array, the name of a class or a brand
 _LOCALE = re.compile(r"""\stools:locale\s*=\s*["']([\w-]+)""")
 
-_ESCAPE_QUOTE_OR_SPACE = re.compile(r'\\u[0-9A-Fa-f]{4}|\\.?|"|[ \t\r\n]++', re.DOTALL)
-_NEEDS_ESCAPE = re.compile(r"""[\\'"\0-\x1f\ufffe\uffff]|(?<= ) """)
+_NEEDS_ESCAPE = re.compile(r"""[\\'"\0-\x1f\ufffe\uffff]|[^\S \xa0\u202f]|(?<= ) """)
+# aapt2 drops the quotes of <a href="x"> in a string of HTML, but people expect them in the file.
+_QUOTED_ATTRIBUTE = re.compile(r'(?<==)"[^\s"\\]*+"(?=[^<>]{0,500}>)')
+_ESCAPED_ATTRIBUTE = re.compile(r'(?<==)\\"([^\s"\\]*+)\\"(?=[^<>]{0,500}>)')
+_ESCAPE_QUOTE_OR_SPACE = re.compile(
+    rf'{_QUOTED_ATTRIBUTE.pattern}|\\u[0-9A-Fa-f]{{4}}|\\.?|"|[ \t\r\n]++', re.DOTALL
+)
 _ESCAPES = {"\n": r"\n", "\t": r"\t", "\\": r"\\", "'": r"\'", '"': r"\""}
 # In XML a line break is a space, so Android's \n and \t travel as elements.
 _BREAKS = {"\n": '<br escape="n"/>', "\t": '<br escape="t"/>'}
@@ -37,7 +41,7 @@ _MARKUP = re.compile(
 
 
 def extract(file: SourceFile) -> Extract:
-    return extract_monolingual(file, Syntax(_parse, read_xml, prepare_merge=adopt_namespaces))
+    return extract_monolingual(file, Syntax(_parse, read_xml, declare_missing=declare_namespaces))
 
 
 def _parse(text: str) -> Catalogue:
@@ -56,10 +60,11 @@ def _parse(text: str) -> Catalogue:
 def _read_resource(text: str, element: Element) -> Entry:
     name = element.attributes.get("name", "")
     is_printf = element.attributes.get("formatted") != "false"
+    kind = element.attributes.get("type") if element.name == "item" else element.name
     entry = Entry(name, element.start, element.end)
-    if element.name == "string":
+    if kind == "string":
         entry = _read_string(text, element, name, is_printf)
-    elif element.name in _TEXT_RESOURCES:
+    elif kind in ("string-array", "plurals"):
         for index, item in enumerate(element.children):
             quantity = item.attributes.get("quantity")
             child = _read_string(text, item, quantity or str(index), is_printf)
@@ -69,9 +74,9 @@ def _read_resource(text: str, element: Element) -> Entry:
             entry.children.append(child)
         entry.is_empty = not entry.children
     # Each kind of resource has its own names, and a string may have a version for each product.
-    entry.variant = f"{element.name} {element.attributes.get('product', 'default')}"
+    entry.variant = f"{kind} {element.attributes.get('product', 'default')}"
     entry.translatable = element.attributes.get("translatable") != "false" and not (
-        element.name == "string-array" and _STORED_VALUES.search(name)
+        kind == "string-array" and _STORED_VALUES.search(name)
     )
     # For a resource that a translation lacks, Android takes the default one.
     has_text = any(each.value and each.translatable for each in (entry, *entry.children))
@@ -82,13 +87,13 @@ def _read_resource(text: str, element: Element) -> Entry:
 def _read_string(text: str, element: Element, key: str, is_printf: bool) -> Entry:
     entry = Entry(key, element.start, element.end)
     place = element.content_start, element.content_end
-    content = text[slice(*place)].strip()
+    content = element.content(text).strip()
     entry.is_empty = not content
     if element.has_markup:
         entry.value = Value(_decode_markup(content), *place, _encode_markup, "xml", is_printf)
     elif not element.text.strip().startswith(("@", "?")):  # else it refers to another resource
         [decoded] = _unescape([element.text.strip(" \t\r\n")])
-        encode = partial(_encode_plain, content.startswith("<![CDATA["))
+        encode = partial(_encode_plain, element.text, content.startswith("<![CDATA["))
         entry.value = Value(decoded, *place, encode, "text", is_printf)
     return entry
 
@@ -104,7 +109,7 @@ def _unescape(runs: list[str]) -> list[str]:
             quoted = not quoted
             return ""
         if not token.startswith("\\"):
-            return token if quoted else " "
+            return " " if token.isspace() and not quoted else token
         if len(token) == 6:
             return chr(int(token[2:], 16))
         return {"n": "\n", "t": "\t"}.get(token[1:], token[1:])
@@ -121,8 +126,10 @@ def _escape_ends(written: str) -> str:
     return re.sub(r"\A[@?]", r"\\\g<0>", re.sub(r"\A | \Z", r"\\u0020", written))
 
 
-def _encode_plain(in_cdata: bool, text: str) -> str:
+def _encode_plain(source: str, in_cdata: bool, text: str) -> str:
     written = _escape_ends(_escape(text))
+    if _QUOTED_ATTRIBUTE.search(source):
+        written = _ESCAPED_ATTRIBUTE.sub(r'"\1"', written)
     return f"<![CDATA[{written}]]>" if in_cdata and "]]>" not in written else escape_text(written)
 
 

@@ -24,8 +24,8 @@ _ESCAPES = str.maketrans(
     {chr(code): f"\\U{code:04X}" for code in range(32)}
     | {"\n": r"\n", "\r": r"\r", "\t": r"\t", '"': r"\"", "\\": r"\\"}
 )
-# In InfoPlist.strings, these name the program.
-_NAME_KEYS = ("CFBundleName", "CFBundleDisplayName", "CFBundleShortVersionString")
+# In InfoPlist.strings and in the string catalogue of that name, these identify the program.
+BUNDLE_KEYS = re.compile(r"CFBundle(?:Name|DisplayName|Version|ShortVersionString)")
 
 
 def extract(file: SourceFile) -> Extract:
@@ -46,7 +46,7 @@ def _parse(text: str) -> Catalogue:
         else:  # "key"; stands for "key" = "key";
             place = match.end("key")
             entry.value = Value(entry.key, place, place, lambda text: f" = {_encode(text)}")
-        entry.translatable = entry.key not in _NAME_KEYS
+        entry.translatable = not BUNDLE_KEYS.fullmatch(entry.key)
         entries.append(entry)
         offset = match.end()
     return Catalogue(text, flat_root(text, entries))

@@ -16,6 +16,7 @@ MAX_ENTRY_LINES = 1000  # the parser's time grows with the square of an entry's 
 _SPACE = r"(?:[ \t\f]|\\(?:\r\n|\r|\n))*+"
 _KEY = re.compile(rf"{_SPACE}(?:\\\r\n|\\.|[^ \t\f\r\n=:\\])*+{_SPACE}[=:]?{_SPACE}", re.DOTALL)
 _ARGUMENT = re.compile(r"\{\d+[,}]")
+_ELISION = re.compile(r"(?<=\w)'(?=\w|\{\d)")
 _NEEDS_ESCAPE = re.compile(r"[\\\x00-\x1f\x7f]|\A[ =:]")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 
@@ -88,5 +89,7 @@ def _choose_apostrophe(message: str, file_has_arguments: bool) -> str:
 
 
 def _encode(apostrophe: str, text: str) -> str:
+    if apostrophe == "'" and _ARGUMENT.search(text):
+        text = _ELISION.sub("’", text)  # l'eau would open a quotation that hides the argument
     text = text.replace("'", apostrophe)
     return _NEEDS_ESCAPE.sub(lambda match: javaproperties.escape(match[0]), text)

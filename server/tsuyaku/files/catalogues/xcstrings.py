@@ -1,15 +1,16 @@
 """Xcode's string catalogues: one JSON file with every language, to which the target is added."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any
 
 from tsuyaku.errors import InvalidRequestError
+from tsuyaku.files.catalogues.apple_strings import BUNDLE_KEYS
 from tsuyaku.files.catalogues.common.entries import MAX_DEPTH
 from tsuyaku.files.catalogues.common.json_text import dump_json, load_json
 from tsuyaku.files.catalogues.common.language_fields import check_source, language_tag
-from tsuyaku.files.catalogues.common.messages import Message
+from tsuyaku.files.catalogues.common.messages import Message, extract_messages
 from tsuyaku.files.catalogues.common.plurals import choose_forms
 from tsuyaku.files.extract import Extract, SourceFile, line_end
 from tsuyaku.text.plurals import plural_samples
@@ -32,7 +33,8 @@ def extract(file: SourceFile) -> Extract:
     language = language_tag(file.target_language)
     pending: list[tuple[Node, Message]] = []
     for key, entry in catalogue["strings"].items():
-        if not key.strip() or entry.get("shouldTranslate") is False or file.excludes(key):
+        is_locked = entry.get("shouldTranslate") is False or BUNDLE_KEYS.fullmatch(key)
+        if is_locked or not key.strip() or file.excludes(key):
             continue
         localizations = entry.get("localizations", {})
         # A string that Xcode took from the code is its own key.
@@ -42,12 +44,12 @@ def extract(file: SourceFile) -> Extract:
             pending += missing
             entry["localizations"] = dict(sorted({**localizations, language: target}.items()))
 
-    def rebuild(translations: Sequence[str]) -> str:
-        for (unit, message), translation in zip(pending, translations, strict=True):
-            unit["value"] = message.finish(translation)
+    def write(translations: Iterator[str]) -> str:
+        for (unit, _), translation in zip(pending, translations, strict=True):
+            unit["value"] = translation
         return _dump(catalogue, like=text)
 
-    return Extract([message.to_segment(language) for _, message in pending], rebuild)
+    return extract_messages([message for _, message in pending], language, write)
 
 
 def _load(text: str) -> Node:
@@ -71,7 +73,9 @@ def _check_kinds(node: Node, key: str, depth: int) -> None:
     if depth > MAX_DEPTH:
         raise InvalidRequestError(f"key {key!r:.60}: it is nested over {MAX_DEPTH} deep")
     for name, child in node.items():
-        if name in ("stringUnit", "stringSet") or isinstance(child, dict):
+        if name in ("stringUnit", "stringSet", "substitutions", "variations") or isinstance(
+            child, dict
+        ):
             _check_kinds(_object(child, key), key, depth + 1)
         if name in ("value", "sourceLanguage") and not isinstance(child, str | dict):
             raise InvalidRequestError(f"key {key!r:.60}: its {name} must be a string")
@@ -92,11 +96,15 @@ def _complete(
     target: Node, source: Node, key: str, language: str, count: int | None
 ) -> Iterator[tuple[Node, Message]]:
     """Adds to the target what the source has and it lacks. Yields each string unit to fill."""
-    if _text(target) and "stringUnit" not in source:
-        return  # its translator chose to have no variations
+    if _is_translated(target, source):
+        shared = source.get("substitutions", {}).keys() & target.get("substitutions", {}).keys()
+        for name in sorted(shared):
+            own, original = (_object(each["substitutions"][name], key) for each in (target, source))
+            yield from _complete(own, original, key, language, count)
+        return
     for name, child in source.items():
         if name == "stringUnit":
-            if _text(source).strip() and not _text(target) and "variations" not in target:
+            if _text(source).strip():
                 target[name] = {"state": "needs_review", "value": ""}
                 yield target[name], Message(_text(source), key, count=count, is_printf=True)
         elif name == "stringSet":  # the phrases of an App Shortcut, which Siri must match
@@ -109,6 +117,14 @@ def _complete(
             yield from _complete_plural(target[name], child, key, language)
         else:
             yield from _complete(target[name], child, key, language, count)
+
+
+def _is_translated(target: Node, source: Node) -> bool:
+    """Whether it has a text, or varies in a way of its own, such as by device and not by plural."""
+    if _text(target):
+        return _text(target) != _text(source) or target["stringUnit"].get("state") != "new"
+    kinds = target.get("variations", {}).keys()
+    return bool(kinds) and kinds.isdisjoint(source.get("variations", {}))
 
 
 def _complete_plural(

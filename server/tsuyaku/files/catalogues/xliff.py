@@ -1,7 +1,9 @@
 """XLIFF 1.2 and 2.0. Each source that lacks a target gets one, marked for review."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
+from pathlib import PurePath
 from typing import NamedTuple
 from xml.sax.saxutils import quoteattr
 
@@ -17,7 +19,7 @@ from tsuyaku.files.catalogues.common.merging import add_missing
 from tsuyaku.files.catalogues.common.messages import Message, Rewrite, extract_rewrites
 from tsuyaku.files.catalogues.common.xml_tree import (
     Element,
-    adopt_namespaces,
+    declare_namespaces,
     escape_text,
     parse_xml,
     read_xml,
@@ -25,11 +27,15 @@ from tsuyaku.files.catalogues.common.xml_tree import (
 )
 from tsuyaku.files.extract import Extract, SourceFile, line_finder
 from tsuyaku.text.passage import Edit, malformed
+from tsuyaku.text.plurals import plural_samples
 
 _CONTAINERS = ("file", "body", "group")
 _UNITS = ("trans-unit", "unit")
 _INHERITED = ("translate", "xml:space")
 _UNTRANSLATED_STATES = ("new", "needs-translation", "initial")
+_APPROVED_STATES = ("final", "signed-off", "reviewed")
+# Xcode exports each plural form as a unit, whose id ends in the category.
+_XCODE_PLURAL = re.compile(r"\bplural\.(\w+)\Z|/(\w+):dict/:string\Z")
 _REVIEW_MARK_1 = {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"}
 # In 2.0 the state after "translated" is "reviewed", and it is the segment's.
 _REVIEW_MARK_2 = {"state": "translated", "subState": "tsuyaku:needs-review"}
@@ -49,21 +55,18 @@ class _Unit(NamedTuple):
 def extract(file: SourceFile) -> Extract:
     text = read_xml(file)
     root = _parse(text)
-    # A catalogue "from English to English" has its real texts in the targets, as Symfony's do.
-    scopes = _language_scopes(root)
-    to_replace = set()
-    if any(is_language(_languages(each)[1], _languages(each)[0]) for each in scopes):
-        to_replace = {unit.path for unit in _units(root)}
+    to_replace = {unit.path for unit in _units(root)} if _is_template(text, root, file) else set()
     _check_languages(root, file)
     if file.existing:
         with file.existing.naming_errors():
-            existing_text = adopt_namespaces(read_xml(file.existing), text)
+            existing_text = read_xml(file.existing)
             existing = _parse(existing_text)
             if _is_version_2(existing) != _is_version_2(root):
                 raise InvalidRequestError("it is in another version of XLIFF than the source")
             _check_languages(existing, file)
             to_replace -= {unit.path for unit in _units(existing)}
-            text = add_missing(existing_text, _as_entry(existing), text, _as_entry(root))
+            merged = add_missing(existing_text, _as_entry(existing), text, _as_entry(root))
+            text = declare_namespaces(merged, text)
             root = _parse(text)
     return _Filler(text, root, file).fill(to_replace)
 
@@ -92,6 +95,21 @@ def _language_attributes(scope: Element) -> tuple[str, str]:
 
 def _languages(scope: Element) -> list[str]:
     return [scope.attributes.get(name, "") for name in _language_attributes(scope)]
+
+
+def _is_template(text: str, root: Element, file: SourceFile) -> bool:
+    """Whether the targets are in the source language, as in Symfony's messages.en.xlf."""
+    languages = [_languages(scope) for scope in _language_scopes(root)]
+    if any(target for _, target in languages):
+        return any(is_language(target, source) for source, target in languages)
+    in_name = PurePath(file.name).stem.rpartition(".")[2]
+    if any(is_language(in_name, source) for source, _ in languages):
+        return True
+    pairs = ((unit.element.find("source"), unit.element.find("target")) for unit in _units(root))
+    return all(
+        source and target and source.content(text) == target.content(text)
+        for source, target in pairs
+    )
 
 
 def _check_languages(root: Element, file: SourceFile) -> None:
@@ -144,9 +162,8 @@ class _Filler:
             for segment in segments or [unit.element]:
                 if rewrite := self._fill_segment(unit, segment, unit.path in to_replace):
                     rewrites.append(rewrite)
-                    edits += (
-                        [set_attributes(self.text, segment, _REVIEW_MARK_2)] if segments else []
-                    )
+                    if segments:
+                        edits.append(set_attributes(self.text, segment, _REVIEW_MARK_2))
         return extract_rewrites(self.text, rewrites, self.language, edits)
 
     def _is_wanted(self, unit: _Unit) -> bool:
@@ -155,31 +172,42 @@ class _Filler:
     def _fill_segment(self, unit: _Unit, segment: Element, replaces: bool) -> Rewrite | None:
         source = segment.find("seg-source") or segment.find("source")
         target = segment.find("target")
-        if not source or not self._content(source).strip():
+        if not source or not source.content(self.text).strip():
             return None
-        original = source
-        if target and (target.has_markup or target.text.strip()):
-            state = target.attributes.get("state") or segment.attributes.get("state")
-            is_copy = self._content(target) == self._content(source)
-            if replaces:
-                original = target
-            elif not (is_copy and state in _UNTRANSLATED_STATES):
-                return None
+        if not target:
+            return self._rewrite(unit, source, None, source)
+        state = target.attributes.get("state") or segment.attributes.get("state")
+        if not target.has_markup and not target.text.strip():
+            is_open = replaces or state not in _APPROVED_STATES  # else it is empty on purpose
+        elif replaces:
+            return self._rewrite(unit, source, target, original=target)
+        else:
+            is_copy = target.content(self.text) == source.content(self.text)
+            is_open = is_copy and state in _UNTRANSLATED_STATES
+        return self._rewrite(unit, source, target, source) if is_open else None
+
+    def _rewrite(
+        self, unit: _Unit, source: Element, target: Element | None, original: Element
+    ) -> Rewrite:
+        """Puts the translation of `original` in the place of the target, or after the source."""
         # Unless spaces are preserved, a line break in the file is only its layout.
         space = source.attributes.get("xml:space") or unit.inherited.get("xml:space")
         is_markup = original.has_markup or ("\n" in original.text and space != "preserve")
         message = Message(
-            self._content(original) if is_markup else original.text,
+            original.content(self.text) if is_markup else original.text,
             unit.key,
             None if self.file.existing else self.line_at(original.content_start),
             "xml" if is_markup else "text",
+            self._count(unit),
+            may_repeat_elements=not _is_version_2(self.root),
         )
         write = partial(self._write_target, source, target, is_markup)
         start, end = (target.start, target.end) if target else (source.end, source.end)
         return Rewrite(start, end, [message], write)
 
-    def _content(self, element: Element) -> str:
-        return self.text[element.content_start : element.content_end]
+    def _count(self, unit: _Unit) -> int | None:
+        match = _XCODE_PLURAL.search(unit.element.attributes.get("id", ""))
+        return plural_samples(self.language).get(match[1] or match[2]) if match else None
 
     def _write_target(
         self, source: Element, target: Element | None, is_markup: bool, translation: str

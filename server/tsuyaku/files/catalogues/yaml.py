@@ -9,9 +9,9 @@ import yaml
 
 from tsuyaku.errors import InvalidRequestError
 from tsuyaku.files.catalogues.common.conventions import apply_conventions
-from tsuyaku.files.catalogues.common.entries import Entry, Value, check_depth
+from tsuyaku.files.catalogues.common.entries import Entry, Value, check_depth, walk
 from tsuyaku.files.catalogues.common.monolingual import Catalogue, Syntax, extract_monolingual
-from tsuyaku.files.extract import Extract, SourceFile, line_end
+from tsuyaku.files.extract import Extract, SourceFile, line_end, splice
 from tsuyaku.text.passage import malformed
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -23,12 +23,37 @@ _BLOCK = re.compile(r"(?P<header>[^\r\n]*+)\s*[\r\n](?P<indent> *+)\S")
 
 def extract(file: SourceFile) -> Extract:
     # Rails' default backend asks for the form "one" in every language.
-    return extract_monolingual(file, Syntax(_parse, keeps_unused_plural_forms=True))
+    syntax = Syntax(_parse, keeps_unused_plural_forms=True, declare_missing=_declare_anchors)
+    return extract_monolingual(file, syntax)
 
 
 def _parse(text: str) -> Catalogue:
+    reader = _Reader(text)
+    catalogue = _read_catalogue(reader)
+    if reader.unknown_aliases:
+        name, offset = next(iter(reader.unknown_aliases.items()))
+        raise malformed(text, offset, f"*{name:.40} has no anchor")
+    return catalogue
+
+
+def _declare_anchors(merged: str, source: str) -> str:
+    """Translation tools drop anchors. Those that copied aliases need go where the source's are."""
+    merged_reader, source_reader = _Reader(merged), _Reader(source)
+    entries = dict(walk(_read_catalogue(merged_reader).root))
+    keys = {id(entry): key for key, entry in walk(_read_catalogue(source_reader).root)}
+    edits = []
+    for name in merged_reader.unknown_aliases:
+        entry = entries.get(keys.get(id(source_reader.anchors.get(name)), ""))
+        if entry and entry.key_range != (0, 0):
+            place = merged.index(":", entry.key_range[1]) + 1
+            edits.append((place, place, f" &{name}"))
+    return splice(merged, edits)
+
+
+def _read_catalogue(reader: "_Reader") -> Catalogue:
+    text = reader.text
     try:
-        root = _Reader(text).read_document()
+        root = reader.read_document()
     except yaml.MarkedYAMLError as error:
         offset = getattr(error.problem_mark, "index", 0)
         raise malformed(text, offset, f"this is not YAML: {error.problem}") from error
@@ -43,7 +68,8 @@ class _Reader:
     def __init__(self, text: str) -> None:
         self.text = text
         self.events: Iterator[Any] = yaml.parse(text, _LOADER)
-        self.anchors: set[str] = set()
+        self.anchors: dict[str, Entry] = {}
+        self.unknown_aliases: dict[str, int] = {}  # with their offsets
 
     def read_document(self) -> Entry:
         nodes: Iterator[Any] = (event for event in self.events if isinstance(event, yaml.NodeEvent))
@@ -59,9 +85,10 @@ class _Reader:
         entry = Entry("", event.start_mark.index, event.end_mark.index)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
-                raise malformed(self.text, entry.start, f"*{event.anchor:.40} has no anchor")
+                self.unknown_aliases.setdefault(str(event.anchor), entry.start)
             return entry
-        self.anchors.add(event.anchor)
+        if event.anchor:
+            self.anchors[event.anchor] = entry
         if isinstance(event, yaml.ScalarEvent):
             self._read_scalar(event, entry, in_flow)
         else:
@@ -80,6 +107,8 @@ class _Reader:
                 child = self._read_node(next(self.events), depth + 1, in_flow)
                 child.key = getattr(event, "value", self.text[first.start : first.end])
                 child.start, child.key_range = first.start, (first.start, first.end)
+                # A translation without the merge key has written out what it would bring in.
+                child.optional = child.key == "<<"
             else:
                 child.key = str(len(parent.children))
                 if not in_flow:  # the item begins at its dash

@@ -89,3 +89,15 @@ def test_aapt2_compiles_the_output(backend, tmp_path):
     path.write_text(translated(backend, SOURCE, "strings.xml"), encoding="utf-8")
     result = subprocess.run(["aapt2", "compile", path, "-o", tmp_path], capture_output=True)
     assert result.returncode == 0, result.stderr
+
+
+def test_a_string_may_be_an_item_and_its_html_keeps_its_quotes():
+    link = '<![CDATA[Go <a href="https://example.org">home</a>]]>'
+    source = f'<resources><item type="string" name="a">{link}</item></resources>'
+    assert marked(source, "a.xml") == source.replace("[Go", "[«Go").replace("</a>", "</a>»")
+
+
+def test_an_output_that_lacks_nothing_gains_no_prefix():
+    source = '<resources xmlns:tools="urn:t"><string name="a">Stop</string></resources>'
+    existing = '<resources><string name="a">Halt</string></resources>'
+    assert marked(source, "strings.xml", existing=existing) == existing

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.server.files.catalogues.backends import marked
 
 
@@ -46,3 +48,16 @@ def test_substitutions_get_the_plural_forms_of_the_language():
 def test_a_string_catalogue_keeps_xcodes_layout():
     source = '{\n  "sourceLanguage" : "en",\n  "strings" : {\n    "" : {\n\n    }\n  }\n}'
     assert marked(source, "app.xcstrings") == source
+
+
+def test_a_copy_that_is_still_new_is_translated():
+    strings = translate_strings({"Open": {"localizations": {"de": unit("Open", "new")}}})
+    assert strings["Open"]["localizations"]["de"] == unit("«Open»", "needs_review")
+
+
+@pytest.mark.parametrize("german", [unit("Da"), {"variations": {"device": {"mac": unit("Da")}}}])
+def test_a_translation_that_is_built_differently_gains_nothing(german):
+    plural = {"variations": {"plural": {"other": unit("%arg files")}}}
+    for english in (plural, {**unit("%#@files@"), "substitutions": {"files": plural}}):
+        strings = {"a": {"localizations": {"en": english, "de": german}}, "CFBundleName": {}}
+        assert translate_strings(strings) == strings

@@ -118,3 +118,15 @@ def test_merging_revives_an_obsolete_translation_and_keeps_the_files_own_formula
     assert [entry.msgstr for entry in parsed if entry.msgid == "done"] == ["Fini"]
     assert not parsed.obsolete_entries()
     assert len(parsed.find("One dog").msgstr_plural) == 2
+
+
+@pytest.mark.parametrize(("language", "test"), [("fr", ">"), ("pt", "!="), ("pt-BR", ">")])
+def test_millions_get_no_form_of_their_own(language, test):
+    metadata = polib.pofile(marked(TEMPLATE, "app.pot", to=language)).metadata
+    assert metadata["Plural-Forms"] == f"nplurals=2; plural=(n {test} 1);"
+
+
+def test_a_message_that_has_gained_a_plural_keeps_its_translation():
+    existing = with_header('msgctxt "the menu"\nmsgid "One dog"\nmsgstr "Ein Hund"\n')
+    dogs = polib.pofile(marked(TEMPLATE, "app.pot", existing=existing)).find("One dog")
+    assert (dogs.msgstr_plural, dogs.fuzzy) == ({0: "Ein Hund", 1: "«27:%d dogs»"}, True)

@@ -103,3 +103,26 @@ def test_yaml_merges_into_another_indentation_and_lists_merge_by_id():
 def test_yaml_that_cannot_take_the_missing_entries_is_refused():
     with pytest.raises(InvalidRequestError, match="cannot be added"):
         marked("a: A\nb:\n  - B\n  - |\n    C\n", "en.yml", existing="{a: Eins}")
+
+
+def test_a_message_whose_key_is_a_language_code_is_no_root():
+    assert marked('{"hi": {"message": "Hi"}}', "messages.json") == '{"hi": {"message": "«Hi»"}}'
+
+
+def test_i18next_forms_need_no_count_but_numbered_keys_are_no_forms():
+    keys = ["file_one", "file_other", "step_one", "step_two", "step_other"]
+    output = json.loads(marked(json.dumps(dict.fromkeys(keys, "Go")), "en.json", to="ro"))
+    assert output.keys() - set(keys) == {"file_few"}
+
+
+def test_yaml_merges_into_a_file_whose_aliases_were_written_out():
+    source = "en:\n  base: &base\n    a: A\n  old:\n    <<: *base\n  new:\n    <<: *base\n"
+    existing = "de:\n  base:\n    a: Eins\n  old:\n    a: Alt\n"
+    expected = existing.replace("base:", "base: &base") + "  new:\n    <<: *base\n"
+    assert marked(source, "en.yml", existing=existing) == expected
+
+
+def test_a_new_first_anchor_stays_before_its_aliases():
+    source = "name: &name Door\na: A\ncopy: *name\nb: B\n"
+    output = marked(source, "en.yml", existing="a: Eins\nb: Zwei\n")
+    assert yaml.safe_load(output) == {"a": "Eins", "name": "«Door»", "copy": "«Door»", "b": "Zwei"}

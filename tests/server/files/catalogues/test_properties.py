@@ -21,3 +21,12 @@ def test_apostrophes_are_doubled_for_message_format():
     output = translated(backend, "a=It''s {0}\nb=It's\nc=No\n", "a.properties")
     assert output == "a=l''eau It''s {0}\nb=l'eau It's\nc=l\\u2019eau No\n"
     assert backend.texts == ["It's {0}", "It's", "No"]
+
+
+def test_an_elision_opens_no_quotation_in_a_message_that_quotes():
+    backend = TextBackend(lambda text, _: f"l'eau {text}")
+    assert translated(backend, "a='{'{0}'}'", "a.properties") == "a=l\\u2019eau '{'{0}'}'"
+
+
+def test_a_boolean_is_no_message():
+    assert marked("wide=true\n", "a.properties") == "wide=true\n"

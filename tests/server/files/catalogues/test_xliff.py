@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.server.files.catalogues.backends import marked
@@ -30,6 +32,7 @@ def test_an_empty_or_copied_target_is_filled(target):
     [
         '<trans-unit><source>Open</source><target state="new">Auf</target></trans-unit>',
         "<trans-unit><source>OK</source><target>OK</target></trans-unit>",
+        '<trans-unit><source>Open</source><target state="final"/></trans-unit>',
         '<group translate="no"><trans-unit><source>Open</source></trans-unit></group>',
     ],
 )
@@ -60,3 +63,22 @@ def test_version_2_marks_the_segment():
         .replace('"initial"', '"translated" subState="tsuyaku:needs-review"')
         .replace("</x:source>", "</x:source> <x:target>«Open»</x:target>")
     )
+
+
+@pytest.mark.parametrize(("name", "source"), [("app.en.xlf", "menu.open"), ("app.xlf", "Open")])
+def test_a_template_is_known_without_its_target_language(name, source):
+    unit = f"<trans-unit><source>{source}</source><target>Open</target></trans-unit>"
+    assert f"<target {MARK}>«Open»" in marked(version_1(unit), name)
+
+
+@pytest.mark.parametrize(("language", "branches"), [("fr", "one other"), ("ro", "one few other")])
+def test_angulars_plurals_gain_the_everyday_forms(language, branches):
+    source = '<source>{VAR_PLURAL, plural, one {A cat} other {<x id="N"/> cats}}</source>'
+    output = marked(version_1(f"<trans-unit>{source}</trans-unit>"), "a.xlf", to=language)
+    assert re.findall(r"(\w+) \{", output.partition("<target")[2]) == branches.split()
+
+
+@pytest.mark.parametrize("unit_id", ["cats|==|plural.few", "/cats:dict/n:dict/few:dict/:string"])
+def test_xcodes_plural_units_are_translated_for_their_category(unit_id):
+    unit = f'<trans-unit id="{unit_id}"><source>%d cats</source></trans-unit>'
+    assert "«3:%d cats»" in marked(version_1(unit), "a.xliff", to="ro")

@@ -8,8 +8,7 @@ from langcodes import tag_is_valid
 from tsuyaku.errors import InvalidRequestError
 from tsuyaku.files.catalogues.common.entries import Entry, Value, walk
 from tsuyaku.files.catalogues.common.monolingual import Catalogue
-from tsuyaku.files.catalogues.common.plurals import cldr_locale
-from tsuyaku.text.plurals import CATEGORIES
+from tsuyaku.text.plurals import CATEGORIES, find_locale
 
 _MESSAGE_KEYS = {"message", "defaultMessage"}
 # What Chrome's and FormatJS's catalogues keep beside a message, for translators and for programs.
@@ -40,7 +39,7 @@ def apply_conventions(text: str, root: Entry, encode_key: Callable[[str], str]) 
         _mark_notes_and_settings(parent, may_have_notes)
         _mark_plural_forms(parent)
         _key_items_by_id(parent)
-    sections = [each for each in root.children if not each.value and _is_language(each.key)]
+    sections = [each for each in root.children if _is_language_section(each)]
     if not sections or len(sections) < len(root.children):
         return Catalogue(text, root)
     if len(sections) > 1:
@@ -50,8 +49,11 @@ def apply_conventions(text: str, root: Entry, encode_key: Callable[[str], str]) 
     return Catalogue(text, section, Value(section.key, *section.key_range, encode_key))
 
 
-def _is_language(key: str) -> bool:
-    return bool(_LANGUAGE_TAG.fullmatch(key) and tag_is_valid(key) and cldr_locale(key))
+def _is_language_section(entry: Entry) -> bool:
+    """Not so in {"hi": {"message": "Hi"}}, although hi is Hindi."""
+    if entry.value or _is_message_with_notes(entry) or not _LANGUAGE_TAG.fullmatch(entry.key):
+        return False
+    return tag_is_valid(entry.key) and find_locale(entry.key) is not None
 
 
 def _is_message_with_notes(entry: Entry) -> bool:
@@ -80,12 +82,17 @@ def _mark_plural_forms(parent: Entry) -> None:
     )
     for child in parent.children:
         stem, _, category = child.key.rpartition("_")
-        if category not in CATEGORIES or not child.value:
-            continue
-        # i18next's forms are the keys item_one and item_other.
-        counts = _COUNT.search(texts.get(f"{stem}_other", child.value.text))
-        if (is_group and not stem) or (stem and counts and not stem.endswith("_ordinal")):
-            child.plural = category
+        if category in CATEGORIES and child.value:
+            is_form = _has_i18next_forms(stem, texts) if stem else is_group
+            child.plural = category if is_form else None
+
+
+def _has_i18next_forms(stem: str, texts: dict[str, str]) -> bool:
+    """Its forms are keys such as item_one and item_other. step_one and step_two are no forms."""
+    forms = {each: texts[key] for each in CATEGORIES if (key := f"{stem}_{each}") in texts}
+    has_count = any(map(_COUNT.search, forms.values()))
+    is_pair = forms.keys() - {"zero"} == {"one", "other"}
+    return (has_count or is_pair) and not stem.endswith("_ordinal")
 
 
 def _key_items_by_id(parent: Entry) -> None:

@@ -39,9 +39,7 @@ class Entry:
     translatable: bool = True
     optional: bool = False  # a translated catalogue works without it
     plural: str | None = None  # the CLDR category that it is the form for; its key ends in it
-    variant: str = (
-        ""  # tells apart entries that may share a key, such as those of gettext's contexts
-    )
+    variant: str = ""  # tells apart entries with the same key, as gettext's context does
 
     @property
     def identity(self) -> tuple[str, str]:

@@ -40,23 +40,25 @@ class _Merger:
             return
         known = {child.identity: child for child in old.children}
         added_after: dict[tuple[str, str], list[Entry]] = {}
-        anchor = old.children[-1]
+        # What comes before every known entry goes after the first, which keeps its comments.
+        shared = (known[child.identity] for child in new.children if child.identity in known)
+        previous = next(shared, old.children[-1])
         for identity, child in {child.identity: child for child in new.children}.items():
             if identity in known:
-                anchor = known[identity]
-                yield from self.merge(anchor, child)
+                previous = known[identity]
+                yield from self.merge(previous, child)
             elif not child.optional:
-                added_after.setdefault(anchor.identity, []).append(child)
+                added_after.setdefault(previous.identity, []).append(child)
         for identity, entries in added_after.items():
             yield self._insert(entries, known[identity], old.separator)
 
-    def _insert(self, entries: Sequence[Entry], anchor: Entry, separator: str) -> Edit:
-        indent = indent_at(self.existing, anchor.start)
-        comment = _COMMENT_ON_SAME_LINE.match(self.existing, anchor.end)
+    def _insert(self, entries: Sequence[Entry], previous: Entry, separator: str) -> Edit:
+        indent = indent_at(self.existing, previous.start)
+        comment = _COMMENT_ON_SAME_LINE.match(self.existing, previous.end)
         space = " " if indent is None and not comment else self.line_break + (indent or "")
-        copies = separator.join(space + self._copy(entry, beside=anchor) for entry in entries)
+        copies = separator.join(space + self._copy(entry, beside=previous) for entry in entries)
         if not comment:
-            return anchor.end, anchor.end, separator + copies
+            return previous.end, previous.end, separator + copies
         # The comment stays on the line of the entry that it is about.
         before, after = ("", separator) if comment["comma"] else (separator, "")
         return *comment.span(), before + comment[0] + copies + after

@@ -1,11 +1,14 @@
 """The messages that a catalogue needs translated, and what must hold of each translation."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from operator import itemgetter
 from typing import NamedTuple
 
+from tsuyaku.files.catalogues.common.choices import Choices, Wording, find_choices
+from tsuyaku.files.catalogues.common.plurals import everyday_categories
 from tsuyaku.files.extract import Extract, Segment, splice
 from tsuyaku.text.markup.icu import with_plural_forms
 from tsuyaku.text.passage import Edit
@@ -26,19 +29,28 @@ class Message:
     format: str = "text"
     count: int | None = None  # for a plural form, a number that selects it in the target language
     is_printf: bool = False
+    may_repeat_elements: bool = True  # False where each inline element's id must be unique
 
-    def to_segment(self, target_language: str) -> Segment:
-        text = self.text
-        if self.format == "text":
-            text = with_plural_forms(text, target_language)
-        if self.count is not None:
-            text = with_count(text, self.count)
+    def split(self, language: str) -> Choices:
+        choices = find_choices(self.text, language) if self.format == "text" else None
+        return choices or Choices([Wording(self.text, self.count)], itemgetter(0))
+
+    def to_segment(self, wording: Wording, language: str) -> Segment:
+        text = wording.text
+        # ICU falls back on `other`, so inline elements are copied only where that would be wrong.
+        if self.format == "text" or (
+            self.may_repeat_elements and everyday_categories(language) > {"one", "other"}
+        ):
+            text = with_plural_forms(text, language)
+        if wording.count is not None:
+            text = with_count(text, wording.count)
         # Most line breaks in a message are escapes in the file.
         return Segment(text, self.format, self.line, self.key, spans_lines=False)
 
-    def finish(self, translation: str) -> str:
-        if self.count is not None:
-            translation = without_count(translation)
+    def finish(self, choices: Choices, translations: Iterator[str]) -> str:
+        """The message's translation, from the next ones, which are those of its wordings."""
+        own = islice(translations, len(choices.wordings))
+        translation = choices.join([without_count(each) for each in own])
         return self._escape_percent_signs(translation) if self.is_printf else translation
 
     def _escape_percent_signs(self, translation: str) -> str:
@@ -63,18 +75,35 @@ class Rewrite(NamedTuple):
     write: Callable[..., str]  # takes one argument for each message
 
 
-def extract_rewrites(
-    text: str, rewrites: Sequence[Rewrite], target_language: str, edits: Sequence[Edit] = ()
+def extract_messages(
+    messages: Sequence[Message], language: str, write: Callable[[Iterator[str]], str]
 ) -> Extract:
-    """`edits` are the changes that depend on no translation."""
-    messages = [message for rewrite in rewrites for message in rewrite.messages]
+    """`write` takes the translation of each message, and returns the file."""
+    split = [(message, message.split(language)) for message in messages]
+    segments = [
+        message.to_segment(wording, language)
+        for message, choices in split
+        for wording in choices.wordings
+    ]
 
     def rebuild(translations: Sequence[str]) -> str:
-        finished = map(Message.finish, messages, translations)
+        remaining = iter(translations)
+        return write(message.finish(choices, remaining) for message, choices in split)
+
+    return Extract(segments, rebuild)
+
+
+def extract_rewrites(
+    text: str, rewrites: Sequence[Rewrite], language: str, edits: Sequence[Edit] = ()
+) -> Extract:
+    """`edits` are the changes that depend on no translation."""
+
+    def write(translations: Iterator[str]) -> str:
         written = [
-            (each.start, each.end, each.write(*islice(finished, len(each.messages))))
+            (each.start, each.end, each.write(*islice(translations, len(each.messages))))
             for each in rewrites
         ]
         return splice(text, [*edits, *written])
 
-    return Extract([message.to_segment(target_language) for message in messages], rebuild)
+    messages = [message for rewrite in rewrites for message in rewrite.messages]
+    return extract_messages(messages, language, write)

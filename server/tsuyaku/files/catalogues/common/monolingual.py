@@ -18,6 +18,8 @@ from tsuyaku.files.catalogues.common.plurals import adapt_plural_forms
 from tsuyaku.files.extract import Extract, SourceFile, line_finder, splice
 from tsuyaku.text.plurals import plural_samples
 
+_NOT_TEXT = ("", "true", "false")  # formats without Booleans keep their settings as strings
+
 
 @dataclass(frozen=True)
 class Catalogue:
@@ -33,8 +35,8 @@ class Syntax:
     parse: Callable[[str], Catalogue]
     read: Callable[[SourceFile], str] = SourceFile.read_text
     keeps_unused_plural_forms: bool = False
-    # Takes the existing text and the source. Returns the first, fit to take entries of the second.
-    prepare_merge: Callable[[str, str], str] = lambda existing, _: existing
+    # Takes a merged text and the source. Adds the declarations that the copied entries rely on.
+    declare_missing: Callable[[str, str], str] = lambda merged, _: merged
 
 
 def extract_monolingual(file: SourceFile, syntax: Syntax) -> Extract:
@@ -76,14 +78,16 @@ def _merge(
     source: Catalogue, earlier: SourceFile, file: SourceFile, syntax: Syntax
 ) -> tuple[Catalogue, Entry]:
     """The earlier output with the source's entries that it lacks, and its root as it was."""
-    existing = syntax.parse(syntax.prepare_merge(syntax.read(earlier), source.text))
+    existing = syntax.parse(syntax.read(earlier))
     if existing.language and is_language(existing.language.text, file.source_language):
         # A translation that began as a copy of the source may still name its language.
         existing = syntax.parse(_with_language(existing, file.target_language))
     check_target(existing.language.text if existing.language else None, file.target_language)
     text = add_missing(existing.text, existing.root, source.text, source.root)
+    if text == existing.text:
+        return existing, existing.root
     try:
-        merged = syntax.parse(text)
+        merged = syntax.parse(syntax.declare_missing(text, source.text))
     except InvalidRequestError:
         merged = None
     if not merged or not _texts(existing.root) <= _texts(merged.root):
@@ -108,7 +112,7 @@ def _untranslated(
         key = join_keys(path, entry.key)
         if not entry.translatable or file.excludes(key):
             continue
-        if entry.value and entry.value.text.strip() and entry.identity not in kept:
+        if entry.value and entry.value.text.strip() not in _NOT_TEXT and entry.identity not in kept:
             yield key, entry, entry.value
         yield from _untranslated(entry, kept.get(entry.identity), key, file)
 

@@ -36,6 +36,10 @@ class Element:
     def text(self) -> str:
         return "".join(self.character_data)
 
+    def content(self, document: str) -> str:
+        """As it is written, with its elements and escapes."""
+        return document[self.content_start : self.content_end]
+
     def find(self, local_name: str) -> "Element | None":
         return next((child for child in self.children if child.local_name == local_name), None)
 
@@ -116,12 +120,14 @@ def set_attributes(text: str, element: Element, attributes: dict[str, str]) -> E
     return element.start, element.content_start, splice(tag, edits)
 
 
-def adopt_namespaces(existing: str, source: str) -> str:
-    """Declares the prefixes of the source's root in the existing file, so that copies parse."""
-    root = parse_xml(existing)
+def declare_namespaces(merged: str, source: str) -> str:
+    """Declares the source's prefixes that entries copied from it use."""
+    root = parse_xml(merged)
     missing = {
         name: uri
         for name, uri in parse_xml(source).attributes.items()
-        if name.startswith("xmlns:") and name not in root.attributes
+        if name.startswith("xmlns:")
+        and name not in root.attributes
+        and name.removeprefix("xmlns:") + ":" in merged
     }
-    return splice(existing, [set_attributes(existing, root, missing)])
+    return splice(merged, [set_attributes(merged, root, missing)])

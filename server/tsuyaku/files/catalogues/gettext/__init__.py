@@ -7,19 +7,20 @@ from functools import partial
 from tsuyaku.files.catalogues.common.language_fields import check_target, is_language
 from tsuyaku.files.catalogues.common.merging import add_missing
 from tsuyaku.files.catalogues.common.messages import Message, Rewrite, extract_rewrites
-from tsuyaku.files.catalogues.common.plurals import spells_out_count
-from tsuyaku.files.catalogues.gettext.header import (
-    PluralForm,
-    choose_plural_forms,
-    read_plural_forms,
-    stated_language,
-    update_header,
-)
+from tsuyaku.files.catalogues.common.plurals import NumberedForm, numbered_forms
+from tsuyaku.files.catalogues.gettext.header import choose_formula, stated_language, update_header
 from tsuyaku.files.catalogues.gettext.parsing import PoEntry, PoFile, parse_po, read_po, write_field
 from tsuyaku.files.extract import Extract, SourceFile, line_end, line_finder, splice
 from tsuyaku.text.passage import Edit
 
-_CREDITS = ("translator-credits", "translator_credits")  # where translators put their names
+# Where translators put their names in GNOME and KDE, and the direction of the text in GTK.
+_NOT_MESSAGES = (
+    "translator-credits",
+    "translator_credits",
+    "NAME OF TRANSLATORS",
+    "EMAIL OF TRANSLATORS",
+    "default:LTR",
+)
 _FLAGS = re.compile(r"^[ \t]*#,(.*)", re.MULTILINE)
 _PRINTF_FLAG = re.compile(r"(?<!\S)(?:c|objc|python|php|perl|ruby|java-printf|javascript)-format")
 _PREVIOUS_FIELD = re.compile(r"^#\|", re.MULTILINE)
@@ -28,15 +29,15 @@ _OBSOLETE_MARK = re.compile(r"^#~(?:(\|)| ?)", re.MULTILINE)
 
 def extract(file: SourceFile) -> Extract:
     po = read_po(file)
-    language = file.target_language
+    language, stated = file.target_language, stated_language(po)
     # A catalogue of the source language is a template, whose msgstr may hold the real text.
-    is_template = is_language(stated_language(po), file.source_language)
-    if not is_template and stated_language(po):
+    is_template = is_language(stated, file.source_language)
+    if stated and not is_template:
         if not file.existing and _is_complete(po):  # it gains nothing, so it keeps its language
-            language = stated_language(po)
-        check_target(stated_language(po), language)
-    to_replace = {entry.identity for entry in po.entries if is_template}
-    source_forms = {entry.identity: entry.forms for entry in po.entries if is_template}
+            language = stated
+        check_target(stated, language)
+    source_texts = {entry.identity: entry.forms for entry in po.entries if is_template}
+    to_replace = set(source_texts)
     if file.existing:
         with file.existing.naming_errors():
             existing = read_po(file.existing)
@@ -45,27 +46,27 @@ def extract(file: SourceFile) -> Extract:
             to_replace -= {entry.identity for entry in existing.entries}
             po = _merge(existing, po)
 
-    formula = choose_plural_forms(po, language, bool(file.existing) or not is_template)
-    plural_forms = read_plural_forms(formula, language)
+    formula = choose_formula(po, language, bool(file.existing) or not is_template)
+    plural_forms = numbered_forms(formula, language)
     line_at, newline = line_finder(po.text), line_end(po.text)
     edits = update_header(po, language, formula)
     rewrites = []
     for entry in po.entries:
-        fields = entry.fields
-        if fields.obsolete or not fields.msgid:
+        if entry.fields.obsolete or not entry.fields.msgid:
             continue
         kept = {} if entry.identity in to_replace else entry.forms
-        forms = plural_forms if fields.msgid_plural else [None]
-        blanks = (
-            [] if _is_left_out(entry, file) else [n for n in range(len(forms)) if not kept.get(n)]
-        )
+        forms = plural_forms if entry.fields.msgid_plural else (None,)
+        is_wanted = not _is_left_out(entry, file)
+        blanks = [index for index in range(len(forms)) if is_wanted and not kept.get(index)]
         line = None if file.existing else line_at(entry.fields_start)
-        texts = source_forms.get(entry.identity, {})
+        texts = source_texts.get(entry.identity, {})
         messages = [_message(po, entry, texts, forms[index], line) for index in blanks]
+        # An entry that stays empty still needs the language's number of forms.
         if blanks or (not any(kept.values()) and len(entry.forms) != len(forms)):
             write = partial(_write_forms, entry, kept, len(forms), blanks, newline)
             rewrites.append(Rewrite(*entry.translations, messages, write))
-        edits += _mark_fuzzy(po.text, entry, newline) if blanks else []
+        if blanks:
+            edits += _mark_fuzzy(po.text, entry, newline)
     return extract_rewrites(po.text, rewrites, language, edits)
 
 
@@ -74,15 +75,21 @@ def _is_complete(po: PoFile) -> bool:
 
 
 def _merge(existing: PoFile, source: PoFile) -> PoFile:
-    """An obsolete entry that the source has again is revived, as msgmerge would."""
-    wanted = {entry.identity for entry in source.entries if not entry.fields.obsolete}
-    revived = [
-        (entry.start, entry.end, _revive(existing.text[entry.start : entry.end]))
-        for entry in existing.entries
-        if entry.fields.obsolete and entry.identity in wanted
-    ]
-    if revived:
-        existing = parse_po(splice(existing.text, revived))
+    """As msgmerge would, revives obsolete entries and adds a plural that a message has gained."""
+    wanted = {entry.identity: entry for entry in source.entries if not entry.fields.obsolete}
+    newline = line_end(existing.text)
+    edits = []
+    for entry in existing.entries:
+        if not (current := wanted.get(entry.identity)):
+            continue
+        if entry.fields.obsolete:
+            edits.append((entry.start, entry.end, _revive(existing.text[entry.start : entry.end])))
+        elif current.fields.msgid_plural and not entry.fields.msgid_plural:
+            plural = write_field("msgid_plural", current.fields.msgid_plural, newline)
+            first_form = write_field("msgstr[0]", entry.fields.msgstr, newline)
+            edits.append((*entry.translations, plural + newline + first_form))
+    if edits:
+        existing = parse_po(splice(existing.text, edits))
     trees = existing.as_tree(), source.as_tree()
     return parse_po(add_missing(existing.text, trees[0], source.text, trees[1], blank_lines=1))
 
@@ -93,18 +100,16 @@ def _revive(entry: str) -> str:
 
 def _is_left_out(entry: PoEntry, file: SourceFile) -> bool:
     keys = filter(None, [entry.fields.msgid, entry.fields.msgctxt])
-    return entry.fields.msgid in _CREDITS or any(map(file.excludes, keys))
+    return any(key in _NOT_MESSAGES or file.excludes(key) for key in keys)
 
 
 def _message(
-    po: PoFile, entry: PoEntry, texts: dict[int, str], form: PluralForm | None, line: int | None
+    po: PoFile, entry: PoEntry, texts: dict[int, str], form: NumberedForm | None, line: int | None
 ) -> Message:
     """`texts` are the source language's own msgstr, where there are any."""
     text = texts.get(0) or entry.fields.msgid
     if form:
-        plural = texts.get(1) or entry.fields.msgid_plural
-        if not form.takes_one or (form.takes_more and spells_out_count(text, plural)):
-            text = plural
+        text = form.choose_source(text, texts.get(1) or entry.fields.msgid_plural)
     is_printf = bool(_PRINTF_FLAG.search(po.text, entry.start, entry.fields_start))
     count = form.count if form else None
     return Message(text, entry.fields.msgid[:60], line, count=count, is_printf=is_printf)
