@@ -52,6 +52,13 @@ def plural_samples(language: str, ordinal: bool = False) -> dict[str, int]:
     }
 
 
+@lru_cache(maxsize=256)
+def only_one_is_singular(language: str) -> bool:
+    """As in German, but not in French (0 jour) or Russian (21 день)."""
+    locale = find_locale(language)
+    return not locale or all(locale.plural_form(number) != "one" for number in (0, *range(2, 112)))
+
+
 def begins_with_singular(text: str, start: int) -> bool:
     """Whether the English words behind a count, as in "%d new file was", name one thing."""
     phrase, grammar = _NOUN_PHRASE.match(text, start), function_words("en").openers

@@ -5,6 +5,7 @@ from tsuyaku.errors import InvalidRequestError
 
 SPANS = [
     *("%s", "%1$s", "%(name)s", "%@", "%1", "%NAME%", "%{name}", "{0}", "{}", "{name}", "{0:.2f}"),
+    *("%<name>s", "%<name>", '$t(item, {"count": 2})'),
     *("{{name}}", "{{ user.name }}", "${name}", "$name", "{% url a %}", "[[name]]", ":smile:"),
     *("https://example.com/red-house?a=1&b=(2)", "www.example.com", "tom.o'neil+a@example.co.uk"),
     *("@tom", "#news", "`rm -rf a`", "config.yaml", "/etc/hosts", "C:\\temp\\a.txt", "--dry-run"),
@@ -43,11 +44,18 @@ def test_ordinary_text_is_not_taken_for_code(text):
     assert model_inputs(text) == [text]
 
 
+@pytest.mark.parametrize("pattern", ["EEE, MMM d", "MMM d, yyyy", "h:mm a", "EEEE 'at' HH:mm"])
+def test_a_message_that_is_a_date_pattern_never_reaches_the_model(pattern):
+    assert model_inputs(pattern) == []
+
+
 def test_a_sentence_keeps_the_full_stop_behind_an_address():
     assert model_inputs("Pay at https://example.com/red-house.") == ["Pay at X1."]
 
 
-@pytest.mark.parametrize("count", ["%d", "{count}", "{{count}}", "10²", "¥500"])
+@pytest.mark.parametrize(
+    "count", ["%d", "%,d", "%2$,.2f", "%<n>05d", "{count}", "{{count}}", "10²", "¥500"]
+)
 def test_a_count_is_shown_as_a_number(count):
     assert translate(scripted({"27 files": "27 Dateien"}), f"{count} files") == f"{count} Dateien"
 

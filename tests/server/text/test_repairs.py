@@ -75,6 +75,8 @@ def test_branches_get_numbers_of_the_target_language():
         ("pl", "{n, plural, one{a} other{b}}", "{n, plural, one{a} few{b} many{b} other{b}}"),
         ("ja", "{n, plural, =0{z} one{a} other{b}}", "{n, plural, =0{z} other{b}}"),
         ("de", "{n, plural, =1{a} other{b}}", "{n, plural, =1{a} other{b}}"),
+        ("ro", "{n, plural, =1{a} other{b}}", "{n, plural, =1{a} few{b} other{b}}"),
+        ("hi", "{n, plural, =1{#a} other{b}}", "{n, plural, =1{#a} one{#a} other{b}}"),
         ("de", "{n, selectordinal, two{a} other{b}}", "{n, selectordinal, other{b}}"),
         (
             "de",

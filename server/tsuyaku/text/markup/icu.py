@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tsuyaku.errors import InvalidRequestError
 from tsuyaku.text.passage import OBJECT, Count, Passage
-from tsuyaku.text.plurals import CATEGORIES, plural_samples
+from tsuyaku.text.plurals import CATEGORIES, only_one_is_singular, plural_samples
 
 MAX_ICU_DEPTH = 16
 MAX_GROWTH = 200  # of a message by added branches: three nested plurals in Arabic need 27 times
@@ -73,21 +73,30 @@ def with_plural_forms(message: str, language: str, depth: int = 0) -> str:
 
 
 def _write_branches(kind: str, branches: list[tuple[re.Match[str], str]], language: str) -> str:
-    present = {selector[1] for selector, _ in branches}
+    present = {selector[1]: text for selector, text in branches}
     is_plural = kind != "select" and "other" in present
     needed = plural_samples(language, ordinal=kind == "selectordinal") if is_plural else {}
     parts = []
     for selector, text in branches:
         if selector[1] == "other":
-            # Flutter takes =1 and `one` for the same branch, and warns of a message with both.
-            missing = [each for each in needed if each not in present]
-            if "=1" in present and needed.get("one") == 1 and len(needed) == 2:
-                missing = []
-            parts += [f"{selector[0].replace('other', each)}{text}}}" for each in missing]
+            for each in (each for each in needed if each not in present):
+                copied = _text_for_one(present, language) if each == "one" else text
+                if copied is not None:
+                    parts.append(f"{selector[0].replace('other', each)}{copied}}}")
         # Flutter chooses `zero` for 0 in every language, so that branch stays.
         if not needed or selector[1] in needed or selector[1] not in CATEGORIES[1:]:
             parts.append(f"{selector[0]}{text}}}")
     return "".join(parts)
+
+
+def _text_for_one(branches: dict[str, str], language: str) -> str | None:
+    """Flutter lets `one` override `=1`, so it is left out where no other number selects it."""
+    if "=1" not in branches:
+        return branches["other"]
+    if only_one_is_singular(language):
+        return None
+    has_count = "#" in branches["=1"] or "{" in branches["=1"]
+    return branches["=1" if has_count else "other"]
 
 
 def _count_of(head: re.Match[str], selector: str, language: str) -> Count | None:

@@ -57,7 +57,9 @@ _PATTERNS = {
         r"|(?P<address>\]\((?:[^()\n]|\([^()\n]*+\))*+\))"
         r"|(?P<emphasis>(?<![^\s(\[\"“*])(?:\*{1,3}+|~~)(?=[\w\[`{%<\"“])"
         r"|(?<=[^\s*])(?:\*{1,3}+|~~)(?!\w))"
-        f"|{TEMPLATE_LOGIC}|" + _tag(r"(?:[A-Za-z]|\d+(?=/?>))")
+        f"|{TEMPLATE_LOGIC}"
+        r"|(?<!(?<!\d)%(?=<\w))"  # Ruby's %<count>d is a placeholder
+        + _tag(r"(?:[A-Za-z]|\d+(?=/?>))")
     ),
 }
 _SELF_CLOSING = re.compile(r"""(?:^[^=]*|["'\s])/>\Z""")  # but not <a href=/docs/>

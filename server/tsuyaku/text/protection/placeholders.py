@@ -15,7 +15,8 @@ _ADDRESS = (
     rf"(?:{_ADDRESS_CHARACTER}|\({_ADDRESS_CHARACTER}*+\)|\[{_ADDRESS_CHARACTER}*+\])+"
     r"(?<![.,;:!?'’…*])"
 )
-_PRINTF_TYPE = r"[-+#0']{0,4}(?:\d{1,3}|\*)?(?:\.(?:\d{1,3}|\*))?(?:hh|ll|[hlLzjt])?[A-Za-z@]"
+_PRINTF_TYPE = r"[-+#0',]{0,4}(?:\d{1,3}|\*)?(?:\.(?:\d{1,3}|\*))?(?:hh|ll|[hlLzjt])?[A-Za-z@]"
+_DATE_FIELD = r"(?:\b(?:y+|Y+|M+|L+|d+|E+|c+|H+|h+|m+|s+|S+|a|z+|Z+)\b|'[^']{1,12}')"
 
 _KINDS = (
     # addresses
@@ -25,9 +26,10 @@ _KINDS = (
     # templates: {{name}}, {% tag %}, ${name}, %{name}, {0}, {n, number}, [[name]], <%= x %>
     r"\$?\{\{\{?[^{}\n]{0,200}+\}?\}\}|\{%[^\n]{0,200}?%\}|<%[^\n]{0,200}?%>",
     r"[$%#]?\{(?:[^{}\n]|\{[^{}\n]{0,40}+\}){0,100}+\}|\[\[[^\[\]\n]{1,100}+\]\]",
-    rf"\$t?\([\w.:-]{{1,100}}+\)|\${_NAME}\$?|@:[\w.]+\w|(?<![\w:]):[a-z][a-z0-9_+-]*[a-z0-9]:?",
+    r"\$t\([^()\n]{1,200}+\)",
+    rf"\$\([\w.:-]{{1,100}}+\)|\${_NAME}\$?|@:[\w.]+\w|(?<![\w:]):[a-z][a-z0-9_+-]*[a-z0-9]:?",
     # printf and its relatives: %s, %1$s, %(name)d, %NAME%, %1, %%
-    rf"%#@\w+@|%[A-Za-z_]\w{{2,40}}+%|%<\w+>[a-z]?|%(?:\d{{1,2}}\$|\([\w.]+\)){_PRINTF_TYPE}",
+    rf"%#@\w+@|%[A-Za-z_]\w{{2,40}}+%|%(?:\d{{1,2}}\$|\([\w.]+\)|<\w+>){_PRINTF_TYPE}|%<\w+>",
     rf"(?<!\d)%{_PRINTF_TYPE}|%[sd](?![a-z])|%%|(?<!\d)%L?\d{{1,2}}",
     # markup and escapes that are written out
     r"</?[A-Za-z0-9][^<>\n]{0,200}+(?<! )>|&(?:#\w{1,8}|[A-Za-z]{2,31});|\x1b\[[\d;]*+[A-Za-z]",
@@ -40,6 +42,7 @@ _KINDS = (
     rf"(?:\.[A-Za-z0-9_-]{{1,64}}(?=\.[a-z]))*\.[a-z][a-z0-9_]++(?:\(\)|(?::\d+)?/{_ADDRESS}|:\d+)?",
     rf"{_WORD_START}(?:(?=_*+[A-Za-z0-9]++_++[A-Za-z0-9]|__\w){_NAME}(?:\(\))?|{_NAME}\(\))",
     # patterns of dates, and codes such as hashes
+    rf"^(?=.{{0,40}}(?:EEE|MMM|yyyy|[Hh]:mm))(?:{_DATE_FIELD}[-/.:, ]*+){{1,12}}$",
     r"\b(?:(?:[YyMDdHhms]{2,4})[-/.:]){1,5}[YyMDdHhms]{2,4}\b",
     r"(?<![A-Za-z0-9-])(?=[A-Za-z0-9-]{0,40}?\d[A-Za-z]{1,8}\d)[A-Za-z0-9-]{6,80}[A-Za-z0-9]",
 )
@@ -52,7 +55,7 @@ _MAY_HOLD_ANY = re.compile(
 
 # A count gives the noun after it a plural, so the model sees it as a number.
 _COUNT = re.compile(
-    r"#|%(?:\d+\$|\(\w+\))?[-+#0-9.']*[hlzj]*[diuf]|[<>~≈≤≥±−$€£¥]?[\d.,]*\d\S{0,2}"
+    r"#|%(?:\d+\$|\(\w+\)|<\w+>)?[-+#0-9.',]*[hlzj]*[diuf]|[<>~≈≤≥±−$€£¥]?[\d.,]*\d\S{0,2}"
     r"|[$%#]?[{(]+\s*(?:n|\w*?(?:count|num|number|total|amount|days|hours|minutes|seconds))\s*[})]+s?"
     r"|\{\s*\w+\s*,\s*number\b.*",
     re.IGNORECASE,
@@ -68,7 +71,8 @@ def _pattern() -> re.Pattern[str]:
 
 def find_placeholders(text: str) -> list[re.Match[str]]:
     """A match of the group `escape` is a line break or a tab that is written out."""
-    return list(_pattern().finditer(text)) if _MAY_HOLD_ANY.search(text) else []
+    may_hold_any = _MAY_HOLD_ANY.search(text) or "MMM" in text or "EEE" in text or "yyyy" in text
+    return list(_pattern().finditer(text)) if may_hold_any else []
 
 
 def is_count(original: str) -> bool:
