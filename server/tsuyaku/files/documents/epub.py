@@ -10,8 +10,8 @@ from tsuyaku.errors import InvalidRequestError
 from tsuyaku.files.documents import html
 from tsuyaku.files.documents.archives import Archive, Element, extract_parts, serialise
 from tsuyaku.files.documents.inline import without_controls
-from tsuyaku.files.documents.xml import language_tag
 from tsuyaku.files.extract import Extract, Segment, SourceFile
+from tsuyaku.text.languages import standard_tag
 
 _DUBLIN_CORE = "{http://purl.org/dc/elements/1.1/}"
 _XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
@@ -41,7 +41,7 @@ def extract(file: SourceFile) -> Extract:
                 labels += contents.findall("{*}docTitle/{*}text")
                 parts[name] = _extract_elements(file, name, contents, labels)
         for language in package.findall(f".//{_DUBLIN_CORE}language")[:1]:
-            language.text = language_tag(file.target_language)
+            language.text = standard_tag(file.target_language)
         prose = list(package.iter(f"{_DUBLIN_CORE}title", f"{_DUBLIN_CORE}description"))
         parts[package_name] = _extract_elements(file, package_name, package, prose)
     return extract_parts(archive, parts)
@@ -77,7 +77,7 @@ def _extract_elements(
     worded = [each for each in elements if (each.text or "").strip()]
     for each in (root, *worded):
         if each.get(_XML_LANG):
-            each.set(_XML_LANG, language_tag(file.target_language))
+            each.set(_XML_LANG, standard_tag(file.target_language))
 
     def rebuild(translations: Sequence[str]) -> bytes:
         for each, translation in zip(worded, translations, strict=True):

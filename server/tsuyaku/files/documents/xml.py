@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from html import escape
 
 from tsuyaku.files.extract import Extract, Segment, SourceFile, line_finder, splice
+from tsuyaku.text.languages import standard_tag
 from tsuyaku.text.markup.tags import MAX_MARKUP_DEPTH, Kind, Token, names, read_tokens
 from tsuyaku.text.passage import Range
 
@@ -17,8 +19,8 @@ _MEANT_CHARSETS |= {"shift_jis": "cp932", "x-sjis": "cp932", "gb2312": "gb18030"
 _ROOT_TAG = re.compile(r"(?:[^<]|<!--.*?-->|<(?!!--)[?!][^>]*>)*+(<[^<>]*>)", re.DOTALL)
 _LANGUAGE = re.compile(r"""(\s(?:xml:)?lang\s*=\s*["']?)[\w-]+""", re.IGNORECASE)
 _HTML_CUTS = names("article dd div dt h1 h2 h3 h4 h5 h6 li ol option p section table tr ul")
-_NEVER_CUT = names("code math pre svg")
-_NOT_TRANSLATED = re.compile(r"""translate\s*=\s*["']?no|notranslate|translatable""", re.I)
+_UNTRANSLATED_ELEMENTS = names("code math pre svg")
+_SAYS_NOT_TO_TRANSLATE = re.compile(r"""translate\s*=\s*["']?no|notranslate|translatable""", re.I)
 
 
 def extract(file: SourceFile) -> Extract:
@@ -42,12 +44,15 @@ def read_as_utf8(file: SourceFile, *declarations: str) -> str:
 def set_language(source: str, tag: Range, language: str) -> str:
     """Changes the tag's `lang` and `xml:lang`, where it has them."""
     start, end = tag
-    changed = _LANGUAGE.sub(lambda match: match[1] + language_tag(language), source[start:end])
+    value = escape(standard_tag(language))
+    changed = _LANGUAGE.sub(lambda match: match[1] + value, source[start:end])
     return source[:start] + changed + source[end:]
 
 
-def language_tag(language: str) -> str:
-    return re.sub(r"[^A-Za-z0-9]", "-", language)
+def is_untranslated(source: str, opening: Token) -> bool:
+    """Whether the text layer would keep the element's content, if it were given the whole."""
+    tag = source[opening.start : opening.end]
+    return opening.name in _UNTRANSLATED_ELEMENTS or bool(_SAYS_NOT_TO_TRANSLATE.search(tag))
 
 
 def extract_markup(source: str, format: str, key: str | None = None) -> Extract:
@@ -93,9 +98,7 @@ def _cut_between_blocks(source: str, format: str) -> Iterator[Range]:
 def _may_be_cut(source: str, format: str, tokens: Sequence[Token], index: int) -> bool:
     opening = tokens[index]
     last = opening.partner or index
-    if tokens[last].start - opening.end <= PART_CHARACTERS or opening.name in _NEVER_CUT:
-        return False
-    if _NOT_TRANSLATED.search(source, opening.start, opening.end):
+    if tokens[last].start - opening.end <= PART_CHARACTERS or is_untranslated(source, opening):
         return False
     return format == "html" or not _holds_text(source, tokens, index, last)
 

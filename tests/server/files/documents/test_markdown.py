@@ -82,6 +82,18 @@ def in_markdown(backend, source, **options):
         "A TERM\n: ITS MEANING\n",
         "É 雨 **É**\r\nÉ\r\n\r\n# É\r\n",
         "---\n# A HEADING\n---\n",
+        "\n---\ntitle: A DOOR\nlayout: post\n---\n",
+        "/// note | A TITLE\nTHE DOOR\n///\n\n:::tip SEE [THIS](a.md)\n:::\n",
+        "(a-label)=\n# A\n\n:::{note}\n:class: wide\nPRESS ++ctrl+c++ IN C++\n:::\n",
+        "import a from './a';\nimport {\n  b } from 'b'\n\nIMPORT IT\n",
+        "export const a = (\n  b\n);\n\n```\nexport const a = b\n```\n\nEXPORT IT\n",
+        "{{< mermaid >}}\ngraph\n\n  a --> b\n{{< /mermaid >}}\n\n{::comment}\nno\n{:/}\n\nA\n",
+        "\\begin{equation}\narea = width\n\\end{equation}\n\nA\n",
+        "FROM `{% highlight %}` TO `{% endhighlight %}`\n",
+        '<div class="cards" markdown>\n- [THE DOOR](license)\n</div>\n',
+        '<div translate="no">\n\n<div>a</div>\n\nthe door\n\n</div>\n\nTHE DOOR\n',
+        "<div>\n<pre><code>the door\n\nthe window\n</code></pre>\n</div>\n\nTHE DOOR\n",
+        '<div id="a"\nthe door\n\n<!-- a <b>comment</b> here -->\n',
     ],
 )
 def test_only_prose_is_translated(expected):
@@ -139,7 +151,19 @@ def test_a_translation_that_looks_like_markup_stays_text(answer):
 
 def test_emphasis_survives_where_there_are_no_spaces():
     result = in_markdown(answering('<g id="0">重要。</g>次へ'), "**Important.** Next")
-    assert JUDGE.renderInline(result) == "<strong>重要。</strong>次へ"
+    assert JUDGE.renderInline(result) == "<strong>重要。</strong> 次へ"
+
+
+@pytest.mark.parametrize(
+    "source", ["_a _b_ c_", "**a *b **c** d* e**", 'a __b__{ title="c" } d', "a **{{ b }}** c"]
+)
+def test_emphasis_stays_emphasis_when_a_translation_loses_the_spaces_around_it(source):
+    assert structure(in_markdown(hostile(), source)) == structure(source)
+
+
+def test_a_translation_that_changes_the_blocks_around_it_is_refused():
+    with pytest.raises(InvalidRequestError, match=r"guide\.md, line 3: .*changing the markup"):
+        in_markdown(answering("a", "<b> c"), "a\n\n<div> c\n")
 
 
 def test_a_translation_that_loses_markup_is_refused():

@@ -1,41 +1,95 @@
-"""Points a file's links to its own headings at those headings' translations."""
+"""Makes links follow translated headings: #first-steps becomes #erste-schritte."""
 
+import os
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path, PurePath
 from urllib.parse import unquote
 
+from tsuyaku.files.decoding import read_text
 from tsuyaku.files.documents.markdown.extensions import mask_extensions
+from tsuyaku.files.documents.markdown.front_matter import split_front_matter
 from tsuyaku.files.documents.markdown.parser import parse
+from tsuyaku.files.output import open_output
 
-_FRAGMENT = re.compile(rb"""(?:\]\(\s*+<?|\]:\s*+<?|\bhref=["'])#([^\s"'<>()]++)""")
-_EXPLICIT_ID = re.compile(rb"""\{:? *#([\w-]++)|\b(?:id|name)=["']([^"'<>]++)""")
+NewAnchors = Mapping[str, str]  # of one file's headings, by their old anchors
+
+_LINK = re.compile(
+    r"""(?:\]\(\s*+<?|\]:\s*+<?|\bhref=["']"""
+    r"""|ref ["']|\{\{ *["']|\}\}(?=/)|\{% *link )"""  # in Hugo's and Jekyll's templates
+    r"""(?P<address>[^\s"'<>(){}#]*+)(?: *%\})?#(?P<anchor>[^\s"'<>()]++)"""
+)
+_EXPLICIT_ID = re.compile(r"""\{:? *#([\w-]++)|\b(?:id|name)=["']([^"'<>]++)""")
+_OTHER_SITE = re.compile(r"[A-Za-z]+:|//")
 
 
-def update_heading_links(source: bytes, translated: bytes) -> bytes:
-    if not _FRAGMENT.search(translated):
+def update_own_links(source: str, translated: str) -> str:
+    if not _LINK.search(translated):
         return translated
-    old_slugs, _ = _read(source)
-    new_slugs, is_code = _read(translated)
-    renamed = dict(zip(old_slugs, new_slugs, strict=False))
+    anchors = _new_anchors(source, translated)
+    return _update_links(translated, lambda address: {} if address else anchors)
+
+
+def update_links_between(outputs: Mapping[Path, Path], encoding: str | None = None) -> None:
+    """Rewrites the links in translated files. `outputs` has the output of each source."""
+    anchors: dict[Path, NewAnchors] = {}
+    pages: defaultdict[str, list[Path]] = defaultdict(list)
+    for source, output in outputs.items():
+        _, old = split_front_matter(read_text(source, encoding))
+        _, new = split_front_matter(read_text(output, "utf-8"))
+        anchors[source.resolve()] = _new_anchors(old, new)
+        pages[_page_name(source)].append(source.resolve())
+
+    def anchors_at(source: Path, address: str) -> NewAnchors:
+        if not address or _OTHER_SITE.match(address):
+            return {}
+        if os.path.isfile(path := source.parent / address):  # noqa: PTH113
+            return anchors.get(path.resolve(), {})
+        # An address on the built site, such as /docs/install/, tells only the name of the page.
+        namesakes = pages[_page_name(PurePath(address))]
+        return anchors[namesakes[0]] if len(namesakes) == 1 else {}
+
+    for source, output in outputs.items():
+        text = output.read_bytes().decode()
+        if (updated := _update_links(text, partial(anchors_at, source))) != text:
+            with open_output(output) as file:
+                file.write(updated.encode())
+
+
+def _page_name(path: PurePath) -> str:
+    return path.parent.name if path.stem.lower() in ("index", "_index", "readme") else path.stem
+
+
+def _update_links(text: str, anchors_at: Callable[[str], NewAnchors]) -> str:
+    _, is_code = _read(text)
+
+    def update(link: re.Match[str]) -> str:
+        new = anchors_at(unquote(link["address"])).get(unquote(link["anchor"]).lower())
+        if new is None or is_code[link.start()]:
+            return link[0]
+        return link[0].removesuffix(link["anchor"]) + new
+
+    return _LINK.sub(update, text)
+
+
+def _new_anchors(source: str, translated: str) -> NewAnchors:
+    old_anchors, _ = _read(source)
+    new_anchors, is_code = _read(translated)
+    changed = {old: new for old, new in zip(old_anchors, new_anchors, strict=False) if old != new}
     for match in _EXPLICIT_ID.finditer(translated):
         if not is_code[match.start()]:
-            renamed.pop((match[1] or match[2]).decode(), None)
-
-    def update(link: re.Match[bytes]) -> bytes:
-        old = unquote(link[1].decode()).lower()
-        if is_code[link.start()] or renamed.get(old, old) == old:
-            return link[0]
-        return link[0].removesuffix(link[1]) + renamed[old].encode()
-
-    return _FRAGMENT.sub(update, translated)
+            changed.pop(match[1] or match[2], None)
+    return changed
 
 
-def _read(source: bytes) -> tuple[list[str], bytearray]:
-    """The slug of each heading, and for each byte whether it is in code."""
+def _read(source: str) -> tuple[list[str], bytearray]:
+    """The anchor of each heading, and for each character whether it is in code."""
     masked = mask_extensions(source)
     is_code = bytearray(len(source))
-    slugs = []
+    anchors = []
     uses: Counter[str] = Counter()
     words: list[str] = []
     image_depth = 0
@@ -49,9 +103,9 @@ def _read(source: bytes) -> tuple[list[str], bytearray]:
             words.append(value)
         elif kind == "/Heading" and start not in masked.titles:
             slug = _slug("".join(words))
-            slugs.append(f"{slug}-{uses[slug]}" if uses[slug] else slug)
+            anchors.append(f"{slug}-{uses[slug]}" if uses[slug] else slug)
             uses[slug] += 1
-    return slugs, is_code
+    return anchors, is_code
 
 
 def _slug(heading: str) -> str:

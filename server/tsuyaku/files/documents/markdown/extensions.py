@@ -4,91 +4,121 @@ The parser reads a copy of the file in which each such construct is overwritten 
 the same length and a like effect. So its offsets hold for the file itself.
 
     file   !!! note "Keep the key"       {% include footer.html %}      See {{ site.url }}.
-    copy    - #      Keep the key        _________________________      See xxxxxxxxxxxxxx.
+    copy    - #      Keep the key        _________________________      See {xxxxxxxxxxxx}.
 """
 
 import re
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from tsuyaku.text.passage import Range
 
-ATTRIBUTE_LIST = re.compile(rb"\{(?::| *[#.]\w| *[\w-]+=)[^{}\n`]{0,300}+\}")  # {#id .class}
+ATTRIBUTE_LIST = re.compile(r"\{(?::| *[#.]\w| *[\w-]+=)[^{}\n`]{0,300}+\}")  # {#id .class}
 
-_LINE_START = rb"^[ \t>]*+"
-_LINE_END = rb"(?=[ \t]*+\r?$)"
-# The group `title` is kept, and the rest of `marker` is overwritten.
-_INDENTED_ADMONITION = re.compile(  # MkDocs: its body is indented as a list item's is
-    _LINE_START + rb"(?P<marker>(?:(?:!!!|\?\?\?\+?)(?: ?[\w-]++)++|===[!+]*+(?= +\"))"
-    rb'(?: +"(?P<title>[^\r\n]*)")?)' + _LINE_END,
-    re.MULTILINE,
-)
-_ONE_LINE_ADMONITIONS = [
-    re.compile(pattern, re.MULTILINE)
-    for pattern in (
-        # GitHub, Obsidian:  > [!NOTE] Title
-        rb"^[ \t>]*> ?(?P<marker>\[![\w-]++\][+-]?(?: (?P<title>[^\r\n]*+))?)" + _LINE_END,
-        # Docusaurus, VitePress, MyST:  :::tip Title  or  :::tip[Title]
-        _LINE_START + rb"(?P<marker>:{3,}+ *+[^\s\[]*+"
-        rb"(?:[ \[](?P<title>[^\r\n=\[\]{}]++)\]?" + _LINE_END + rb")?[^\r\n]*+)",
-    )
-]
-_TRAILING_ATTRIBUTES = re.compile(
-    rb"(?<=[^\s>][ \t])" + ATTRIBUTE_LIST.pattern + _LINE_END, re.MULTILINE
-)
-# None of these runs into a code span or a fence, so no mask can hide one's end.
-_IN_PARAGRAPH = rb"(?!\n[ \t>\r]*\n|~~~)[^`]"
+_LINE_START = r"^[ \t>]*+"
+_LINE_END = r"(?=[ \t]*+\r?$)"
+_REST_OF_LINE = r"[^\r\n]*+"
+
+# Each pattern, and what its group `marker` is overwritten by. The group `title` is kept.
+_ADMONITIONS = {
+    # MkDocs:  !!! note "Title"  or  === "Tab". The body is indented as a list item's is.
+    rf'{_LINE_START}(?P<marker>(?:(?:!!!|\?\?\?\+?)(?: ?[\w-]++)++|===[!+]*+(?= +"))'
+    rf'(?: +"(?P<title>[^\r\n]*)")?){_LINE_END}': " - #",
+    # MkDocs:  /// note | Title
+    rf"{_LINE_START}(?P<marker>/{{3,}}+(?: *+[\w-]++(?: *+\| *+(?P<title>{_REST_OF_LINE}))?)?)"
+    rf"{_LINE_END}": "#",
+    # GitHub, Obsidian:  > [!NOTE] Title
+    rf"^[ \t>]*> ?(?P<marker>\[![\w-]++\][+-]?(?: (?P<title>{_REST_OF_LINE}))?){_LINE_END}": "#",
+    # Docusaurus, VitePress, MyST:  :::tip Title  or  :::tip[Title]
+    rf"{_LINE_START}(?P<marker>:{{3,}}+ *+[^\s\[]*+"
+    rf"(?:(?: |(?P<bracket>\[))(?P<title>[^\r\n={{}}]+)(?(bracket)\]){_LINE_END})?"
+    rf"{_REST_OF_LINE})": "#",
+}
+
+
+def _enclosed(opening: str, closing: str, *, spans_paragraphs: bool = False) -> str:
+    """It runs into no fence, and within a paragraph into no code span, so it hides no end of one.
+
+    Stopping at the next opening keeps the time linear where nothing is closed.
+    """
+    stops = "```|~~~" if spans_paragraphs else r"`|~~~|\n[ \t>\r]*\n"
+    return rf"{opening}(?:(?!{stops}|{opening}|{closing}).)*+{closing}"
+
+
+_CODE_TAGS = "(?:highlight|codeblock|comment|mermaid|katex|math)"
 _OPAQUE = re.compile(
-    b"|".join([
-        rb"\{%-? *(?P<block>highlight|comment)\b(?:(?!```|~~~|\{%-? *(?:end)?(?P=block)).)*+"
-        rb"\{%-? *end(?P=block) *-?%\}",
-        rb"\{\{[<%] *highlight\b(?:(?!```|~~~|\{\{[<%]).)*+\{\{[<%] */highlight *[>%]\}\}",
-        rb"\{%(?:(?!%\}|\{%)" + _IN_PARAGRAPH + rb")*+%\}",
-        rb"\{\{(?:(?!\}\}|\{\{)" + _IN_PARAGRAPH + rb")*+\}\}+",
-        rb"\$\$(?:(?!\$\$)" + _IN_PARAGRAPH + rb")++\$\$",
-        # \( and \[ are also plain escapes, so what is between them must look like maths.
-        rb"\\[(\[](?=(?:(?!\\[()\[\]])[^`]){0,200}?(?:[=^]|\\[a-z]|(?<!\\)_))"
-        rb"(?:(?!\\[()\[\]])" + _IN_PARAGRAPH + rb")++\\[)\]]",
-        # Tables of contents, includes and abbreviations
-        rb"^(?:\[TOC\]|\[\[_?(?i:toc)_?\]\]|(?:--8<--|\*\[[^\]\n]++\]:)[^\r\n]*+)" + _LINE_END,
-        ATTRIBUTE_LIST.pattern,
+    "|".join([
+        # Liquid, Hugo and kramdown blocks that hold no prose
+        _enclosed(
+            rf"(?<!`)\{{(?:%-?|\{{[<%]) *{_CODE_TAGS}\b",
+            rf"\{{(?:%-? *end|\{{[<%] */ *){_CODE_TAGS} *[->]?%?\}}+",
+            spans_paragraphs=True,
+        ),
+        _enclosed(r"(?<!`)\{::comment\}", r"\{:/(?:comment)?\}", spans_paragraphs=True),
+        _enclosed(r"\{%", r"%\}"),
+        _enclosed(r"\{\{", r"\}\}+"),
+        # Maths. \( and \[ are also plain escapes, so what follows them must look like maths.
+        _enclosed(r"\$\$", r"\$\$"),
+        r"(?=\\[(\[](?:(?!\\[()\[\]])[^`]){0,200}?(?:[=^]|\\[a-z]|(?<!\\)_))"
+        + _enclosed(r"\\[(\[]", r"\\[)\]]"),
+        _enclosed(r"^\\begin\{[a-z]+\*?\}", r"^\\end\{[a-z]+\*?\}"),
+        # JavaScript, which Docusaurus allows in any page
+        r"""^import (?:[\w\s{},*]{1,500}? from )?["'][^"'\s]++["'];?""" + _LINE_END,
+        r"^export (?:const \w+ =|(?:default )?function\b)"
+        rf"{_REST_OF_LINE}(?:\r?\n(?![ \t]*+(?:```|~~~|\r?$)){_REST_OF_LINE})*+",
+        # Tables of contents, includes, abbreviations, and MyST's targets and options
+        r"^(?:\[TOC\]|\[\[_?(?i:toc)_?\]\]|\([\w:-]++\)=|"
+        rf"(?:--8<--|\*\[[^\]\n]++\]:|:(?:class|name|label|width|align): ){_REST_OF_LINE})"
+        + _LINE_END,
+        # The tag of an element whose content is Markdown, and not HTML
+        r"^<(?:div|section)(?=[^<>\n]*? markdown[ =>])(?:(?!translate)[^<>\n])*+>" + _LINE_END,
+        r"(?<!\+)\+\+(?:[\w-]++\+)++\+",  # keys: ++ctrl+c++
+        rf"(?P<attributes>{ATTRIBUTE_LIST.pattern})",
     ]),
     re.MULTILINE | re.DOTALL,
 )  # fmt: skip
-_AT_LINE_START = re.compile(rb"(?:\A|\n)[ \t>]*\Z")
+_AT_LINE_START = re.compile(r"(?:\A|\n)[ \t>]*\Z")
 _AT_LINE_END = re.compile(_LINE_END, re.MULTILINE)
+_LONE_CARRIAGE_RETURN = re.compile(r"\r(?!\n)")
 
 
-@dataclass
-class Masked:
-    copy: bytearray
-    opaque: list[Range] = field(default_factory=list)  # text that must not change, in order
-    titles: set[int] = field(default_factory=set)  # where the copy has a heading and the file none
+class Masked(NamedTuple):
+    copy: str
+    opaque: list[Range]  # text that must not change, in order
+    titles: set[int]  # where the copy has a heading, and the file an admonition
 
 
-def mask_extensions(source: bytes) -> Masked:
-    source = re.sub(rb"\r(?!\n)", b"\n", source)
-    masked = Masked(bytearray(source))
-    for match in _OPAQUE.finditer(source):
-        start, end = match.span()
-        begins_line = _AT_LINE_START.search(source, max(start - 80, 0), start)
-        is_alone = begins_line and _AT_LINE_END.match(source, end)
-        masked.copy[start:end] = (b"_" if is_alone else b"x") * (end - start)
-        masked.opaque.append((start, end))
-    for match in _TRAILING_ATTRIBUTES.finditer(source):
-        masked.copy[match.start() : match.end()] = b" " * len(match[0])
-    for match in _INDENTED_ADMONITION.finditer(source):
-        _mask_admonition(masked, match, b" - #")
-    for pattern in _ONE_LINE_ADMONITIONS:
-        for match in pattern.finditer(source):
-            _mask_admonition(masked, match, b"#")
-    return masked
+def mask_extensions(source: str) -> Masked:
+    opaque: list[Range] = []
+    titles: set[int] = set()
+
+    def mask_opaque(match: re.Match[str]) -> str:
+        opaque.append(match.span())
+        return _stand_in(match)
+
+    def mask_admonition(match: re.Match[str]) -> str:
+        opening, (start, end) = _ADMONITIONS[match.re.pattern], match.span("marker")
+        titles.add(start + len(opening) - 1)
+        if match["title"]:
+            opening = opening.ljust(match.start("title") - start) + match["title"]
+        return match.string[match.start() : start] + opening.ljust(end - start)
+
+    copy = _OPAQUE.sub(mask_opaque, with_line_feeds(source))
+    for pattern in _ADMONITIONS:
+        copy = re.sub(pattern, mask_admonition, copy, flags=re.MULTILINE)
+    return Masked(copy, opaque, titles)
 
 
-def _mask_admonition(masked: Masked, match: re.Match[bytes], opening: bytes) -> None:
-    start, end = match.span("marker")
-    title = slice(*match.span("title"))
-    kept = masked.copy[title]  # empty if there is none
-    masked.copy[start:end] = opening.ljust(end - start)
-    if kept:
-        masked.copy[title] = kept
-    masked.titles.add(start + len(opening) - 1)
+def with_line_feeds(source: str) -> str:
+    """Of the same length, for patterns that know no lone carriage return as a line's end."""
+    return _LONE_CARRIAGE_RETURN.sub("\n", source)
+
+
+def _stand_in(match: re.Match[str]) -> str:
+    source, (start, end) = match.string, match.span()
+    if _AT_LINE_END.match(source, end):
+        if _AT_LINE_START.search(source, max(start - 80, 0), start):
+            return "_" * (end - start)  # a thematic break, which ends a paragraph
+        if match["attributes"] and source[start - 1] in " \t":
+            return " " * (end - start)  # the block's own, so no part of its text
+    # Emphasis depends on whether a letter or punctuation stands beside it.
+    return "{" + "x" * (end - start - 2) + "}"

@@ -7,13 +7,15 @@ from collections.abc import Iterator, Sequence
 
 import yaml
 
+from tsuyaku.files.documents.markdown.extensions import with_line_feeds
 from tsuyaku.files.extract import Extract, Segment, SourceFile, line_finder, splice
+from tsuyaku.text.languages import standard_tag
 from tsuyaku.text.passage import Edit
 
 _FRONT_MATTER = re.compile(
-    r"""---[ \t]*\r?\n(?=\s*+(?:\#|["']?[\w.-]+["']?[ \t]*:))"""
+    r"""\s*---[ \t]*\r?\n(?=\s*+(?:\#|["']?[\w.-]+["']?[ \t]*:))"""
     r"(?P<yaml>.*?)^(?:---|\.\.\.)[ \t]*\r?$"
-    r"|\+\+\+[ \t]*\r?\n(?P<toml>.*?)^\+\+\+[ \t]*\r?$",
+    r"|\s*\+\+\+[ \t]*\r?\n(?P<toml>.*?)^\+\+\+[ \t]*\r?$",
     re.DOTALL | re.MULTILINE,
 )
 _PROSE_KEYS = {
@@ -24,31 +26,29 @@ _LANGUAGE_KEYS = {"lang", "language"}
 _TOML_STRING = re.compile(
     r"""^(\w+)[ \t]*=[ \t]*("(?:[^"\\\n]|\\.)++"|'[^'\n]++')|^\[""", re.MULTILINE
 )
-_LONE_CARRIAGE_RETURN = re.compile(r"\r(?!\n)")
 _LANGUAGE_TAG = re.compile(r"[a-z]{2,3}(?:[-_]\w+)*")
 
 
 def split_front_matter(source: str) -> tuple[str, str]:
     """The front matter with its fences, if there is any, and the rest."""
-    match = _FRONT_MATTER.match(_LONE_CARRIAGE_RETURN.sub("\n", source))
+    match = _FRONT_MATTER.match(with_line_feeds(source))
     if not match or (match["yaml"] and not re.search(r"^[^#\s].*:", match["yaml"], re.MULTILINE)):
         return "", source  # a heading between two rules
     return source[: match.end()], source[match.end() :]
 
 
 def extract_front_matter(source: str, file: SourceFile) -> Extract:
-    match = _FRONT_MATTER.match(_LONE_CARRIAGE_RETURN.sub("\n", source))
+    match = _FRONT_MATTER.match(with_line_feeds(source))
     if not match:
         return Extract([], lambda _: "")
-    is_yaml = match.lastgroup == "yaml"
-    offset = match.start(match.lastindex or 0)
+    is_yaml = match["yaml"] is not None
+    values = _yaml_values(match["yaml"]) if is_yaml else _toml_values(match["toml"])
+    offset = match.start("yaml" if is_yaml else "toml")
     line_at = line_finder(source)
     prose: list[Edit] = []
     segments = []
-    fixed: list[Edit] = []
-    for key, (start, stop, value) in (_yaml_values if is_yaml else _toml_values)(
-        match[match.lastindex or 0]
-    ):
+    languages: list[Edit] = []
+    for key, (start, stop, value) in values:
         if file.excludes(key):
             continue
         start, stop = offset + start, offset + stop
@@ -56,7 +56,7 @@ def extract_front_matter(source: str, file: SourceFile) -> Extract:
             prose.append((start, stop, " ".join(value.split())))
             segments.append(Segment(prose[-1][2], line=line_at(start), key=key))
         elif key in _LANGUAGE_KEYS and _LANGUAGE_TAG.fullmatch(value):
-            fixed.append((start, stop, file.target_language))
+            languages.append((start, stop, standard_tag(file.target_language)))
 
     def write(start: int, stop: int, text: str) -> Edit:
         is_plain = is_yaml and source[start] not in "\"'" and _reads_as_itself(text)
@@ -64,7 +64,7 @@ def extract_front_matter(source: str, file: SourceFile) -> Extract:
 
     def rebuild(texts: Sequence[str]) -> str:
         changed = [(*old[:2], new) for old, new in zip(prose, texts, strict=True) if new != old[2]]
-        return splice(source, [write(*edit) for edit in (*changed, *fixed)])
+        return splice(source, [write(*edit) for edit in (*changed, *languages)])
 
     return Extract(segments, rebuild)
 

@@ -1,30 +1,38 @@
-"""Finds the paragraphs of a Markdown file: the inline content of any block, and alt text."""
+"""Reads a paragraph: the inline content of any block, or an image's alt text."""
 
 import re
-from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from itertools import groupby
 from operator import itemgetter
 
 from tsuyaku.files.documents.inline import InlineMarkup
 from tsuyaku.files.documents.markdown.extensions import ATTRIBUTE_LIST, Masked
-from tsuyaku.files.documents.markdown.parser import Event, parse
+from tsuyaku.files.documents.markdown.parser import Event
+from tsuyaku.text.passage import Range
 
 EMPHASIS_TAGS = {"Emphasis": "em", "Strong": "strong", "Strikethrough": "del"}
 _PAIRS = {*EMPHASIS_TAGS, "Link", "Image"}
 _WORDS = {"Code", "InlineMath", "DisplayMath"}
-_INLINE = {"Text", "InlineHtml", "FootnoteReference", "SoftBreak", "HardBreak", *_WORDS, *_PAIRS}
+INLINE_KINDS = {
+    "Text",
+    "InlineHtml",
+    "FootnoteReference",
+    "SoftBreak",
+    "HardBreak",
+    *_WORDS,
+    *_PAIRS,
+}
 
-_CONTAINER_PREFIX = re.compile(rb"[ \t>]*")
+_CONTAINER_PREFIX = re.compile(r"[ \t>]*")
 _LINE_BREAK = re.compile(r"[\r\n][\s>]*")
-_FOOTNOTE_MARK = re.compile(rb"\[\^[A-Za-z0-9-]++\](?![(\[])")
-_TEMPLATE_LOGIC = re.compile(rb"\{%-? *(?:if|el|end|for|unless|case|when|raw)|\{\{[<%] */")
+_FOOTNOTE_MARK = re.compile(r"\[\^[A-Za-z0-9-]++\](?![(\[])")
+_TEMPLATE_LOGIC = re.compile(r"\{%-? *(?:if|el|end|for|unless|case|when|raw)|\{\{[<%] */")
 # Left out are tags that InlineMarkup would take for its own, those whose content is not HTML, and
 # those that hold the > of a block quote's next line.
 _ORDINARY_TAG = re.compile(
-    rb"</?(?!(?:g|ph|sm|script|style)[\s/>]|(?:br|hr|sub|sup) id=)[a-z](?:.|\n(?![ \t]*>))*+",
+    r"</?(?!(?:g|ph|sm|script|style)[\s/>]|(?:br|hr|sub|sup) id=)[a-z](?:.|\n(?![ \t]*>))*+",
     re.IGNORECASE,
 )
 
@@ -62,35 +70,17 @@ class Paragraph:
     alt_texts: list["Paragraph"] = field(default_factory=list)
 
 
-def read_blocks(source: bytes, masked: Masked) -> Iterator[Paragraph | list[Event]]:
-    """The paragraphs, and the lines of each HTML block."""
-    block = Event("", None, 0, 0)
-    for group, found in groupby(parse(masked.copy), _group):
-        events = list(found)
-        if group == "block":
-            block = events[-1]
-        elif group == "html" and block.kind == "HtmlBlock":
-            yield events
-        elif block.kind == "HtmlBlock":  # its first line's indent
-            continue
-        elif block.kind != "CodeBlock":
-            is_one_line = block.kind == "Heading" and masked.copy.startswith(b"#", block.start)
-            place = Place.HEADING if is_one_line else Place.BLOCK
-            place = Place.CELL if block.kind == "TableCell" else place
-            yield _Reader(source, masked, place, events).read()
+def overlapping(ranges: Sequence[Range], start: int, end: int) -> Sequence[Range]:
+    """`ranges` are in order, and do not overlap each other."""
+    first = bisect_right(ranges, start, key=itemgetter(1))
+    return ranges[first : bisect_left(ranges, end, key=itemgetter(0))]
 
 
-def _group(event: Event) -> str:
-    if event.kind.lstrip("/") in _INLINE:
-        return "inline"
-    return "html" if event.kind == "Html" else "block"
-
-
-class _Reader:
-    def __init__(self, source: bytes, masked: Masked, place: Place, events: Sequence[Event]):
+class Reader:
+    def __init__(self, source: str, masked: Masked, place: Place, events: Sequence[Event]):
         self.source, self.masked, self.events = source, masked, events
         first = events[0]
-        is_escaped = first.kind == "Text" and source[first.start - 1 : first.start] == b"\\"
+        is_escaped = first.kind == "Text" and source[first.start - 1 : first.start] == "\\"
         self.done = first.start - is_escaped  # how far the file has been read
         self.paragraph = Paragraph(place, self.done)
         self.markup = self.paragraph.markup
@@ -109,7 +99,7 @@ class _Reader:
     def _read_event(self, index: int) -> int:
         """Returns the index of the next event to read."""
         kind, _, start, end = event = self.events[index]
-        if kind == "Image" or (kind == "Link" and self.source.startswith(b"<", start)):
+        if kind == "Image" or (kind == "Link" and self.source.startswith("<", start)):
             return self._read_whole_element(index)
         if kind == "Text":
             self._read_text(event)
@@ -125,7 +115,7 @@ class _Reader:
         elif kind in _WORDS:
             self.markup.add_word(self._take(kind, start, self._behind_attributes(end)))
         elif kind == "InlineHtml" and _ORDINARY_TAG.fullmatch(self.source, start, end):
-            self.markup.add_tag(self.source[start:end].decode())
+            self.markup.add_tag(self.source[start:end])
             self.done = end
         else:
             self.markup.add_point(self._take(kind, start, end))
@@ -137,14 +127,14 @@ class _Reader:
 
     def _content_start(self, event: Event) -> int:
         if event.kind == "Strikethrough":
-            return event.start + (2 if self.source.startswith(b"~~", event.start) else 1)
+            return event.start + (2 if self.source.startswith("~~", event.start) else 1)
         return event.start + (2 if event.kind == "Strong" else 1)
 
     def _span(self, event: Event) -> Span:
         span = Span(event.kind, event.start, event.end, content_start=self.done)
         link_type = event.value and str(event.value["link_type"]).removesuffix("Unknown")
         if link_type in ("Shortcut", "Collapsed"):
-            whole = self.source[span.content_start : event.end].decode()
+            whole = self.source[span.content_start : event.end]
             span.label = _LINE_BREAK.sub(" ", whole.removesuffix("[]")[:-1])
             if link_type == "Collapsed" and not whole.endswith("[]"):
                 span.end += len("[]")  # the parser's range leaves them out
@@ -168,7 +158,7 @@ class _Reader:
         span = self._span(event)
         content = self.events[index + 1 : last]
         if event.kind == "Image" and content and self.paragraph.place is not Place.ALT_TEXT:
-            span.alt_text = _Reader(self.source, self.masked, Place.ALT_TEXT, content).read()
+            span.alt_text = Reader(self.source, self.masked, Place.ALT_TEXT, content).read()
             span.content_start = span.alt_text.start
             self.paragraph.alt_texts.append(span.alt_text)
         self._finish(span, span.alt_text.end if span.alt_text else 0)
@@ -184,31 +174,29 @@ class _Reader:
         if event.kind == "HardBreak":
             self.markup.add_break(span)
         else:
-            self.paragraph.line_breaks.append(self.source[span.start : end].decode())
+            self.paragraph.line_breaks.append(self.source[span.start : end])
             self.markup.add_text("\n")
 
     def _read_text(self, event: Event) -> None:
         start, end = max(event.start, self.done), event.end
-        written = self.source[start:end].decode()
+        written = self.source[start:end]
         if start >= end:
             return
         if written.startswith("&") and written != event.value and written.endswith(";"):
             self._read_reference(event, written)
             return
-        if self.source[self.done : start].endswith(b"\\"):
+        if self.source[self.done : start].endswith("\\"):
             self.paragraph.escapes[written[0]] = f"\\{written[0]}"
             self.markup.add_text(written[0])
             start += 1
         elif mark := _FOOTNOTE_MARK.match(self.source, start):  # its note is in another file
             self.markup.add_point(self._take("FootnoteReference", *mark.span()))
             return
-        opaque = self.masked.opaque
-        index = bisect_right(opaque, start, key=itemgetter(1))
-        while index < len(opaque) and opaque[index][0] < end:
-            first, last = max(opaque[index][0], start), min(opaque[index][1], end)
-            self._add_plain(start, first)
-            self._add_opaque(Span("Opaque", first, last))
-            start, index = last, index + 1
+        for opaque_start, opaque_end in overlapping(self.masked.opaque, start, end):
+            span = Span("Opaque", max(opaque_start, start), min(opaque_end, end))
+            self._add_plain(start, span.start)
+            self._add_opaque(span)
+            start = span.end
         self._add_plain(start, end)
 
     def _add_opaque(self, span: Span) -> None:
@@ -228,7 +216,7 @@ class _Reader:
             self.markup.add_point(self._take("Reference", event.start, event.end))
 
     def _add_plain(self, start: int, end: int) -> None:
-        text = self.source[start:end].decode()
+        text = self.source[start:end]
         self.unescaped.update(text)
         self.markup.add_text(text)
         self.done = end

@@ -18,8 +18,7 @@ from tsuyaku.files.documents.markdown.reading import EMPHASIS_TAGS, Paragraph, P
 
 class Style(NamedTuple):
     escapes_punctuation: bool = False
-    # **Note:**text is no emphasis in CommonMark, but **Note:**&#116;ext is.
-    encodes_neighbours: bool = False
+    spaces_emphasis: bool = False  # CommonMark sees no emphasis in **Note:**text
     emphasis_as_html: bool = False
     joins_lines: bool = False
     opens_with_space: bool = False  # a paragraph that opens with <!-- would be a block of HTML
@@ -28,8 +27,8 @@ class Style(NamedTuple):
 _STYLES = (
     Style(),
     Style(escapes_punctuation=True),
-    Style(encodes_neighbours=True),
-    Style(escapes_punctuation=True, encodes_neighbours=True),
+    Style(spaces_emphasis=True),
+    Style(escapes_punctuation=True, spaces_emphasis=True),
     Style(escapes_punctuation=True, emphasis_as_html=True),
     Style(escapes_punctuation=True, emphasis_as_html=True, joins_lines=True),
     Style(escapes_punctuation=True, emphasis_as_html=True, joins_lines=True, opens_with_space=True),
@@ -48,13 +47,13 @@ _CONTAINER_PREFIX = re.compile(r"(?:\r\n?|\n)[ \t>]*")
 
 @dataclass(frozen=True)
 class Writer:
-    source: bytes
+    source: str
     labels: Collection[str]
     translations: Mapping[Paragraph, str]
 
     def write(self, paragraph: Paragraph) -> str | None:
         """None if no style keeps the structure."""
-        original = self._copy(paragraph.start, paragraph.end)
+        original = self.source[paragraph.start : paragraph.end]
         if all(self._is_unchanged(each) for each in (paragraph, *paragraph.alt_texts)):
             return original
         for style in _STYLES:
@@ -72,9 +71,6 @@ class Writer:
     def _translation(self, paragraph: Paragraph) -> str:
         return self.translations.get(paragraph) or str(paragraph.markup)
 
-    def _copy(self, start: int, end: int) -> str:
-        return self.source[start:end].decode()
-
     def _write(self, paragraph: Paragraph, style: Style) -> str:
         line_breaks = iter(() if style.joins_lines else paragraph.line_breaks)
         escapes = str.maketrans(paragraph.escapes)
@@ -90,10 +86,10 @@ class Writer:
                         text = text.lstrip()
                     first_line, *others = (_escape(x, escapes, style) for x in _WRAP.split(text))
                     text = first_line + "".join(next(line_breaks, " ") + line for line in others)
-                    if style.encodes_neighbours and _is_emphasis(before, Role.CLOSES):
-                        text = re.sub(r"\A[^\W_]", _as_reference, text)
-                    if style.encodes_neighbours and _is_emphasis(after, Role.OPENS):
-                        text = re.sub(r"[^\W_]\Z", _as_reference, text)
+                    if style.spaces_emphasis and _is_emphasis(before, Role.CLOSES):
+                        text = re.sub(r"\A(?=\w)", " ", text)
+                    if style.spaces_emphasis and _is_emphasis(after, Role.OPENS):
+                        text = re.sub(r"(?<=\w)\Z", " ", text)
                     parts.append(text)
                 case Tag(markup):
                     parts.append(markup)
@@ -109,18 +105,18 @@ class Writer:
                     parts += self._opening(span, style), content
                     parts.append(self._closing(span, content, style))
                 case Placed(span):
-                    parts.append(self._copy(span.start, span.end))
+                    parts.append(self.source[span.start : span.end])
         return "".join(parts)
 
     def _opening(self, span: Span, style: Style) -> str:
         if style.emphasis_as_html and span.kind in EMPHASIS_TAGS:
             return f"<{EMPHASIS_TAGS[span.kind]}>"
-        return self._copy(span.start, span.content_start)
+        return self.source[span.start : span.content_start]
 
     def _closing(self, span: Span, content: str, style: Style) -> str:
         if style.emphasis_as_html and span.kind in EMPHASIS_TAGS:
             return f"</{EMPHASIS_TAGS[span.kind]}>"
-        closing = self._copy(span.content_end, span.end)
+        closing = self.source[span.content_end : span.end]
         if span.label and (content != span.label or style.escapes_punctuation):
             attributes = closing.partition("]")[2].removeprefix("[]")
             return f"][{span.label}]{attributes}"
@@ -131,7 +127,7 @@ class Writer:
     ) -> Counter[tuple[str, str]]:
         """What the text holds besides words, in any order."""
         alone = place.value.format(_CONTAINER_PREFIX.sub("\n" + " " * indent, text))
-        masked = mask_extensions(alone.encode())
+        masked = mask_extensions(alone)
         found = Counter({("Opaque", ""): len(masked.opaque)})
         for kind, value, *_ in parse_fragment(masked.copy, self.labels):
             if kind in ("Link", "Image"):
@@ -145,10 +141,6 @@ class Writer:
 
 def _is_emphasis(part: object, role: Role) -> bool:
     return isinstance(part, Placed) and part.role is role and part.item.kind in EMPHASIS_TAGS
-
-
-def _as_reference(letter: re.Match[str]) -> str:
-    return f"&#{ord(letter[0])};"
 
 
 def _escape(text: str, escapes: Mapping[int, str], style: Style) -> str:

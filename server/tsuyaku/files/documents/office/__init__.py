@@ -11,8 +11,8 @@ from tsuyaku.files.documents.inline import without_controls
 from tsuyaku.files.documents.office.drawing import DrawingParagraph
 from tsuyaku.files.documents.office.runs import Paragraph, local_name
 from tsuyaku.files.documents.office.word import WordParagraph
-from tsuyaku.files.documents.xml import language_tag
 from tsuyaku.files.extract import Extract, Segment, SourceFile
+from tsuyaku.text.languages import standard_tag
 
 # The last word of the content type of each part that holds text.
 _TEXT_PART = re.compile(
@@ -83,7 +83,7 @@ def _check_formatting(root: Element, name: str) -> None:
 
 def _with_region(language: str) -> str:
     """Office's spelling checkers know de-DE, and not de."""
-    tag = language_tag(language)
+    tag = standard_tag(language)
     if not langcodes.tag_is_valid(tag):
         return tag
     likely = langcodes.get(tag).maximize()
