@@ -15,7 +15,7 @@ def marked_message(text, to="de"):
 
 def test_intervals_stay_and_each_wording_is_translated():
     source = "{0} No cats|]0,Inf[ %count% cats|[2,*]Many"
-    assert marked_message(source) == "{0} «No cats»|]0,Inf[ «%count% cats»|[2,*]«Many»"
+    assert marked_message(source) == "{0} «No cats»|]0,Inf[ «27:%count% cats»|[2,*]«Many»"
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tsuyaku.files.catalogues.common.plurals import default_formula, numbered_forms
+from tsuyaku.text.plurals import USUAL_COUNTS
 
 # Symfony and Laravel: "{0} No apples|]0,Inf[ %count% apples", or "One apple|%count% apples".
 _BAR = re.compile(r"(?<!\|)\|(?!\|)")
@@ -45,7 +46,7 @@ def _split_at_bars(text: str, language: str) -> Choices | None:
         return None  # the bar is inside a placeholder, as in {{ name|upper }}
     intervals = [match[0] if (match := _INTERVAL.match(part)) else "" for part in parts]
     if any(intervals):
-        wordings = [Wording(text) for text in map(str.removeprefix, parts, intervals)]
+        wordings = list(map(_after_interval, parts, intervals))
     elif len(parts) == 2 and " | " not in text and _COUNT.search(parts[1]):
         # These libraries number the forms as gettext does.
         forms = numbered_forms(default_formula(language), language)
@@ -59,6 +60,12 @@ def _split_at_bars(text: str, language: str) -> Choices | None:
         return "|".join(interval + text for interval, text in zip(intervals, texts, strict=True))
 
     return Choices(wordings, join)
+
+
+def _after_interval(part: str, interval: str) -> Wording:
+    """An interval without an upper bound is the plural."""
+    is_plural = re.search(r",\s*(?:\+?Inf|\*)", interval) and _COUNT.search(part)
+    return Wording(part.removeprefix(interval), USUAL_COUNTS[0] if is_plural else None)
 
 
 def _split_java_choices(text: str) -> Choices | None:
