@@ -8,7 +8,7 @@ and those threads run one at a time, round-robin, so that they leave the GIL to 
 
 import os
 import time
-from collections.abc import Callable, Coroutine, Generator, Sequence
+from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, InvalidStateError
 from threading import Lock, Thread, current_thread
 from types import coroutine
@@ -115,6 +115,12 @@ class RequestFuture(Future[T]):
             self._take_turn()
         if self._is_cancelled:
             raise CancelledError
+
+    def each(self, items: Iterable[Result]) -> Iterator[Result]:
+        """The items, with a `check_cancelled` before each."""
+        for item in items:
+            self.check_cancelled()
+            yield item
 
     # The driver.
 

@@ -4,7 +4,7 @@ The first is a free search, which is the fastest and nearly always right. Only a
 result looks wrong goes through the second, which checks it and searches again.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from tsuyaku.engine.jobs import Hypothesis
@@ -33,6 +33,7 @@ SHORT_TOKENS = 16
 class Passes:
     def __init__(self, future: RequestFuture[Any], searches: Searches) -> None:
         self._future, self._searches = future, searches
+        self._each = future.each
 
     async def translate(self, attempts: Sequence[Attempt], progress: Progress | None) -> None:
         """Leaves each attempt with its hypotheses and its warnings."""
@@ -117,7 +118,7 @@ class Passes:
         }
         found = await self._searches.search([each.query(frames[each]) for each in frames])
         candidates = {}
-        for attempt, framed in zip(self._each(list(frames)), found, strict=True):
+        for attempt, framed in zip(self._each(frames), found, strict=True):
             hypotheses = _without_frame(attempt.direction, frames[attempt], framed)
             if hypotheses and _is_usable(attempt, hypotheses[0]):
                 candidates[attempt] = hypotheses
@@ -149,7 +150,7 @@ class Passes:
             doubtful += [(attempt, each) for each in others if is_doubtful(each)]
         translations = [(attempt.direction, hypothesis) for attempt, hypothesis in doubtful]
         invented = await find_inventions(self._searches, translations)
-        for (attempt, hypothesis), is_invented in zip(doubtful, invented, strict=True):
+        for (attempt, hypothesis), is_invented in zip(self._each(doubtful), invented, strict=True):
             if is_invented:
                 attempt.hypotheses = [each for each in attempt.hypotheses if each is not hypothesis]
 
@@ -159,11 +160,6 @@ class Passes:
             text, direction = attempt.sentence.foreign_text, attempt.direction
             if text and _language_of(text, direction) != direction.target_language:
                 attempt.warn(TranslationWarning.UNTRANSLATED)
-
-    def _each(self, attempts: Sequence[Attempt]) -> Iterator[Attempt]:
-        for attempt in attempts:
-            self._future.check_cancelled()
-            yield attempt
 
 
 def _language_of(text: str, direction: Direction) -> str | None:

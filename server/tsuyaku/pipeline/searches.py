@@ -32,12 +32,13 @@ class Searches:
         self, future: RequestFuture[Any], caller: Hashable, memory: Memory | None = None
     ) -> None:
         self._future, self._caller, self._memory = future, caller, memory
+        self.each = future.each
 
     async def search(
         self, queries: Sequence[Query], progress: Progress | None = None
     ) -> list[list[Hypothesis]]:
         """The hypotheses for each query, best first."""
-        found: dict[Query, Any] = dict.fromkeys(queries)
+        found: dict[Query, Any] = dict.fromkeys(self.each(queries))
         by_engine: dict[Engine, list[Query]] = {}
         for query in found:
             if self._memory is not None and (known := self._memory.get(query)):
@@ -60,7 +61,7 @@ class Searches:
     ) -> list[Hypothesis]:
         """Each target as a hypothesis, with its log-probability given its source."""
         by_direction: dict[Direction, list[Scoring]] = {}
-        for scoring in dict.fromkeys(scorings):
+        for scoring in dict.fromkeys(self.each(scorings)):
             by_direction.setdefault(scoring.direction, []).append(scoring)
         futures = [
             direction.model.engine.score(
@@ -75,7 +76,7 @@ class Searches:
         results = await self._future.wait_for(futures)
         for batch, hypotheses in zip(by_direction.values(), results, strict=True):
             found.update(zip(batch, hypotheses, strict=True))
-        return [found[scoring][0] for scoring in scorings]
+        return [found[scoring][0] for scoring in self.each(scorings)]
 
     def _job(self, query: Query) -> Job:
         self._future.check_cancelled()

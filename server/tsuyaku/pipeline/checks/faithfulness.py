@@ -76,12 +76,12 @@ async def find_inventions(
         scored = await searches.score(
             [
                 Scoring(direction, direction.encode(decoy), tuple(hypothesis.tokens))
-                for direction, hypothesis in chosen
+                for direction, hypothesis in searches.each(chosen)
             ]
         )
         return [
             mean_log_probability(hypothesis) - mean_log_probability(after_decoy)
-            for (_, hypothesis), after_decoy in zip(chosen, scored, strict=True)
+            for (_, hypothesis), after_decoy in zip(searches.each(chosen), scored, strict=True)
         ]
 
     first = await contrasts(range(len(translations)), "")
