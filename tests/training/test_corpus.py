@@ -77,7 +77,8 @@ TMX = """<?xml version="1.0" encoding="UTF-16"?>
     <tuv xml:lang="en-US"><note>a note</note>
         <seg>Yes, a <bpt i="1">&lt;b></bpt>dog<ept i="1">&lt;/b></ept>.</seg></tuv></tu>
 <tu><tuv xml:lang="en"><seg>No German</seg></tuv></tu>
-<tu><tuv lang="en"><seg>A cat</seg></tuv><tuv lang="de"><seg>Eine Katze</seg></tuv></tu>
+<tu><tuv lang="en"><seg>A cat</seg></tuv><tuv lang="de">
+    <seg>Eine<ph>&lt;br/></ph>Katze<ph/></seg></tuv></tu>
 </body></tmx>"""
 
 
@@ -102,6 +103,8 @@ def read(path, content, **settings):
         ("a.csv", "Source,Target\n" + CSV, ()),
         ("a.csv", "My memory;;\n\nid;German;English\n" + rows("1;{de};{en}"), ()),
         ("a.csv", "Answer;Question\n" + rows("{de};{en}"), ("question", "answer")),
+        ("a.csv", "text_de;Source (en)\n" + rows("{de};{en}"), ()),
+        ("a.csv", "source;source_text;target_text\n" + rows("web;{en};{de}"), ()),
         ("a.tsv", "de_DE\ten-US\n" + rows("{de}\t{en}"), ()),
         ("a.tsv", "en\tde\n" + rows("{en}\t{de}").replace("A cat", '"A\t\ncat"'), ()),
         ("a.tsv", rows("7\t{en}\t8\t{de}"), ("2", "4")),
@@ -116,7 +119,7 @@ def read(path, content, **settings):
         ("a.tmx", TMX.encode("utf-16"), ()),
         ("a.TMX.gz", gzip.compress(TMX.encode("utf-16"), mtime=0), ()),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_each_format_gives_the_pairs_of_the_languages(tmp_path, name, content, columns):
     assert read(tmp_path / name, content, columns=columns) == DOGS
@@ -132,13 +135,15 @@ def test_the_very_tag_wins_over_another_region(tmp_path):
     [
         ("a.csv", "id,a,b\n1,c,d\n", "not among 'id', 'a', 'b': give --column"),
         ("a.csv", "en,fr\nyes,oui\n", "en and de are not among 'en', 'fr'"),
+        ("a.tsv", "fr\ten\noui\tyes\n", "en and de are not among 'fr', 'en'"),
+        ("a.csv", "source,fr\nyes,oui\n", "en and de are not among 'source', 'fr'"),
         ("a.csv", "en,de\nyes,ja\nyes, sir,ja\n", "line 3: .* needs quotes"),
         ("a.jsonl", '{"a": "b", "c": "d"}\n', "not among 'a', 'c'"),
         ("a.jsonl", '{"en": "a", "de": "b"}\n{"en"\n', "line 2: this is not JSON"),
         ("a.tmx", '<tmx><tu><tuv xml:lang="fr"/></tu></tmx>', "its languages are fr"),
         ("a.tmx", "<tmx>\n<tu></tmx>", "line 2: this is not XML"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_doubtful_or_malformed_file_is_refused_with_the_cause(tmp_path, name, content, message):
     with pytest.raises(CorpusError, match=f"{name}: .*{message}"):

@@ -17,15 +17,20 @@ Row = Sequence[str]
 
 HEADING_ROWS = 50  # among which the heading is looked for, below any title
 _QUOTED_CELL = re.compile(r'"(?:[^"]|"")*+"')
-_SOURCE_NAMES = {"source", "src", "source text", "source_text"}
-_TARGET_NAMES = {"target", "tgt", "trg", "translation", "target text", "target_text"}
+# The best first: beside source_text, source may be where the text is from.
+_SOURCE_NAMES = ("source text", "source_text", "source", "src")
+_TARGET_NAMES = ("target text", "target_text", "target", "tgt", "trg", "translation")
+# What stands beside the language in headings such as translation.en, text_en and "Source (en)".
+_AROUND_LANGUAGE = re.compile(
+    r"(?i)\A.*\.|\A(?:text|sentence|source|target|src|tgt)[_ (]+|\)\Z|[_ ](?:text|sentence)\Z"
+)
 
 
 def find_columns(names: Row, data: DataSettings) -> tuple[int, int] | None:
     """By the names that were given, or else by language, or else as "source" and "target"."""
     folded = [" ".join(name.casefold().split()) for name in names]
     if data.columns:
-        sides = [_indices(folded, {name.casefold().strip()}) for name in data.columns]
+        sides = [_indices(folded, [name.casefold().strip()]) for name in data.columns]
     else:
         sides = [
             _indices_of_language(names, data.source_language) or _indices(folded, _SOURCE_NAMES),
@@ -34,16 +39,18 @@ def find_columns(names: Row, data: DataSettings) -> tuple[int, int] | None:
     return (sides[0][0], sides[1][0]) if all(sides) and sides[0][0] != sides[1][0] else None
 
 
-def _indices(names: Row, wanted: set[str]) -> list[int]:
-    return [index for index, name in enumerate(names) if name in wanted]
+def _indices(names: Row, wanted: Sequence[str]) -> list[int]:
+    return [names.index(name) for name in wanted if name in names]
+
+
+def _language_of(name: str) -> str | None:
+    return find_language(_AROUND_LANGUAGE.sub("", name.strip()))
 
 
 def _indices_of_language(names: Row, language: str) -> list[int]:
     """The very tag first: en-GB comes before en-US, if that was asked for."""
-    tags = {
-        index: find_language(name.rpartition(".")[2]) or name for index, name in enumerate(names)
-    }
-    fitting = [index for index, tag in tags.items() if language and same_language(tag, language)]
+    tags = [_language_of(name) or name for name in names]
+    fitting = [index for index, tag in enumerate(tags) if language and same_language(tag, language)]
     return sorted(fitting, key=lambda index: standard_tag(tags[index]) != standard_tag(language))
 
 
@@ -62,10 +69,18 @@ def select_columns(rows: Iterable[Row], data: DataSettings, is_strict: bool) -> 
     for index in wide if data.columns or is_strict else wide[:1]:
         if columns := find_columns(head[index], data):
             return _pick(chain(head[index + 1 :], rows), *columns)
-    names_languages = bool(first) and all(map(find_language, first[:2]))
-    if data.columns or (is_strict and (any(first[2:]) or names_languages)):
+    if data.columns or (is_strict and any(first[2:])) or _is_heading(first[:2], data, is_strict):
         raise _columns_not_found(first, data)
     return chain(head, rows)
+
+
+def _is_heading(row: Row, data: DataSettings, is_strict: bool) -> bool:
+    """Whether it names languages or sides. In a corpus, "it" and "es" may be a pair of words."""
+    languages = (data.source_language, data.target_language)
+    is_expected = any(_indices_of_language(row, language) for language in languages)
+    sides = _SOURCE_NAMES + _TARGET_NAMES
+    are_names = all(_language_of(cell) or cell.strip().casefold() in sides for cell in row)
+    return bool(row) and are_names and (is_strict or is_expected)
 
 
 def _is_wide(row: Row) -> bool:
@@ -146,7 +161,9 @@ def read_json_rows(lines: Iterable[str], data: DataSettings) -> Iterator[Row]:
         try:
             fields = dict(_text_fields(json.loads(line), ""))
         except (ValueError, RecursionError) as error:
-            raise InvalidRequestError(f"line {number}: this is not JSON") from error
+            raise InvalidRequestError(
+                f"line {number}: this is not JSON, one record a line"
+            ) from error
         names, texts = tuple(fields), list(fields.values())
         columns = (0, 1) if names == ("1", "2") and not data.columns else columns_among(names)
         first_names, found_any = first_names or names, found_any or bool(columns)

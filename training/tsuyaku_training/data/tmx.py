@@ -1,5 +1,6 @@
 """Translation memories in TMX, read as a stream."""
 
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import IO
@@ -65,7 +66,7 @@ def _text(segment: Element | None) -> str:
         return ""
     for element in list(segment.iter()):
         if _name(element) in _FORMATTING_CODES:
-            tail = element.tail
-            element.clear()
-            element.tail = tail
-    return "".join(segment.itertext())
+            del element[:]
+            element.text = "\0" if _name(element) == "ph" else ""  # XML cannot hold a NUL
+    # A placeholder between two letters, such as a line break, divides two words.
+    return re.sub(r"(?<=\w)\0+(?=\w)", " ", "".join(segment.itertext())).replace("\0", "")
