@@ -1,22 +1,35 @@
 """The client for threads."""
 
+import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, InvalidStateError
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import grpc
 
 from tsuyaku.client.calls import Call, Result, refuse_one_string
-from tsuyaku.client.connection import Attempts, Connection
+from tsuyaku.client.connection import Attempts, Channel, Connection
+from tsuyaku.errors import InvalidRequestError
 from tsuyaku.messages import Detection, ModelInfo, TargetScore, Translation, TranslationOptions
 from tsuyaku.v1 import translation_pb2 as pb
 
 if TYPE_CHECKING:
     from tsuyaku.files.translation import FileWarning
+
+_calls_under_way: list[int] = []  # of all clients, by process id. A forked child inherits the list.
+
+
+@contextmanager
+def _call_under_way() -> Iterator[None]:
+    _calls_under_way.append(process_id := os.getpid())
+    try:
+        yield
+    finally:
+        _calls_under_way.remove(process_id)
 
 
 class Client(Connection):
@@ -51,7 +64,7 @@ class Client(Connection):
 
         call = self._open_stream(requests())
         try:
-            with self._statuses_as_errors():
+            with _call_under_way(), self._statuses_as_errors():
                 yield from map(self._streamed_translation, call)
         finally:
             call.cancel()
@@ -88,11 +101,20 @@ class Client(Connection):
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _open_channel(self) -> Channel:
+        if set(_calls_under_way) - {os.getpid()}:  # gRPC might hang, or abort the process
+            raise InvalidRequestError(
+                "this process was forked while a call was under way, which gRPC does not "
+                "support: fork between calls, or start processes by spawning"
+            )
+        return super()._open_channel()
+
     def _run(self, call: Call[Result]) -> Result:
         attempts = Attempts(self, call)
         while True:
             try:
-                return attempts.succeeded(attempts.send())
+                with _call_under_way():
+                    return attempts.succeeded(attempts.send())
             except grpc.RpcError as error:
                 time.sleep(attempts.failed(error))
 
@@ -105,6 +127,7 @@ class _Submission:
     ) -> None:
         self.future: Future[list[Translation]] = Future()
         self._attempts, self._progress = attempts, progress
+        self._under_way = ExitStack()
         # Only this wakes concurrent.futures.wait() for a cancelled future.
         self.future.add_done_callback(
             lambda future: future.cancelled() and future.set_running_or_notify_cancel()
@@ -114,15 +137,18 @@ class _Submission:
     def _send(self) -> None:
         if self.future.cancelled():
             return
+        self._under_way.enter_context(_call_under_way())
         try:
             call = self._attempts.send(as_future=True)
         except Exception as error:
+            self._under_way.close()
             self._fail(error)
         else:
             call.add_done_callback(self._finish)
             self.future.add_done_callback(lambda _: call.cancel())
 
     def _finish(self, call: Any) -> None:
+        self._under_way.close()
         try:
             self._deliver(call)
         except Exception as error:

@@ -39,6 +39,23 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
     print(*pool.map(translate_asynchronously, "g"))
 """
 
+FORKING_DURING_A_CALL = """
+import os, sys
+from tsuyaku import Client
+from tsuyaku.messages import TranslationOptions
+
+client = Client(sys.argv[1])
+client.submit(["wait"], TranslationOptions())
+if not os.fork():
+    try:
+        client.translate(["a"])
+    except ValueError as error:
+        print(error, flush=True)
+    os._exit(0)
+os.wait()
+os._exit(0)
+"""
+
 
 class Capitals(translation_pb2_grpc.TranslationServiceServicer):
     """A server that can stop abruptly, and start again on the same port."""
@@ -58,6 +75,8 @@ class Capitals(translation_pb2_grpc.TranslationServiceServicer):
         self.server.stop(None).wait()
 
     def Translate(self, request, context):
+        if "wait" in request.texts:
+            wait_until(lambda: not context.is_active())
         if self.stops_at in request.texts:
             self.stops_at = None
             self.server.stop(None)
@@ -143,3 +162,9 @@ def test_a_client_works_on_both_sides_of_a_fork(server):
     command = [sys.executable, "-c", FORKING, server.address]
     output = subprocess.check_output(command, text=True, timeout=PATIENCE_SECONDS)
     assert output.split() == ["B", "C", "D", "E", "True"]
+
+
+def test_a_child_forked_during_a_call_gets_an_error(server):
+    command = [sys.executable, "-c", FORKING_DURING_A_CALL, server.address]
+    output = subprocess.check_output(command, text=True, timeout=PATIENCE_SECONDS)
+    assert "forked while a call was under way" in output

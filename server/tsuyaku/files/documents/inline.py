@@ -1,4 +1,4 @@
-"""A paragraph as markup for the text layer, with a numbered tag for each thing that is not text.
+"""A paragraph as HTML for the text layer, with a numbered tag for each thing that is not text.
 
     Markdown   Run `make` **before** you start.
     markup     Run <ph id="0"></ph> <g id="1">before</g> you start.
@@ -77,7 +77,7 @@ class InlineMarkup(Generic[Item]):
         self._parts.append(f'<br id="{self._number(item)}"/>')
 
     def add_boundary(self, item: Item) -> None:
-        """Something that no sentence runs across. Only for markup that is sent as HTML."""
+        """Something that no sentence runs across."""
         self._parts.append(f'<hr id="{self._number(item)}"/>')
 
     def open(self, item: Item, name: str = "g") -> None:

@@ -26,7 +26,7 @@ _SAYS_NOT_TO_TRANSLATE = re.compile(r"""translate\s*=\s*["']?no|notranslate|tran
 def extract(file: SourceFile) -> Extract:
     source = read_as_utf8(file, XML_ENCODING)
     if root := _ROOT_TAG.match(source):
-        source = set_language(source, root.span(1), file.target_language)
+        source = splice(source, [(*root.span(1), with_language(root[1], file.target_language))])
     return extract_markup(source, "xml")
 
 
@@ -41,12 +41,10 @@ def read_as_utf8(file: SourceFile, *declarations: str) -> str:
     return splice(source, [(*each.span("charset"), "utf-8") for each in wrong])
 
 
-def set_language(source: str, tag: Range, language: str) -> str:
+def with_language(tag: str, language: str) -> str:
     """Changes the tag's `lang` and `xml:lang`, where it has them."""
-    start, end = tag
     value = escape(standard_tag(language))
-    changed = _LANGUAGE.sub(lambda match: match[1] + value, source[start:end])
-    return source[:start] + changed + source[end:]
+    return _LANGUAGE.sub(lambda match: match[1] + value, tag)
 
 
 def is_untranslated(source: str, opening: Token) -> bool:
@@ -69,17 +67,16 @@ def extract_markup(source: str, format: str, key: str | None = None) -> Extract:
 
 
 def _cut_between_blocks(source: str, format: str) -> Iterator[Range]:
-    """A part of XML must be well formed, so the tags of elements that are cut belong to no part."""
+    """Steps into elements that are too long for one part, and over all others.
+
+    A part of XML must be well formed, so the tags of elements that are cut belong to no part.
+    """
     tokens = read_tokens(source, format, MAX_MARKUP_DEPTH)
     start = index = 0
     while index < len(tokens):
         token = tokens[index]
-        is_full = token.start - start > PART_CHARACTERS
-        if (
-            is_full
-            and token.kind is not Kind.CLOSE
-            and (format == "xml" or token.name in _HTML_CUTS)
-        ):
+        is_block = token.kind is not Kind.CLOSE and (format == "xml" or token.name in _HTML_CUTS)
+        if is_block and token.start - start > PART_CHARACTERS:
             yield start, token.start
             start = token.start
         if token.partner is None:

@@ -37,7 +37,7 @@ def test_latin_1_in_html_means_windows_1252_as_in_browsers():
 
 
 def test_only_the_root_states_the_new_language():
-    source = '<html lang="{0}" xml:lang={0}><q lang="la">a</q></html>'
+    source = '<html lang="{0}" xml:lang={0}><body lang="{0}"><q lang="la">a</q></html>'
     assert translated(identity(), source.format("en-US"), "a.html") == source.format("de")
     source = '<!-- <a> --><book xml:lang="{}"><q xml:lang="la">a</q></book>'
     assert translated(identity(), source.format("en"), "a.xml") == source.format("de")

@@ -16,11 +16,12 @@ from tests.server.files.documents.samples import (
     word_file,
     zipped,
 )
-from tests.server.text.fakes import noisy, scripted
+from tests.server.text.fakes import copying, noisy, scripted
 from tests.support.files import hostile, identity, translated
 from tsuyaku.errors import InvalidRequestError
 
 BOLD = "<w:b/>"
+RAISED = '<w:vertAlign w:val="superscript"/>'
 EVERYTHING = (
     f'<w:bookmarkStart w:id="1" w:name="a"/>{run("the ")}{run("red", BOLD)}'
     f'<w:bookmarkEnd w:id="1"/><w:hyperlink w:anchor="a">{run(" door")}</w:hyperlink>'
@@ -82,10 +83,52 @@ def test_code_stays():
 
 
 def test_a_bookmark_starts_before_it_ends_however_words_move():
-    content = f"{run('a')}<w:bookmarkStart/>{run('b')}<w:bookmarkEnd/>"
-    [paragraph] = in_word(answering('<sm id="1"/>B<sm id="0"/>A'), content).paragraphs
+    content = f"{run('a')}<w:bookmarkStart/>{field('PAGE', '1')}<w:bookmarkEnd/>"
+    answer = '<sm id="2"/>B<sm id="0"/>A<ph id="1"></ph>'
+    [paragraph] = in_word(answering(answer), content).paragraphs
     names = [etree.QName(each).localname for each in paragraph._p]
-    assert names == ["bookmarkStart", "r", "bookmarkEnd", "r"]
+    assert names[:4] == ["bookmarkStart", "r", "bookmarkEnd", "r"]
+
+
+def test_a_comment_covers_the_same_words():
+    covered = f'<w:commentRangeStart w:id="1"/>{run("red")}<w:commentRangeEnd w:id="1"/>'
+    backend = answering('die Tür ist <g id="0">rot</g>')
+    [paragraph] = in_word(backend, run("the ") + covered + run(" door")).paragraphs
+    parts = [texts(each) or etree.QName(each).localname for each in paragraph._p]
+    assert parts == ["die Tür ist ", "commentRangeStart", "rot", "commentRangeEnd"]
+
+
+@pytest.mark.parametrize(
+    ("content", "sentences"),
+    [
+        (f"{run('name')}<w:r><w:tab/></w:r>{run('date of birth')}", ["name", "date of birth"]),
+        (run("the 21") + run("st", RAISED) + run(" day"), ["the 21st day"]),
+        (run("see ") + field("REF a \\h", "the table"), ["see the table"]),
+    ],
+    ids=["tab", "ordinal", "cross-reference"],
+)
+def test_what_the_model_is_given(content, sentences):
+    backend = copying()
+    in_word(backend, content)
+    assert backend.engine.inputs == sentences
+
+
+def test_symbols_and_paragraph_numbers_stay():
+    arrow = run("à", '<w:rFonts w:ascii="Wingdings"/>')
+    body = in_word(capitals(), run("see ") + arrow + field("REF a \\r ", "(b)")).element
+    assert texts(body) == "SEE àREF a \\r (b)"
+
+
+def test_a_drop_cap_is_the_first_letter_of_the_translation():
+    letter = '<w:pPr><w:framePr w:dropCap="drop"/></w:pPr>' + run("T")
+    paragraphs = in_word(scripted({"The door": "Die Tür"}), letter, run("he door")).paragraphs
+    assert [each.text for each in paragraphs] == ["D", "ie Tür"]
+
+
+def test_a_watermark_is_translated():
+    watermark = '<textpath xmlns="urn:schemas-microsoft-com:vml" string="draft"/>'
+    body = in_word(capitals(), f"<w:r><w:pict>{watermark}</w:pict></w:r>").element
+    assert body.xpath("//@string") == ["DRAFT"]
 
 
 def test_a_translated_content_control_is_not_filled_again_from_its_binding():

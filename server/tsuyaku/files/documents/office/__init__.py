@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
 
 import langcodes
 
@@ -9,6 +10,7 @@ from tsuyaku.errors import InvalidRequestError
 from tsuyaku.files.documents.archives import Archive, Element, extract_parts, serialise
 from tsuyaku.files.documents.inline import without_controls
 from tsuyaku.files.documents.office.drawing import DrawingParagraph
+from tsuyaku.files.documents.office.drop_caps import join_drop_caps
 from tsuyaku.files.documents.office.runs import Paragraph, local_name
 from tsuyaku.files.documents.office.word import WordParagraph
 from tsuyaku.files.extract import Extract, Segment, SourceFile
@@ -20,6 +22,8 @@ _TEXT_PART = re.compile(
     r"|endnotes|comments|slide|notesSlide|slideLayout|slideMaster|chart|chartshapes|diagramData"
     r"|diagramDrawing)\+xml"
 )
+# Alt text in Word and in PowerPoint, and watermarks
+_TEXT_ATTRIBUTES = (("{*}docPr", "descr"), ("{*}cNvPr", "descr"), ("{*}textpath", "string"))
 MAX_FORMATTING_CHARACTERS = 8_000  # of one run. Text with every effect has about 2,000.
 
 
@@ -92,6 +96,7 @@ def _with_region(language: str) -> str:
 
 def _extract_part(root: Element, name: str, kind: str, language: str) -> Extract:
     is_template = kind in ("slideLayout", "slideMaster")
+    drop_caps = join_drop_caps(root)
     paragraphs: list[Paragraph] = []
     for element in list(root.iter("{*}p")):
         if "wordprocessingml" in element.tag:
@@ -99,17 +104,24 @@ def _extract_part(root: Element, name: str, kind: str, language: str) -> Extract
         elif "drawingml" in element.tag and not (is_template and _is_prompt(element)):
             paragraphs.append(DrawingParagraph(element, language))
     paragraphs = [each for each in paragraphs if each.markup.has_words]
-    pictures = [each for each in root.iter("{*}docPr", "{*}cNvPr") if each.get("descr", "").strip()]
-    place = name.rpartition("/")[2].removesuffix(".xml")
-    place = re.sub(r"(?<=\D)(?=\d+\Z)", " ", place)
-    segments = [Segment(str(each.markup), "xml", key=place) for each in paragraphs]
-    segments += [Segment(each.get("descr", ""), key=place) for each in pictures]
+    attributes = [
+        (element, attribute)
+        for tag, attribute in _TEXT_ATTRIBUTES
+        for element in root.iter(tag)
+        if element.get(attribute, "").strip()
+    ]
+    place = re.sub(r"(?<=\D)(?=\d+\Z)", " ", PurePosixPath(name).stem)  # such as "slide 3"
+    segments = [Segment(str(each.markup), "html", key=place) for each in paragraphs]
+    segments += [Segment(element.get(attribute), key=place) for element, attribute in attributes]
 
     def rebuild(translations: Sequence[str]) -> bytes:
         for paragraph, translation in zip(paragraphs, translations, strict=False):
             paragraph.write(translation)
-        for picture, alt_text in zip(pictures, translations[len(paragraphs) :], strict=True):
-            picture.set("descr", without_controls(alt_text))
+        for drop_cap in drop_caps:
+            drop_cap.restore()
+        texts = translations[len(paragraphs) :]
+        for (element, attribute), text in zip(attributes, texts, strict=True):
+            element.set(attribute, without_controls(text))
         return serialise(root)
 
     return Extract(segments, rebuild)

@@ -12,6 +12,7 @@ from tsuyaku.files.documents.office.runs import (
     Paragraph,
     Run,
     is_properties,
+    is_symbol_font,
     local_name,
     qualified,
 )
@@ -29,16 +30,18 @@ class DrawingParagraph(Paragraph):
         return nodes
 
     def _read_run(self, run: Element) -> list[Node]:
+        if any(is_symbol_font(font.get("typeface", "")) for font in run.iter("{*}latin")):
+            return [Fixed([run], Acts.AS_WORD)]
         properties = run.find("{*}rPr")
         baseline = "0" if properties is None else properties.get("baseline", "0")
         tag_name = "g" if baseline in ("0", "0%") else "sub" if baseline[:1] == "-" else "sup"
         is_link = run.find("{*}rPr/{*}hlinkClick") is not None
         nodes: list[Node] = []
         for index, text in enumerate((run.findtext("{*}t") or "").split("\t")):
-            if index:  # a tab divides columns
+            if index:
                 tab = run.makeelement(run.tag)
                 self.append_run(tab, "\t", properties)
-                nodes.append(Fixed(list(tab), Acts.AS_BREAK))
+                nodes.append(Fixed(list(tab), Acts.AS_BOUNDARY))
             if text:
                 nodes.append(Run(text, properties, tag_name, is_link))
         return nodes

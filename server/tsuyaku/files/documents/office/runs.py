@@ -7,13 +7,14 @@ commonest formatting needs no tag, and any other becomes a pair of tags that mov
     markup   Do <g id="0">not</g> open it.
 """
 
+import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from lxml import etree
 
@@ -22,6 +23,7 @@ from tsuyaku.files.documents.inline import InlineMarkup, Placed, Role, Text
 
 # What spelling checkers and editors record in a run's properties. It does not show.
 _INVISIBLE = {"lang", "altLang", "noProof", "dirty", "err", "smtClean", "smtId", "hint"}
+_ORDINAL_SUFFIX = re.compile(r"(?:st|nd|rd|th|e|er|re|ère|ème)\s*")
 
 
 @dataclass
@@ -37,10 +39,13 @@ class Run:
 
 
 class Acts(Enum):
+    """What part a Fixed plays in its sentence."""
+
     AS_WORD = auto()
     AS_POINT = auto()  # stays beside its word
     AS_RANGE_MARK = auto()  # the same, and keeps its order: a bookmark must start before it ends
     AS_BREAK = auto()
+    AS_BOUNDARY = auto()  # a tab divides columns, so no sentence runs across it
 
 
 @dataclass
@@ -89,6 +94,7 @@ class Paragraph(ABC):
     def append_run(self, parent: Element, text: str, properties: Element | None) -> None: ...
 
     def _add(self, nodes: Sequence[Node]) -> None:
+        _lower_ordinal_suffixes(nodes)
         usual = _appearance(_usual_properties(nodes))
         for appearance, alike in groupby(nodes, _appearance_of_run):
             for node in _joined(list(alike)):
@@ -108,6 +114,8 @@ class Paragraph(ABC):
                         self.markup.add_word(node)
                     case Fixed(acts=Acts.AS_BREAK):
                         self.markup.add_break(node)
+                    case Fixed(acts=Acts.AS_BOUNDARY):
+                        self.markup.add_boundary(node)
                     case Fixed():
                         self._range_marks += [node] if node.acts is Acts.AS_RANGE_MARK else []
                         self.markup.add_point(node)
@@ -150,8 +158,26 @@ def qualified(name: str, like: Element) -> str:
     return like.tag[: like.tag.find("}") + 1] + name
 
 
+def is_symbol_font(name: str) -> bool:
+    """Whether its letters are pictures: in Wingdings, "à" is an arrow."""
+    return name.startswith(("Wingdings", "Webdings", "Symbol"))
+
+
 def is_properties(element: Element) -> bool:
     return local_name(element).endswith("Pr")
+
+
+def _lower_ordinal_suffixes(nodes: Sequence[Node]) -> None:
+    """Office raises the "st" of "21st" as it is typed. As an index, it would not be translated."""
+    for number, suffix in pairwise(nodes):
+        if (
+            isinstance(number, Run)
+            and isinstance(suffix, Run)
+            and number.text[-1].isdigit()
+            and suffix.tag_name == "sup"
+            and _ORDINAL_SUFFIX.fullmatch(suffix.text)
+        ):
+            suffix.properties, suffix.tag_name = number.properties, number.tag_name
 
 
 def _joined(nodes: Sequence[Node]) -> Sequence[Node]:

@@ -15,6 +15,7 @@ from tsuyaku.files.documents.office.runs import (
     Paragraph,
     Run,
     is_properties,
+    is_symbol_font,
     local_name,
     qualified,
 )
@@ -22,15 +23,21 @@ from tsuyaku.files.documents.office.runs import (
 _XML_SPACE = "{http://www.w3.org/XML/1998/namespace}space"
 _HOLDS_RUNS = {"hyperlink", "ins", "moveTo", "smartTag", "customXml", "bdo", "dir"}
 _DROPPED = {"proofErr", "lastRenderedPageBreak", "softHyphen"}  # these describe the old words
-_WORDS = {"fldSimple", "oMath", "oMathPara", "object", "ruby", "pgNum"}
-_BREAKS = {"br", "cr", "tab", "ptab"}
+_ACTS = {
+    **dict.fromkeys(("fldSimple", "oMath", "oMathPara", "object", "ruby", "pgNum"), Acts.AS_WORD),
+    **dict.fromkeys(("br", "cr"), Acts.AS_BREAK),
+    **dict.fromkeys(("tab", "ptab"), Acts.AS_BOUNDARY),
+    # The parts of a field that goes on in another paragraph, as a table of contents does
+    **dict.fromkeys(("fldChar", "instrText"), Acts.AS_RANGE_MARK),
+}
 _SCRIPTS = {"superscript": "sup", "subscript": "sub"}
 _AFTER_LANG = {"eastAsianLayout", "specVanish", "oMath", "rPrChange"}  # in the schema's order
 _CODE_STYLE = re.compile(
     r"(?:source|html|inline)?(?:code|verbatim|preformatted)(?:block|text)?(?:char)?", re.IGNORECASE
 )
-_MAX_NESTED_LINKS = 8  # each level reads its content again
-_LINK_FIELD = re.compile(r"\s*HYPERLINK\b")
+_MAX_NESTED_FIELDS = 8  # each level reads its content again
+# Fields whose result is the author's text, or a copy of it. With \n, \r or \w it is a number.
+_PROSE_FIELD = re.compile(r"\s*(?:HYPERLINK|FORMTEXT|TOC|(?:STYLE)?REF(?!.*\\[nrw]\b))\b")
 
 
 class WordParagraph(Paragraph):
@@ -55,14 +62,14 @@ class WordParagraph(Paragraph):
             else:
                 nodes.append(self._read_child(children[index]))
             index += 1
-        return [node for node in nodes if node]
+        return _group_ranges([node for node in nodes if node])
 
     def _read_field(
         self, code: Sequence[Element], result: Sequence[Element], end: Element, depth: int
     ) -> Node:
-        """Word computes a field's result, such as a page number. Only a link's is the author's."""
+        """Most results, such as a page number or a citation, are computed and must stay."""
         instruction = "".join(run.findtext("{*}instrText") or "" for run in code)
-        if _LINK_FIELD.match(instruction) and depth < _MAX_NESTED_LINKS:
+        if _PROSE_FIELD.match(instruction) and depth < _MAX_NESTED_FIELDS:
             content = self._read_children(result, depth + 1)
             if not all(isinstance(node, Fixed) for node in content):
                 return Group(content, list(code), [end])
@@ -72,8 +79,8 @@ class WordParagraph(Paragraph):
         name = local_name(child)
         if child.tag == qualified("r", self.element):
             return _read_run(child)
-        is_link = name == "fldSimple" and _LINK_FIELD.match(_attribute(child, "instr"))
-        holder = child if name in _HOLDS_RUNS or is_link else child.find("{*}sdtContent")
+        is_prose = name == "fldSimple" and _PROSE_FIELD.match(_attribute(child, "instr"))
+        holder = child if name in _HOLDS_RUNS or is_prose else child.find("{*}sdtContent")
         if holder is None:
             return _read_other(child, name)
         content = self.read_content(holder)
@@ -121,7 +128,8 @@ def _read_run(run: Element) -> Node | None:
     text = {"t": run.findtext("{*}t"), "noBreakHyphen": "\u2011", "rPr": ""}.get(name)
     if text is None:
         return _read_other(run, name)
-    if _is_code(run.find("{*}rPr/{*}rStyle")):
+    font = _attribute(run.find("{*}rPr/{*}rFonts"), "ascii")
+    if is_symbol_font(font) or _is_code(run.find("{*}rPr/{*}rStyle")):
         return Fixed([run], Acts.AS_WORD)
     tag_name = _SCRIPTS.get(_attribute(run.find("{*}rPr/{*}vertAlign"), "val"), "g")
     return Run(text, run.find("{*}rPr"), tag_name) if text else None
@@ -130,11 +138,32 @@ def _read_run(run: Element) -> Node | None:
 def _read_other(element: Element, name: str) -> Fixed | None:
     if name in _DROPPED:
         return None
-    if name in _WORDS or name in _BREAKS:
-        return Fixed([element], Acts.AS_WORD if name in _WORDS else Acts.AS_BREAK)
-    # The parts of a field that goes on in another paragraph, as a table of contents does.
-    is_mark = name in ("fldChar", "instrText") or name.endswith(("Start", "End"))
-    return Fixed([element], Acts.AS_RANGE_MARK if is_mark else Acts.AS_POINT)
+    if name.endswith(("Start", "End")):
+        return Fixed([element], Acts.AS_RANGE_MARK)
+    return Fixed([element], _ACTS.get(name, Acts.AS_POINT))
+
+
+def _group_ranges(nodes: Sequence[Node]) -> list[Node]:
+    """Makes a group of the words that a comment or a bookmark covers, so that it follows them."""
+    grouped: list[Node] = []
+    starts: dict[tuple[str, str], tuple[int, Element]] = {}  # with their indexes in `grouped`
+    last_run = -1
+    for node in nodes:
+        last_run = len(grouped) if isinstance(node, Run) else last_run
+        grouped.append(node)
+        if not (isinstance(node, Fixed) and node.acts is Acts.AS_RANGE_MARK):
+            continue
+        [mark] = node.elements
+        name, number = local_name(mark), _attribute(mark, "id")
+        if name.endswith("Start"):
+            starts[name.removesuffix("Start"), number] = len(grouped) - 1, mark
+        elif found := starts.pop((name.removesuffix("End"), number), None):
+            index, start = found
+            if last_run > index:
+                grouped[index:] = [Group(grouped[index + 1 : -1], [start], [mark])]
+                last_run = index
+                starts.clear()  # ranges that overlap or enclose this one stay as two marks
+    return grouped
 
 
 def _find_fields(children: Sequence[Element]) -> dict[int, tuple[int, int]]:
