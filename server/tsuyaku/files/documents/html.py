@@ -2,14 +2,21 @@
 
 import re
 
+from tsuyaku.files.documents.front_matter import extract_page
 from tsuyaku.files.documents.xml import XML_ENCODING, extract_markup, read_as_utf8, with_language
-from tsuyaku.files.extract import Extract, SourceFile
+from tsuyaku.files.extract import Extract, SourceFile, splice
 
 _META_CHARSET = r"""<meta\b[^<>]{0,200}?\bcharset\s*=\s*["']?(?P<charset>[\w.:-]+)"""
-_ROOT_TAG = re.compile(r"<(?:html|body)\s[^<>]*>", re.IGNORECASE)
+_ROOT_TAG = re.compile(r"<(?:html|(?P<body>body))\b[^<>]*>", re.IGNORECASE)
 
 
 def extract(file: SourceFile, key: str | None = None) -> Extract:
     source = read_as_utf8(file, XML_ENCODING, _META_CHARSET)
-    source = _ROOT_TAG.sub(lambda tag: with_language(tag[0], file.target_language), source)
-    return extract_markup(source, "html", key)
+    edits = []
+    for tag in _ROOT_TAG.finditer(source):  # old pages have several <html>, in conditional comments
+        edits.append((*tag.span(), with_language(tag[0], file.target_language)))
+        if tag["body"]:
+            break
+    return extract_page(
+        splice(source, edits), file, lambda body, line: extract_markup(body, "html", line, key)
+    )

@@ -53,7 +53,9 @@ def is_untranslated(source: str, opening: Token) -> bool:
     return opening.name in _UNTRANSLATED_ELEMENTS or bool(_SAYS_NOT_TO_TRANSLATE.search(tag))
 
 
-def extract_markup(source: str, format: str, key: str | None = None) -> Extract:
+def extract_markup(
+    source: str, format: str, first_line: int = 1, key: str | None = None
+) -> Extract:
     ranges = [(0, len(source))]
     if len(source) > PART_CHARACTERS:
         ranges = list(_cut_between_blocks(source, format))
@@ -62,7 +64,10 @@ def extract_markup(source: str, format: str, key: str | None = None) -> Extract:
     def rebuild(texts: Sequence[str]) -> str:
         return splice(source, [(*at, text) for at, text in zip(ranges, texts, strict=True)])
 
-    segments = [Segment(source[start:end], format, line_at(start), key) for start, end in ranges]
+    segments = [
+        Segment(source[start:end], format, first_line - 1 + line_at(start), key)
+        for start, end in ranges
+    ]
     return Extract(segments, rebuild)
 
 

@@ -36,6 +36,11 @@ def test_latin_1_in_html_means_windows_1252_as_in_browsers():
     assert translated(identity(), source, "a.html").decode().endswith("“a” €")
 
 
+def test_a_page_may_have_front_matter():
+    expected = "---\nlayout: post\ntitle: A DOOR\n---\n<p>A WINDOW</p>\n"
+    assert translated(capitals(), expected.lower(), "a.html") == expected
+
+
 def test_only_the_root_states_the_new_language():
     source = '<html lang="{0}" xml:lang={0}><body lang="{0}"><q lang="la">a</q></html>'
     assert translated(identity(), source.format("en-US"), "a.html") == source.format("de")

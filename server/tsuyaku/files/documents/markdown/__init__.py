@@ -8,10 +8,10 @@ from collections.abc import Callable, Sequence
 from itertools import zip_longest
 
 from tsuyaku.errors import InvalidRequestError
+from tsuyaku.files.documents.front_matter import extract_page
 from tsuyaku.files.documents.markdown.anchors import update_own_links
 from tsuyaku.files.documents.markdown.blocks import block_events, read_blocks
 from tsuyaku.files.documents.markdown.extensions import mask_extensions
-from tsuyaku.files.documents.markdown.front_matter import extract_front_matter, split_front_matter
 from tsuyaku.files.documents.markdown.html_blocks import write_html_block
 from tsuyaku.files.documents.markdown.parser import link_labels
 from tsuyaku.files.documents.markdown.writing import Writer
@@ -19,21 +19,18 @@ from tsuyaku.files.extract import Extract, Segment, SourceFile, line_finder, spl
 
 
 def extract(file: SourceFile) -> Extract:
-    head, body = split_front_matter(file.read_text())
-    if "\0" in body:
+    source = file.read_text()
+    if "\0" in source:
         raise InvalidRequestError("this is not a text file: it holds NUL characters")
-    line_in_file = line_finder(head + body)
-    first = extract_front_matter(head, file)
-    second = _extract_body(body, lambda offset: line_in_file(len(head) + offset))
-
-    def rebuild(translations: Sequence[str]) -> str:
-        count = len(first.segments)
-        return f"{first.rebuild(translations[:count])!s}{second.rebuild(translations[count:])!s}"
-
-    return Extract([*first.segments, *second.segments], rebuild)
+    return extract_page(source, file, _extract_body)
 
 
-def _extract_body(source: str, line_at: Callable[[int], int]) -> Extract:
+def _extract_body(source: str, first_line: int) -> Extract:
+    line_in_body = line_finder(source)
+
+    def line_at(offset: int) -> int:
+        return first_line - 1 + line_in_body(offset)
+
     masked = mask_extensions(source)
     paragraphs, html_blocks = read_blocks(source, masked)
     worded = [each for one in paragraphs for each in (one, *one.alt_texts) if each.markup.has_words]

@@ -10,8 +10,8 @@ from pathlib import Path, PurePath
 from urllib.parse import unquote
 
 from tsuyaku.files.decoding import read_text
+from tsuyaku.files.documents.front_matter import without_front_matter
 from tsuyaku.files.documents.markdown.extensions import mask_extensions
-from tsuyaku.files.documents.markdown.front_matter import split_front_matter
 from tsuyaku.files.documents.markdown.parser import parse
 from tsuyaku.files.output import open_output
 
@@ -38,8 +38,8 @@ def update_links_between(outputs: Mapping[Path, Path], encoding: str | None = No
     anchors: dict[Path, NewAnchors] = {}
     pages: defaultdict[str, list[Path]] = defaultdict(list)
     for source, output in outputs.items():
-        _, old = split_front_matter(read_text(source, encoding))
-        _, new = split_front_matter(read_text(output, "utf-8"))
+        old = without_front_matter(read_text(source, encoding))
+        new = without_front_matter(read_text(output, "utf-8"))
         anchors[source.resolve()] = _new_anchors(old, new)
         pages[_page_name(source)].append(source.resolve())
 

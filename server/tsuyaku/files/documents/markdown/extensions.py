@@ -102,15 +102,10 @@ def mask_extensions(source: str) -> Masked:
             opening = opening.ljust(match.start("title") - start) + match["title"]
         return match.string[match.start() : start] + opening.ljust(end - start)
 
-    copy = _OPAQUE.sub(mask_opaque, with_line_feeds(source))
+    copy = _OPAQUE.sub(mask_opaque, _LONE_CARRIAGE_RETURN.sub("\n", source))
     for pattern in _ADMONITIONS:
         copy = re.sub(pattern, mask_admonition, copy, flags=re.MULTILINE)
     return Masked(copy, opaque, titles)
-
-
-def with_line_feeds(source: str) -> str:
-    """Of the same length, for patterns that know no lone carriage return as a line's end."""
-    return _LONE_CARRIAGE_RETURN.sub("\n", source)
 
 
 def _stand_in(match: re.Match[str]) -> str:

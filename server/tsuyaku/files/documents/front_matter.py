@@ -1,21 +1,20 @@
-"""The YAML or TOML settings at the top of a Markdown file. Only a few of them are prose."""
+"""The YAML or TOML settings at the top of a Markdown or HTML page. Only a few are prose."""
 
 import json
 import re
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import yaml
 
-from tsuyaku.files.documents.markdown.extensions import with_line_feeds
 from tsuyaku.files.extract import Extract, Segment, SourceFile, line_finder, splice
 from tsuyaku.text.languages import standard_tag
 from tsuyaku.text.passage import Edit
 
 _FRONT_MATTER = re.compile(
     r"""\s*---[ \t]*\r?\n(?=\s*+(?:\#|["']?[\w.-]+["']?[ \t]*:))"""
-    r"(?P<yaml>.*?)^(?:---|\.\.\.)[ \t]*\r?$"
-    r"|\s*\+\+\+[ \t]*\r?\n(?P<toml>.*?)^\+\+\+[ \t]*\r?$",
+    r"(?P<yaml>.*?)^(?:---|\.\.\.)[ \t]*(?=\r?$)"
+    r"|\s*\+\+\+[ \t]*\r?\n(?P<toml>.*?)^\+\+\+[ \t]*(?=\r?$)",
     re.DOTALL | re.MULTILINE,
 )
 _PROSE_KEYS = {
@@ -29,18 +28,35 @@ _TOML_STRING = re.compile(
 _LANGUAGE_TAG = re.compile(r"[a-z]{2,3}(?:[-_]\w+)*")
 
 
-def split_front_matter(source: str) -> tuple[str, str]:
-    """The front matter with its fences, if there is any, and the rest."""
-    match = _FRONT_MATTER.match(with_line_feeds(source))
-    if not match or (match["yaml"] and not re.search(r"^[^#\s].*:", match["yaml"], re.MULTILINE)):
-        return "", source  # a heading between two rules
-    return source[: match.end()], source[match.end() :]
+def without_front_matter(source: str) -> str:
+    match = _find(source)
+    return source[match.end() :] if match else source
 
 
-def extract_front_matter(source: str, file: SourceFile) -> Extract:
-    match = _FRONT_MATTER.match(with_line_feeds(source))
-    if not match:
-        return Extract([], lambda _: "")
+def extract_page(
+    source: str, file: SourceFile, extract_body: Callable[[str, int], Extract]
+) -> Extract:
+    """`extract_body` takes what follows any front matter, and the number of its first line."""
+    if not (match := _find(source)):
+        return extract_body(source, 1)
+    head = _extract_settings(source[: match.end()], match, file)
+    body = extract_body(source[match.end() :], match[0].count("\n") + 1)
+
+    def rebuild(texts: Sequence[str]) -> str:
+        count = len(head.segments)
+        return f"{head.rebuild(texts[:count])!s}{body.rebuild(texts[count:])!s}"
+
+    return Extract([*head.segments, *body.segments], rebuild)
+
+
+def _find(source: str) -> re.Match[str] | None:
+    match = _FRONT_MATTER.match(re.sub(r"\r(?!\n)", "\n", source))
+    if match and match["yaml"] and not re.search(r"^[^#\s].*:", match["yaml"], re.MULTILINE):
+        return None  # a heading between two rules
+    return match
+
+
+def _extract_settings(source: str, match: re.Match[str], file: SourceFile) -> Extract:
     is_yaml = match["yaml"] is not None
     values = _yaml_values(match["yaml"]) if is_yaml else _toml_values(match["toml"])
     offset = match.start("yaml" if is_yaml else "toml")
