@@ -59,16 +59,20 @@ class Run:
         )
         total = sum(path.stat().st_size for path in sources if path and path.is_file())
         bar = progress_bar("Translating", total or None, counts=False)
+        written: list[FileTask] = []
         with bar if is_watched and sys.stderr.isatty() else nullcontext() as progress:
             for task in plan.tasks:
                 try:
                     self._translate_file(task, plan.makes_folders, progress)
+                    written.append(task)
                 except (InvalidRequestError, OSError) as error:
                     if len(plan.tasks) == 1:
                         raise
                     self.report.fail(
                         describe_os_error(error) if isinstance(error, OSError) else str(error)
                     )
+        if len(written) > 1 and not self.as_json:
+            self._update_markdown_links(written)
 
     def translate_on_ray(self, plan: Plan, address: str, settings: shared.BackendOptions) -> None:
         """Fills the journal, from which `translate_files` then takes every translation."""
@@ -85,6 +89,20 @@ class Run:
                     use_gpus=settings.device != "cpu",
                     progress=progress,
                 )
+
+    def _update_markdown_links(self, written: Sequence[FileTask]) -> None:
+        """Links from one file to another's headings must follow those headings' translations."""
+        for language in self.options:
+            outputs = {
+                source: output
+                for source, output, each in written
+                if each == language and source and output and source.is_file()
+                if choose_format(self.file_options.format, source.name) == "markdown"
+            }
+            if len(outputs) > 1:
+                from tsuyaku.files.documents.markdown.anchors import update_links_between
+
+                update_links_between(outputs, self.file_options.encoding)
 
     def _segments(self, task: FileTask) -> Iterator[Segment]:
         """Up to any error, which is reported when the file is read again to be written."""

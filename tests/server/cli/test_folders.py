@@ -62,6 +62,14 @@ def test_android_gets_its_own_folder_names_and_only_its_strings(run):
     }
 
 
+def test_links_between_files_follow_translated_headings(run, model):
+    model.write = lambda text, _: text.replace("Door", "Pforte")
+    Path("a.md").write_text("[here](b.md#door)\n")
+    Path("b.md").write_text("# Door\n")
+    run("translate", "-i", "a.md", "-i", "b.md", "-o", "out", "--to", "de")
+    assert written()["out/a.md"] == "[here](b.md#pforte)\n"
+
+
 def test_columns_select_the_tables_of_a_folder(run):
     run("translate", "-i", "docs", "-o", "out", "--to", "de", "--column", "text")
     assert written() == {"out/prices.csv": "text\nTHREE\n"}
