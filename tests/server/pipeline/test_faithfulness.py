@@ -165,3 +165,9 @@ def test_text_that_the_model_cannot_read_is_flagged_unless_it_is_the_target_lang
 def test_a_frame_that_the_model_moves_is_not_taken_off():
     assert FRAMES[0].remove("Das WLAN: X1 war langsam.") is None
     assert Frame("", '"', '"').remove('Das "WLAN" war langsam.') is None
+
+
+def test_a_translation_that_is_mostly_names_is_no_copy():
+    source, target = (f"Ana Lu Vo {verb} Ivo Ek in Oslo." for verb in ("met", "traf"))
+    result = translate({source: target}, source)
+    assert (result.text, result.warnings) == (target, ())

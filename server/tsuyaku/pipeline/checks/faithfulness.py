@@ -50,7 +50,7 @@ def is_doubtful(hypothesis: Hypothesis) -> bool:
 def copied_share(source: str, target: str) -> float:
     """The share of the target's words that the source has too, or 0 if that is under a third.
 
-    Names alone, in capitals, do not count.
+    Capitalised words that both have are taken for names, which count on neither side.
     """
     if " " in target:  # the quick way to the usual answer
         parts = set(target.split())
@@ -58,8 +58,10 @@ def copied_share(source: str, target: str) -> float:
             return 0.0
     known, words = set(_WORD.findall(source)), _WORD.findall(target)
     copied = [word for word in words if word in known]
-    is_much = 3 * len(copied) > len(words) and any(not word[0].isupper() for word in copied)
-    return len(copied) / len(words) if is_much else 0.0
+    if 3 * len(copied) <= len(words):
+        return 0.0
+    names = sum(word[0].isupper() for word in copied)
+    return (len(copied) - names) / max(len(words) - names, 1)
 
 
 def is_certain(hypothesis: Hypothesis) -> bool:
