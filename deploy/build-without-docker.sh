@@ -11,7 +11,7 @@ cd "$(dirname "$0")/.."
 target=${1:-cpu}
 base=localhost/tsuyaku-base
 image=localhost/tsuyaku:$target
-most_added_bytes=300000000
+most_added_bytes=400000000
 export BUILDAH_ISOLATION=chroot
 
 make_base() {
@@ -78,6 +78,25 @@ with Client("127.0.0.1:50051", timeout=60) as client:
     [result] = client.translate([text], source_language=source, target_language=target)
     print(text, "->", result.text)
     assert result.text not in ("", text)
+'
+# Detection unpacks its model through a temporary file. It and files import libraries late, so
+# only using them shows that the image has those.
+chmod 1777 "$root/tmp"
+python3 -c '
+import tempfile, urllib.request
+from pathlib import Path
+from tsuyaku import Client
+with Client("127.0.0.1:50051", timeout=60) as client, tempfile.TemporaryDirectory() as folder:
+    assert client.detect(["犬が好きです。"])[0].language == "ja"
+    source, target = client.list_models()[0].language_pairs[0]
+    text = "犬が好きです。" if source == "ja" else "The door is open."
+    for name, content in {"a.md": f"# {text}", "a.yaml": f"key: {text}"}.items():
+        Path(folder, name).write_text(content, "utf-8")
+        output = Path(folder, "translated-" + name)
+        client.translate_file(Path(folder, name), output, source_language=source, target_language=target)
+        print(content, "->", output.read_text("utf-8"))
+        assert text not in output.read_text("utf-8")
+urllib.request.urlopen("http://127.0.0.1:8080/page.js")
 '
 CHECK
 echo "$image passed"
