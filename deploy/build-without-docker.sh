@@ -3,7 +3,7 @@
 #
 #   sudo deploy/build-without-docker.sh [cpu|cuda] [BUILDAH BUILD OPTION...]
 #
-# Needs buildah, debootstrap, iproute2, the Debian and Python package indexes, and on PATH a
+# Needs buildah, curl, debootstrap, iproute2, the Debian and Python package indexes, and on PATH a
 # python3 with tsuyaku installed, for the client. docs/deployment.md says what this proves.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -62,10 +62,11 @@ root=$(buildah mount "$1")
 chown 0:0 "$root/cache"
 chmod 755 "$root/tmp" "$root/var/tmp"
 buildah run --env TSUYAKU_DEVICE=cpu "$1" tsuyaku serve </dev/null &
-trap 'kill $! && wait' EXIT
+server=$!
+trap 'kill $server && wait' EXIT
 for _ in $(seq 60); do
     buildah run "$1" python /opt/healthcheck.py </dev/null 2>/dev/null && break
-    kill -0 $!  # fails if the server has exited
+    kill -0 $server  # fails if the server has exited
     sleep 3
 done
 buildah run "$1" python /opt/healthcheck.py </dev/null
@@ -82,21 +83,16 @@ with Client("127.0.0.1:50051", timeout=60) as client:
 # Detection unpacks its model through a temporary file. It and files import libraries late, so
 # only using them shows that the image has those.
 chmod 1777 "$root/tmp"
-python3 -c '
-import tempfile, urllib.request
-from pathlib import Path
-from tsuyaku import Client
-with Client("127.0.0.1:50051", timeout=60) as client, tempfile.TemporaryDirectory() as folder:
-    assert client.detect(["犬が好きです。"])[0].language == "ja"
-    source, target = client.list_models()[0].language_pairs[0]
-    text = "犬が好きです。" if source == "ja" else "The door is open."
-    for name, content in {"a.md": f"# {text}", "a.yaml": f"key: {text}"}.items():
-        Path(folder, name).write_text(content, "utf-8")
-        output = Path(folder, "translated-" + name)
-        client.translate_file(Path(folder, name), output, source_language=source, target_language=target)
-        print(content, "->", output.read_text("utf-8"))
-        assert text not in output.read_text("utf-8")
-urllib.request.urlopen("http://127.0.0.1:8080/page.js")
-'
+http() { curl --silent --show-error --fail-with-body "127.0.0.1:8080/$1" "${@:2}"; }
+http page.js >/dev/null
+http detect --form-string q=犬が好きです。 | grep '"ja"'
+read -r source target < <(http languages | python3 -c '
+import json, sys
+print(*next((each["code"], each["targets"][0]) for each in json.load(sys.stdin) if each["targets"]))')
+[ "$source" = ja ] && text=犬が好きです。 || text="The door is open."
+for name in a.md a.yaml; do
+    echo "key: $text" | http translate_file --header "Accept: application/octet-stream" \
+        --form "file=@-;filename=$name" --form "source=$source" --form "target=$target" | grep -vF "$text"
+done
 CHECK
 echo "$image passed"
