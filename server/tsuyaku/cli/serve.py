@@ -1,5 +1,7 @@
 """`tsuyaku serve`. Its options are made from the server's settings, so each is defined once."""
 
+import os
+import signal
 from inspect import Parameter, Signature
 from typing import Annotated, Any, get_origin
 
@@ -15,6 +17,10 @@ def serve(**options: str | list[str] | None) -> None:
     """
     given = {name: value for name, value in options.items() if value is not None}
     settings = ServerSettings.read(**given)
+    # Until the server has its own handlers. A container's first process has no default ones.
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
+    if hasattr(signal, "SIGHUP"):
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
 
     from tsuyaku.service.lifecycle import run_server
 

@@ -33,6 +33,7 @@ class Admission:
 
         self.http_uploads = budget(8)
         self.anonymous_uploads = budget(2)  # HTTP bodies that may hold the key
+        self.health_uploads = budget(2)
         self.grpc_uploads = budget(32)  # more, since each slow one counts as the largest allowed
 
     def check(self, limit: str, found: int, what: str) -> None:

@@ -104,7 +104,7 @@ class _Recording:
         if failure.code is StatusCode.INTERNAL:
             self._call.facts |= describe_fault(error)
         self._record(failure.code)
-        _drop_tracebacks(error)
+        drop_tracebacks(error)
         if failure is not error and isinstance(error, Exception):
             raise failure from None
 
@@ -118,7 +118,7 @@ class _Recording:
         log(level, "request", seconds=round(seconds, 4), **fields)
 
 
-def _drop_tracebacks(error: BaseException | None) -> None:
+def drop_tracebacks(error: BaseException | None) -> None:
     """Their frames hold the request's megabytes, in cycles that would wait for a collection."""
     while error:
         earlier = error.__cause__ or error.__context__

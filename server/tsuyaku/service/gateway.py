@@ -9,7 +9,7 @@ from tsuyaku.files.translation import FileWarning
 from tsuyaku.messages import Detection, TargetScore, Translation, TranslationOptions
 from tsuyaku.service.admission import Admission
 from tsuyaku.service.calls import Bookkeeper, Call
-from tsuyaku.service.cancellation import BackgroundThread
+from tsuyaku.service.cancellation import Background
 from tsuyaku.service.models.local import Inventory
 from tsuyaku.service.models.served import ServedModels
 from tsuyaku.service.models.work import DetectionWork, ScoringWork, TranslationWork, Work
@@ -30,7 +30,7 @@ class Gateway:
         self.admission = Admission(settings)
         self.metrics = Metrics(models, self.admission)
         self.bookkeeper = Bookkeeper(settings, self.metrics)
-        self.codec = BackgroundThread("codec")  # parses large requests, and encodes documents
+        self.background = Background()
         self.draining = asyncio.Event()
         self._documents = DocumentReaders(settings)
         self._full = self.admission.busy("max_queued_requests")
@@ -106,7 +106,7 @@ class Gateway:
     async def close(self) -> None:
         await self._documents.close()
         await self.models.backend.close()
-        self.codec.close()
+        self.background.close()
         self.bookkeeper.close()
 
     async def _run(self, call: Call, work: Work, size: int, texts: int) -> bytes:

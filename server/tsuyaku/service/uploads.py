@@ -11,7 +11,7 @@ from tsuyaku.service.statuses import CallError
 
 T = TypeVar("T")
 
-# A request or response up to this size is not counted, and is handled on the event loop.
+# A request or response up to this size is not counted.
 SMALL_BYTES = 16 * 1024
 # An upload is slow after this many checks. One long timer would also fire whenever the process
 # itself was paused, for requests that have arrived whole.

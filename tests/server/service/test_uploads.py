@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import pytest
 from grpc import StatusCode
 
-from tests.server.service.harness import PATIENCE_SECONDS, fetch, refusal, wait_until
+from tests.server.service.harness import PATIENCE_SECONDS, fetch, health, refusal, wait_until
 from tsuyaku.service.grpc.api import SERVICE_NAME
 
 
@@ -54,6 +54,24 @@ def test_slow_grpc_messages_are_bounded_in_number_and_in_time(start, monkeypatch
     assert "did not arrive" in refusal(method, iter(never.get, None)).details()
     for _ in range(41):
         never.put(None)
+
+
+def test_health_needs_no_key_and_holds_little(start, monkeypatch):
+    monkeypatch.setattr("tsuyaku.service.uploads.CHECK_SECONDS", 0.001)
+    server, never = start(max_connections=4), queue.Queue()
+    check = server.channel.stream_unary("/grpc.health.v1.Health/Check")
+    stalled = [check.future(iter(never.get, None)) for _ in range(5)]
+    wait_until(lambda: sum(call.done() for call in stalled) == 3)
+    for call in stalled:
+        call.cancel()
+        never.put(None)
+
+    monkeypatch.undo()
+    watch = server.channel.unary_stream("/grpc.health.v1.Health/Watch")
+    watches = [watch(b"") for _ in range(4)]
+    assert all(map(next, watches))
+    assert watch(b"").code() == StatusCode.RESOURCE_EXHAUSTED
+    assert health(server.address) == "SERVING"
 
 
 @pytest.mark.parametrize("data", [b"", b"GET /hea", head(10) + b"q="])

@@ -45,10 +45,10 @@ async def _serve_call(
         call.end()
         if not isinstance(error, CallError):
             raise
-        await _abort(context, error, *trailers)
+        await abort(context, error, *trailers)
 
 
-async def _abort(context: Context, error: CallError, *trailers: tuple[str, str]) -> NoReturn:
+async def abort(context: Context, error: CallError, *trailers: tuple[str, str]) -> NoReturn:
     status = error.grpc_status
     await context.abort(status.code, status.details, (*trailers, *status.trailing_metadata))
 
@@ -82,13 +82,14 @@ class TranslationService:
         gateway = self._gateway
 
         async def respond(call: Call, context: Context) -> bytes:
-            response = await answer(call, await read_request(gateway, kind, context))
+            request = await read_request(gateway, kind, context, gateway.admission.grpc_uploads)
+            response = await answer(call, request)
             _end_once_sent(call, response, context)
             return response
 
         async def handle(_: object, context: Context) -> bytes:
             if method == "Translate" and (refusal := gateway.shed(method)):
-                await _abort(context, refusal)
+                await abort(context, refusal)
             return await _serve_call(gateway, method, context, respond)
 
         # On the wire a unary call is a stream of one message. Served as one, it can be refused
@@ -114,8 +115,10 @@ class TranslationService:
         if not (request.name or request.format):
             raise InvalidRequestError("a document needs a name or a format")
         options = wire.decode_options(request.options)
-        translated = await self._gateway.translate_document(call, document, options)
-        return await self._gateway.codec.run(partial(responses.document, *translated))
+        content, warnings = await self._gateway.translate_document(call, document, options)
+        return await self._gateway.background.run(
+            partial(responses.document, content, warnings), len(content)
+        )
 
     def _detect(self, call: Call, request: pb.DetectRequest) -> Awaitable[bytes]:
         return self._gateway.detect(call, request.texts, responses.detections)

@@ -1,7 +1,6 @@
 """A gRPC port, with its transport's settings."""
 
 import grpc
-from grpc_health.v1.health_pb2_grpc import add_HealthServicer_to_server
 
 from tsuyaku.errors import TsuyakuError
 from tsuyaku.service.gateway import Gateway
@@ -19,7 +18,7 @@ class GrpcListener:
         settings = gateway.settings
         message_bytes = SMALL_BYTES if health_only else settings.max_message_bytes
         self._server = grpc.aio.server(options=_options(settings, max_connections, message_bytes))
-        add_HealthServicer_to_server(HealthService(gateway), self._server)
+        HealthService(gateway).add_to(self._server)
         if not health_only:
             add_services(gateway, self._server)
         # gRPC does not say why it cannot bind, and a socket of our own does.

@@ -8,7 +8,7 @@ from google.protobuf.message import DecodeError, Message
 
 from tsuyaku.errors import InvalidRequestError
 from tsuyaku.service.gateway import Gateway
-from tsuyaku.service.uploads import SMALL_BYTES, Upload
+from tsuyaku.service.uploads import SMALL_BYTES, Upload, UploadBudget
 
 Request = TypeVar("Request", bound=Message)
 
@@ -17,10 +17,13 @@ _FIXED_BYTES = {1: 8, 5: 4}  # by wire type
 
 
 async def read_request(
-    gateway: Gateway, kind: type[Request], context: grpc.aio.ServicerContext[Any, Any]
+    gateway: Gateway,
+    kind: type[Request],
+    context: grpc.aio.ServicerContext[Any, Any],
+    budget: UploadBudget,
 ) -> Request:
     """A unary call's one message."""
-    with Upload(gateway.admission.grpc_uploads) as upload:
+    with Upload(budget) as upload:
         data = await upload.receive(context.read(), gateway.settings.max_message_bytes)
         if not isinstance(data, bytes):
             raise InvalidRequestError("the call has no message")
@@ -32,7 +35,7 @@ async def parse(gateway: Gateway, kind: type[Request], data: bytes) -> Request:
     try:
         if len(data) <= SMALL_BYTES:
             return kind.FromString(data)
-        return await gateway.codec.run(partial(_parse_large, gateway, kind, data))
+        return await gateway.background.run(partial(_parse_large, gateway, kind, data), len(data))
     except (DecodeError, IndexError):
         raise InvalidRequestError(f"the message is no valid {kind.DESCRIPTOR.name}") from None
 

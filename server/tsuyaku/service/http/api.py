@@ -88,7 +88,7 @@ class Api:
         base = request.base_url.replace(scheme="https") if secure else request.base_url
         url = f"{base}download_file/{self._downloads.add(data)}.{quote(name.replace('/', '_'))}"
         answer = {"translatedFileUrl": url, "warnings": warnings}
-        return _json(await self._gateway.codec.run(partial(to_json, answer)))
+        return _json(await self._gateway.background.run(partial(to_json, answer), len(data)))
 
     async def download_file(self, call: Call, request: Request, _: Fields) -> Response:
         token, _dot, name = request.path_params["name"].partition(".")
@@ -101,7 +101,7 @@ class Api:
         inventory = await self._gateway.inventory(call)
         if not self._listed or self._listed[0] is not inventory:
             encode = partial(libretranslate.encode_languages, inventory.languages)
-            self._listed = inventory, await self._gateway.codec.run(encode)
+            self._listed = inventory, await self._gateway.background.run(encode, size=0)
         return _json(self._listed[1])
 
     async def frontend_settings(self, call: Call, *_: object) -> Response:

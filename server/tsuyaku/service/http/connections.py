@@ -9,7 +9,7 @@ from starlette.types import Message, Receive, Send
 
 from tsuyaku.service.ports import IDLE_SECONDS
 
-CHUNK_BYTES = 256 * 1024  # of a response, handed to the socket when it has taken the last
+CHUNK_BYTES = 64 * 1024  # of a response, handed to the socket when it has taken the last
 # Of a refused request, read and dropped: a client that is cut off while sending sees no response.
 DISCARDED_BYTES = 64 * 2**20
 

@@ -21,6 +21,7 @@ T = TypeVar("T")
 Fields = Mapping[str, Any]  # of the query string and the body
 Handler = Callable[[Call, Request, Fields], Awaitable[Response]]
 
+INLINE_BYTES = 2048  # of a body that is parsed on the event loop; forms are parsed in Python
 _ERROR_HEADERS = {
     HTTPStatus.UNAUTHORIZED: {"www-authenticate": "Bearer"},
     HTTPStatus.TOO_MANY_REQUESTS: {"retry-after": str(RETRY_SECONDS)},
@@ -58,10 +59,14 @@ class Endpoint:
             return JSONResponse({"error": str(error)}, status, _ERROR_HEADERS.get(status))
 
     async def _read_fields(self, call: Call, request: Request) -> Fields:
+        if self._public:  # these routes have no fields, so nothing of a stranger's is kept
+            return {}
         gateway, parser = self._gateway, BodyParser(self._gateway.admission)
-        fields = parser.parse(request.scope["query_string"], "")
-        if self._public:  # they take no body, and so no stranger's body is kept
-            return fields
+        query = request.scope["query_string"]
+        if len(query) <= INLINE_BYTES:
+            fields = parser.parse(query, "")
+        else:
+            fields = await gateway.background.run(partial(parser.parse, query, ""), len(query))
         # LibreTranslate's clients put the key in the body, so it cannot always be checked first.
         key = str(fields.get("api_key") or call.header_key)
         key_in_body = bool(gateway.settings.api_key) and not key
@@ -72,15 +77,18 @@ class Endpoint:
             admission.anonymous_uploads if key_in_body else admission.http_uploads
         ) as upload:
             body = await upload.receive(self._read_body(request, upload))
-            parse = partial(parser.parse, body, request.headers.get("content-type", ""))
-            if len(body) <= SMALL_BYTES:
-                fields |= parse()
-            else:
-                fields |= await _while_connected(request, gateway.codec.run(parse, parser.stop))
+            fields |= await self._parse_body(parser, request, body)
         if key_in_body:
             given = fields.get("api_key")
             gateway.bookkeeper.authenticate(call, given if isinstance(given, str) else None)
         return fields
+
+    async def _parse_body(self, parser: BodyParser, request: Request, body: bytes) -> Fields:
+        parse = partial(parser.parse, body, request.headers.get("content-type", ""))
+        if len(body) <= INLINE_BYTES:
+            return parse()
+        parsing = self._gateway.background.run(parse, len(body), parser.stop)
+        return await _while_connected(request, parsing)
 
     async def _read_body(self, request: Request, upload: Upload) -> bytes:
         check = partial(self._gateway.admission.check, "max_message_bytes", what="bytes")

@@ -16,7 +16,7 @@ from tsuyaku.loading.detector import open_detector
 from tsuyaku.loading.model import Model, open_model
 from tsuyaku.messages import ModelInfo
 from tsuyaku.pipeline.requests.arguments import SMALL_REQUEST
-from tsuyaku.service.cancellation import BackgroundThread, wait_until_ended
+from tsuyaku.service.cancellation import Background, wait_until_ended
 from tsuyaku.service.models.memory import release_memory
 from tsuyaku.service.models.work import Answer, Work
 from tsuyaku.service.observability.logs import describe_fault
@@ -67,7 +67,7 @@ class LocalModels:
     def __init__(self, settings: ModelSettings) -> None:
         self._settings = settings
         self._threads = ThreadBudget(settings.threads)
-        self._encoder = BackgroundThread("encode")
+        self._encoder = Background()
         self._models: dict[str, Model] = {}
         self._engine_ids: dict[str, str] = {}
         self._replaced: list[Model] = []  # to close once the older routers are idle
@@ -120,7 +120,7 @@ class LocalModels:
             task.on_end(partial(loop.call_soon_threadsafe, ended.set))
             await wait_until_ended(ended, task.cancel)
             answer = partial(work.answer, router.translator, task.result())
-            return answer() if size <= SMALL_REQUEST else await self._encoder.run(answer)
+            return answer() if size <= SMALL_REQUEST else await self._encoder.run(answer, size)
         finally:
             router.requests -= 1
 

@@ -5,8 +5,10 @@ from math import prod
 from pathlib import Path
 
 from tsuyaku.loading.model import BUILT_IN_MODEL, open_model
+from tsuyaku.loading.placement import choose_placement
 from tsuyaku.pipeline.models import name_sources
 from tsuyaku.service.models.local import ModelSettings
+from tsuyaku.service.models.memory import usable_memory
 from tsuyaku_export.checkpoint import CONFIG_FILE
 
 _MODEL_FILES = (CONFIG_FILE, "config.json")  # ours, and Hugging Face's
@@ -15,6 +17,9 @@ _MODEL_FILES = (CONFIG_FILE, "config.json")  # ours, and Hugging Face's
 # 4 million weights, and 20 with t5-small's 60 million. This is the line through those two.
 BASE_CORES = 4
 WEIGHTS_PER_CORE = 3_750_000
+# Generous figures for a worker's memory, with room for batches and for a reload's second copy.
+WORKER_BYTES = 512 * 2**20
+BYTES_PER_WEIGHT = 8
 
 
 def find_sources(entries: Sequence[str]) -> dict[str, str]:
@@ -37,17 +42,19 @@ def _is_model(folder: Path) -> bool:
 
 
 def choose_workers(sources: Iterable[str], settings: ModelSettings) -> int:
-    """As many as leave each process all the threads that it can keep busy.
+    """As many as leave each process all the threads that it can keep busy, and fit in memory.
 
-    Every worker holds every model, so the largest model decides, and a GPU gets one worker.
+    Every worker holds every model, so the largest model decides. A GPU gets one worker.
     """
-    workers = settings.threads // (BASE_CORES + 1)
+    workers, memory = settings.threads // (BASE_CORES + 1), WORKER_BYTES
+    if workers <= 1 or choose_placement(settings.device, settings.precision, None).gpus:
+        return 1
     for source in sources:
+        with open_model(source, device="cpu", precision=settings.precision, threads=1) as model:
+            weights = sum(map(prod, model.config.architecture.weight_shapes().values()))
+        memory += BYTES_PER_WEIGHT * weights
+        cores = BASE_CORES + weights // WEIGHTS_PER_CORE
+        workers = min(workers, settings.threads // cores, usable_memory() // memory)
         if workers <= 1:
             return 1
-        device, precision = settings.device, settings.precision
-        with open_model(source, device=device, precision=precision, threads=1) as model:
-            weights = sum(map(prod, model.config.architecture.weight_shapes().values()))
-            cores = BASE_CORES + weights // WEIGHTS_PER_CORE
-            workers = min(workers, settings.threads // cores) if model.device == "cpu" else 1
-    return max(workers, 1)
+    return workers

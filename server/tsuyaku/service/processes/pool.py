@@ -56,6 +56,7 @@ class WorkerPool:
                     with suppress(ProcessDiedError):  # its replacement will have the new models
                         inventories.append(await worker.channel.call("reload", sources))
                 if not inventories:
+                    self._any_ready.clear()
                     continue
                 merged = inventories[-1]
                 for inventory in inventories:

@@ -10,10 +10,10 @@ from tests.support.models import tiny_checkpoint
 from tsuyaku import Client
 from tsuyaku.errors import InvalidRequestError, NotFoundError
 from tsuyaku.loading.placement import choose_target
+from tsuyaku.loading.publishing import publish_bundle
 from tsuyaku.service.models import sources
 from tsuyaku.service.models.local import ModelSettings
 from tsuyaku.v1 import translation_pb2 as pb
-from tsuyaku_export.bundle import write_bundle
 
 
 @pytest.fixture(scope="module")
@@ -88,8 +88,8 @@ def test_a_request_never_makes_the_server_open_a_model(start, terse_model, monke
 
 def test_memory_returns_after_reloads(tmp_path):
     checkpoint = tiny_checkpoint(model_size=256, feed_forward_size=4096)  # 40 MB
-    write_bundle(checkpoint, choose_target("cpu", "fp32"), tmp_path)
-    with serve(tmp_path) as server, Client(server.address) as client:
+    publish_bundle(checkpoint, choose_target("cpu", "fp32"), tmp_path / "model")
+    with serve(tmp_path / "model") as server, Client(server.address) as client:
         client.score([SENTENCE], ["Die"])
         before = server.resident_megabytes()
         for count in range(1, 6):
@@ -102,6 +102,8 @@ def test_memory_returns_after_reloads(tmp_path):
 def test_the_largest_model_decides_how_many_workers_fill_the_threads(terse_model, monkeypatch):
     settings = ModelSettings("cpu", None, threads=64, max_markup_depth=8, max_beam_size=4)
     assert sources.choose_workers(["not opened"], replace(settings, threads=9)) == 1
-    assert sources.choose_workers([str(terse_model)], settings) == 12
+    for gigabytes, workers in ((3, 5), (100, 12)):
+        monkeypatch.setattr(sources, "usable_memory", lambda size=gigabytes * 2**30: size)
+        assert sources.choose_workers([str(terse_model)], settings) == workers
     monkeypatch.setattr(sources, "WEIGHTS_PER_CORE", 100)  # as if it were large
     assert sources.choose_workers([str(terse_model)], settings) == 1

@@ -79,6 +79,14 @@ def test_a_bad_document_is_told_its_fault(start):
     assert server.metric("tsuyaku_sentences_total") == 0
 
 
+def test_a_document_that_needs_too_much_memory_harms_no_other(start):
+    server = start(max_document_memory_bytes=128 * 2**20)
+    request = pb.TranslateDocumentRequest(name="a.json", content=b"[" + b"[]," * 5_000_000 + b"0]")
+    assert "memory" in refusal(server.stub.TranslateDocument, request).details()
+    request = pb.TranslateDocumentRequest(name="a.txt", content=b"echo")
+    assert server.stub.TranslateDocument(request).content == b"echo"
+
+
 def test_neither_a_name_nor_an_entity_opens_a_file(server, tmp_path):
     private = tmp_path / "private.xml"
     private.write_text("<p>echo Zanzibar</p>")
