@@ -27,10 +27,10 @@ from tests.support.server_process import SERVE, ServerProcess
 from tsuyaku import AsyncClient, Client
 from tsuyaku.client import ServerError
 from tsuyaku.files.decoding import read_lines
-from tsuyaku.service.settings import ServerSettings
 
 OVERLOAD_FACTOR = 5
-WINDOW_SECONDS = 10  # over which a rate is measured
+WINDOW_CPU_SECONDS = 15  # of the server's, over which a rate is measured
+SETTLING_CPU_SECONDS = 3
 MEMORY_REQUESTS = 50_000
 RELOADS = 10
 LONG_SENTENCES = 2000
@@ -87,10 +87,16 @@ class Load:
                     sent += 1
                 await asyncio.sleep(0.01)
 
-    async def rates_during(self, sending: Coroutine[Any, Any, None], settling: float) -> Rates:
+    async def rates_during(
+        self, sending: Coroutine[Any, Any, None], settled: Callable[[], object]
+    ) -> Rates:
         task = asyncio.create_task(sending)
-        await asyncio.sleep(settling)
-        rates = await self.rates_of(asyncio.sleep(WINDOW_SECONDS))
+        for _ in range(600):
+            if settled():
+                break
+            await asyncio.sleep(0.1)
+        await self._wait_for_cpu(SETTLING_CPU_SECONDS)
+        rates = await self.rates_of(self._wait_for_cpu(WINDOW_CPU_SECONDS))
         task.cancel()
         with suppress(asyncio.CancelledError):
             await task  # raises if a request failed otherwise than by a refusal
@@ -105,17 +111,21 @@ class Load:
         megabytes = self.server.resident_megabytes()
         return Rates(characters / seconds, characters / cpu_seconds, megabytes)
 
+    async def _wait_for_cpu(self, seconds: float) -> None:
+        end = self.server.cpu_seconds() + seconds
+        while self.server.cpu_seconds() < end:
+            await asyncio.sleep(0.25)
+
     def _totals(self) -> tuple[float, float, float]:
         return self.translated_characters, time.perf_counter(), self.server.cpu_seconds()
 
 
 async def overload(load: Load) -> None:
     """The peak is measured before and after, since a shared machine's speed drifts."""
-    before = await load.rates_during(load.closed_loop(256, 10**6), settling=3)
+    before = await load.rates_during(load.closed_loop(256, 10**6), settled=lambda: True)
     offered = OVERLOAD_FACTOR * before.per_second / load.mean_length
-    filling = 2 + ServerSettings().max_queued_requests / (offered * (1 - 1 / OVERLOAD_FACTOR))
-    during = await load.rates_during(load.open_loop(offered), settling=filling)
-    after = await load.rates_during(load.closed_loop(256, 10**6), settling=3)
+    during = await load.rates_during(load.open_loop(offered), settled=lambda: load.refusal_seconds)
+    after = await load.rates_during(load.closed_loop(256, 10**6), settled=lambda: True)
 
     for name, rates in (("peak", before), (f"{offered:.0f}/s offered", during), ("peak", after)):
         print(f"{name}: {_describe(rates, load)}")

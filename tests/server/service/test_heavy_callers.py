@@ -51,8 +51,13 @@ def test_others_are_served_beside_a_heavy_caller_and_its_work_ends_with_it(cappe
     def queued():
         return metric(capped.url, "tsuyaku_queued_requests", {"x-api-key": KEY})
 
+    def has_arrived():
+        logged = capped.log.read_bytes()[log_bytes:].lower()
+        return b"translate" in logged or queued() or name == "idle_http_connections"
+
     megabytes, log_bytes = capped.resident_megabytes(), capped.log.stat().st_size
     with HEAVY_CALLERS[name](capped, SCALE), Client(capped.address, api_key=KEY) as client:
+        wait_until(has_arrived)
         for _ in range(3):
             before = capped.cpu_seconds()
             assert health(capped.address) == "SERVING"

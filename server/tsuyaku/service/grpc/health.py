@@ -34,7 +34,7 @@ class HealthService:
     def add_to(self, server: grpc.aio.Server) -> None:
         # As streams, so that a request is read under the limits on uploads.
         encode = Health.SerializeToString
-        handlers = {
+        handlers: dict[str, Any] = {
             "Check": grpc.stream_unary_rpc_method_handler(self._check, response_serializer=encode),
             "Watch": grpc.stream_stream_rpc_method_handler(self._watch, response_serializer=encode),
         }

@@ -106,7 +106,9 @@ class Api:
 
     async def frontend_settings(self, call: Call, *_: object) -> Response:
         languages = (await self._gateway.inventory(call)).languages
-        return _json(libretranslate.encode_frontend_settings(self._gateway.settings, languages))
+        # Off the event loop, since the first name of a language loads them all.
+        encode = partial(libretranslate.encode_frontend_settings, self._gateway.settings, languages)
+        return _json(await self._gateway.background.run(encode, size=0))
 
     async def metrics(self, *_: object) -> Response:
         return Response(await self._gateway.metrics.scrape(), media_type=CONTENT_TYPE_LATEST)
