@@ -77,23 +77,26 @@ class Load:
 
         await asyncio.gather(*(call() for _ in range(callers)))
 
-    async def open_loop(self, per_second: float) -> None:
-        """Sends on time whatever the answers, until it is cancelled."""
-        started, sent = time.perf_counter(), 0
+    async def open_loop(self, per_cpu_second: float) -> None:
+        """Sends whatever the answers, until it is cancelled.
+
+        The server's CPU time sets the pace, so that the load stays the same multiple of its
+        capacity while a shared machine's speed drifts.
+        """
+        started, sent = self.server.cpu_seconds() - 1, 0  # a second's worth gets it going
         async with asyncio.TaskGroup() as group:
             while True:
-                while sent < (time.perf_counter() - started) * per_second:
+                due = int((self.server.cpu_seconds() - started) * per_cpu_second)
+                for _ in range(sent, due):
                     group.create_task(self.request())
-                    sent += 1
-                await asyncio.sleep(0.01)
+                sent = max(sent, due)
+                await asyncio.sleep(0.02)
 
     async def rates_during(
         self, sending: Coroutine[Any, Any, None], settled: Callable[[], object]
     ) -> Rates:
         task = asyncio.create_task(sending)
-        for _ in range(600):
-            if settled():
-                break
+        while not (settled() or task.done()):
             await asyncio.sleep(0.1)
         await self._wait_for_cpu(SETTLING_CPU_SECONDS)
         rates = await self.rates_of(self._wait_for_cpu(WINDOW_CPU_SECONDS))
@@ -123,18 +126,15 @@ class Load:
 async def overload(load: Load) -> None:
     """The peak is measured before and after, since a shared machine's speed drifts."""
     before = await load.rates_during(load.closed_loop(256, 10**6), settled=lambda: True)
-    offered = OVERLOAD_FACTOR * before.per_second / load.mean_length
+    offered = OVERLOAD_FACTOR * before.per_cpu_second / load.mean_length
     during = await load.rates_during(load.open_loop(offered), settled=lambda: load.refusal_seconds)
     after = await load.rates_during(load.closed_loop(256, 10**6), settled=lambda: True)
 
-    for name, rates in (("peak", before), (f"{offered:.0f}/s offered", during), ("peak", after)):
+    for name, rates in (("peak", before), ("overloaded", during), ("peak", after)):
         print(f"{name}: {_describe(rates, load)}")
     peak = Rates(*map(statistics.mean, zip(before, after, strict=True)))
     print(f"throughput kept: {during.per_second / peak.per_second:.0%}")
     print(f"kept per CPU second of the server: {during.per_cpu_second / peak.per_cpu_second:.0%}")
-    if len(load.refusal_seconds) < 2:
-        print("nothing was refused: the calls themselves, not the model, are the bottleneck")
-        return
     percentiles = statistics.quantiles(load.refusal_seconds, n=100)
     print(
         f"{len(load.refusal_seconds)} refused: median {1000 * percentiles[49]:.0f} ms, "

@@ -56,8 +56,11 @@ class ServerProcess:
     # The rest reads Linux's /proc.
 
     def children(self) -> list[int]:
+        pid = self.process.pid
+        with suppress(FileNotFoundError):  # not every kernel has this list, which is faster
+            return list(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
         pids = [int(path.name) for path in Path("/proc").iterdir() if path.name.isdigit()]
-        return [pid for pid in pids if _status(pid)[1:2] == [str(self.process.pid)]]
+        return [each for each in pids if _status(each)[1:2] == [str(pid)]]
 
     def cpu_seconds(self) -> float:
         """Of the server and its children, ended ones too."""
