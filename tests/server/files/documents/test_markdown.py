@@ -80,6 +80,7 @@ def in_markdown(backend, source, **options):
         "[![BUILD STATUS](b.svg)](ci) <https://example.org>\n",
         "> <p>\n> THE DOOR\n> </p>\n\n<div>\n<!-- a comment\n",
         "A TERM\n: ITS MEANING\n",
+        "<!-- a term -->\n\n:   ITS MEANING\n\n    MORE\n\n:   !!! note\n\n        THE DOOR\n",
         "É 雨 **É**\r\nÉ\r\n\r\n# É\r\n",
         "---\n# A HEADING\n---\n",
         "\n---\ntitle: A DOOR\nlayout: post\n---\n",
@@ -142,11 +143,16 @@ def test_links_follow_their_headings():
 
 
 @pytest.mark.parametrize(
-    "answer", ["1. Mai", "- so", "# so", "[x] so", "---", "a *b* `c`", "a\\.", "&amp;copy;", "```"]
+    "answer",
+    ["1. Mai", "- so", "# so", "[x] so", "---", "a *b* `c`", "a\\.", "&amp;copy;", "```", ": so"],
 )
 def test_a_translation_that_looks_like_markup_stays_text(answer):
     result = in_markdown(answering(answer), "- text\n")
     assert JUDGE.render(result) == f"<ul>\n<li>{answer}</li>\n</ul>\n"
+
+
+def test_a_tag_in_a_translation_is_escaped_in_a_way_that_mkdocs_knows_too():
+    assert in_markdown(answering("a &lt;i&gt; b"), "text") == "a &lt;i> b"
 
 
 def test_emphasis_survives_where_there_are_no_spaces():

@@ -4,7 +4,7 @@ Each paragraph, heading and table cell goes to the text layer as HTML, so that t
 Markdown may hold needs no rules of its own. Its translation replaces its range of the file.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import zip_longest
 
 from tsuyaku.errors import InvalidRequestError

@@ -14,10 +14,12 @@ from tsuyaku.text.passage import Range
 
 ATTRIBUTE_LIST = re.compile(r"\{(?::| *[#.]\w| *[\w-]+=)[^{}\n`]{0,300}+\}")  # {#id .class}
 
-_LINE_START = r"^[ \t>]*+"
+_LINE_START = r"^[ \t>]*+(?:[-*] ++)?"
 _LINE_END = r"(?=[ \t]*+\r?$)"
 _REST_OF_LINE = r"[^\r\n]*+"
 
+# The colon that begins a definition, which is indented as a list item is
+_DEFINITION = re.compile(rf"({_LINE_START}):(?=[ \t]+\S)", re.MULTILINE)
 # Each pattern, and what its group `marker` is overwritten by. The group `title` is kept.
 _ADMONITIONS = {
     # MkDocs:  !!! note "Title"  or  === "Tab". The body is indented as a list item's is.
@@ -103,6 +105,7 @@ def mask_extensions(source: str) -> Masked:
         return match.string[match.start() : start] + opening.ljust(end - start)
 
     copy = _OPAQUE.sub(mask_opaque, _LONE_CARRIAGE_RETURN.sub("\n", source))
+    copy = _DEFINITION.sub(r"\1-", copy)
     for pattern in _ADMONITIONS:
         copy = re.sub(pattern, mask_admonition, copy, flags=re.MULTILINE)
     return Masked(copy, opaque, titles)

@@ -14,7 +14,6 @@ _OPTIONS = (
     | Options.ENABLE_STRIKETHROUGH
     | Options.ENABLE_TASKLISTS
     | Options.ENABLE_MATH
-    | Options.ENABLE_DEFINITION_LIST
 )
 _UTF8_CONTINUATION = re.compile(rb"[\x80-\xbf]")
 

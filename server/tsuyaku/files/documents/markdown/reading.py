@@ -79,20 +79,20 @@ def overlapping(ranges: Sequence[Range], start: int, end: int) -> Sequence[Range
 class Reader:
     def __init__(self, source: str, masked: Masked, place: Place, events: Sequence[Event]):
         self.source, self.masked, self.events = source, masked, events
-        first = events[0]
+        first = events[0]  # its range leaves out an escape's backslash
         is_escaped = first.kind == "Text" and source[first.start - 1 : first.start] == "\\"
         self.done = first.start - is_escaped  # how far the file has been read
         self.paragraph = Paragraph(place, self.done)
         self.markup = self.paragraph.markup
         self.open_spans: list[Span] = []
-        self.unescaped: set[str] = set()
+        self.unescaped: set[str] = set()  # the characters that are written as themselves
 
     def read(self) -> Paragraph:
         index = 0
         while index < len(self.events):
             index = self._read_event(index)
         self.paragraph.end = self.done
-        for character in self.unescaped:
+        for character in self.unescaped:  # the author wrote it both ways, so it needs no escape
             self.paragraph.escapes.pop(character, None)
         return self.paragraph
 
@@ -107,13 +107,13 @@ class Reader:
             self._read_break(event, self.events[index + 1 : index + 2])
         elif kind in _PAIRS:
             self.done = self._content_start(event)
-            self.open_spans.append(self._span(event))
+            self.open_spans.append(self._begin_span(event))
             self.markup.open(self.open_spans[-1])
         elif kind.startswith("/"):
-            self._finish(self.open_spans.pop(), content_end=self.done)
+            self._finish_span(self.open_spans.pop(), content_end=self.done)
             self.markup.close()
         elif kind in _WORDS:
-            self.markup.add_word(self._take(kind, start, self._behind_attributes(end)))
+            self.markup.add_word(self._take(kind, start, self._end_with_attributes(end)))
         elif kind == "InlineHtml" and _ORDINARY_TAG.fullmatch(self.source, start, end):
             self.markup.add_tag(self.source[start:end])
             self.done = end
@@ -130,7 +130,8 @@ class Reader:
             return event.start + (2 if self.source.startswith("~~", event.start) else 1)
         return event.start + (2 if event.kind == "Strong" else 1)
 
-    def _span(self, event: Event) -> Span:
+    def _begin_span(self, event: Event) -> Span:
+        """Of a link, an image or emphasis whose content begins here."""
         span = Span(event.kind, event.start, event.end, content_start=self.done)
         link_type = event.value and str(event.value["link_type"]).removesuffix("Unknown")
         if link_type in ("Shortcut", "Collapsed"):
@@ -140,11 +141,11 @@ class Reader:
                 span.end += len("[]")  # the parser's range leaves them out
         return span
 
-    def _finish(self, span: Span, content_end: int) -> None:
+    def _finish_span(self, span: Span, content_end: int) -> None:
         span.content_end = content_end
-        self.done = span.end = self._behind_attributes(span.end)
+        self.done = span.end = self._end_with_attributes(span.end)
 
-    def _behind_attributes(self, end: int) -> int:
+    def _end_with_attributes(self, end: int) -> int:
         attributes = ATTRIBUTE_LIST.match(self.source, end)
         return attributes.end() if attributes else end
 
@@ -155,13 +156,13 @@ class Reader:
         while self.events[last] != (f"/{event.kind}", None, event.start, event.end):
             last += 1
         self.done = event.start + len("![")
-        span = self._span(event)
+        span = self._begin_span(event)
         content = self.events[index + 1 : last]
         if event.kind == "Image" and content and self.paragraph.place is not Place.ALT_TEXT:
             span.alt_text = Reader(self.source, self.masked, Place.ALT_TEXT, content).read()
             span.content_start = span.alt_text.start
             self.paragraph.alt_texts.append(span.alt_text)
-        self._finish(span, span.alt_text.end if span.alt_text else 0)
+        self._finish_span(span, span.alt_text.end if span.alt_text else 0)
         self.markup.add_word(span)
         return last + 1
 
@@ -183,7 +184,7 @@ class Reader:
         if start >= end:
             return
         if written.startswith("&") and written != event.value and written.endswith(";"):
-            self._read_reference(event, written)
+            self._read_character_reference(event, written)
             return
         if self.source[self.done : start].endswith("\\"):
             self.paragraph.escapes[written[0]] = f"\\{written[0]}"
@@ -207,7 +208,7 @@ class Reader:
         else:
             self.markup.add_word(span)
 
-    def _read_reference(self, event: Event, written: str) -> None:
+    def _read_character_reference(self, event: Event, written: str) -> None:
         if len(event.value) == 1 and event.value > " ":
             self.paragraph.escapes[event.value] = written
             self.markup.add_text(event.value)

@@ -40,6 +40,8 @@ _PUNCTUATION = re.compile(
     r"(?P<address>https?://[\w/.~&=?#%+:-]++)"
     r"|[\\`*_\[\]<~$|{]|&(?=#?\w+;)|[!#]\Z|^[-+=:!?>#(]|(?:(?<=^\d)|(?<=\d\d))[.)](?!\S)"
 )
+# Before these, MkDocs takes a backslash for text.
+_REFERENCES = {"<": "&lt;", "&": "&amp;"} | {each: f"&#{ord(each)};" for each in "~$=:?"}
 _SPACE = "&#32;"
 _WRAP = re.compile(r"(?<![ \t])[ \t]*+[\r\n]\s*+")
 _CONTAINER_PREFIX = re.compile(r"(?:\r\n?|\n)[ \t>]*")
@@ -78,14 +80,14 @@ class Writer:
             escapes[ord("|")] = "&#124;"  # above a line of hyphens, even \| may begin a table
         parts = [_SPACE if style.opens_with_space else ""]
         content_starts: list[int] = []  # in `parts`, of each open span
-        read = list(paragraph.markup.read(self._translation(paragraph).strip(" \t\r\n")))
-        for before, part, after in zip([None, *read], read, [*read[1:], None], strict=False):
-            match part:
+        pieces = list(paragraph.markup.read(self._translation(paragraph).strip(" \t\r\n")))
+        for before, piece, after in zip([None, *pieces], pieces, [*pieces[1:], None], strict=False):
+            match piece:
                 case Text(text):
                     if isinstance(before, Placed) and before.item.kind == "HardBreak":
                         text = text.lstrip()
-                    first_line, *others = (_escape(x, escapes, style) for x in _WRAP.split(text))
-                    text = first_line + "".join(next(line_breaks, " ") + line for line in others)
+                    lines = [_escape(line, escapes, style) for line in _WRAP.split(text)]
+                    text = lines[0] + "".join(next(line_breaks, " ") + line for line in lines[1:])
                     if style.spaces_emphasis and _is_emphasis(before, Role.CLOSES):
                         text = re.sub(r"\A(?=\w)", " ", text)
                     if style.spaces_emphasis and _is_emphasis(after, Role.OPENS):
@@ -139,8 +141,8 @@ class Writer:
         return found
 
 
-def _is_emphasis(part: object, role: Role) -> bool:
-    return isinstance(part, Placed) and part.role is role and part.item.kind in EMPHASIS_TAGS
+def _is_emphasis(piece: object, role: Role) -> bool:
+    return isinstance(piece, Placed) and piece.role is role and piece.item.kind in EMPHASIS_TAGS
 
 
 def _escape(text: str, escapes: Mapping[int, str], style: Style) -> str:
@@ -149,6 +151,11 @@ def _escape(text: str, escapes: Mapping[int, str], style: Style) -> str:
     done = 0
     for match in pattern.finditer(text):
         parts.append(text[done : match.start()].translate(escapes))
-        parts.append(match[0] if match.lastgroup else escapes.get(ord(match[0]), f"\\{match[0]}"))
+        is_address = match.lastgroup == "address"
+        parts.append(match[0] if is_address else _escape_character(match[0], escapes))
         done = match.end()
     return "".join(parts) + text[done:].translate(escapes)
+
+
+def _escape_character(character: str, escapes: Mapping[int, str]) -> str:
+    return escapes.get(ord(character)) or _REFERENCES.get(character) or f"\\{character}"

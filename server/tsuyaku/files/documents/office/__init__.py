@@ -74,7 +74,7 @@ def _text_parts(archive: Archive, format: str) -> Iterator[tuple[str, str]]:
 def _check_formatting(root: Element, name: str) -> None:
     """A run's properties are copied for each piece that it is cut into."""
     for properties in root.iter("{*}rPr"):
-        size = 0
+        size = 0  # roughly as written: tostring() would repeat all namespaces for each
         for element in properties.iter():
             size += len(local_name(element)) + len(element.text or "") + len(element.tail or "") + 3
             size += sum(len(value) + 10 for value in element.values())
