@@ -114,6 +114,13 @@ def test_a_wrapped_sentence_is_translated_whole_and_wrapped_again():
     assert " ".join(line[4:] for line in lines) == "Es löscht Ihre Dateien nicht."
 
 
+def test_a_definition_that_opens_with_a_comment_is_translated_whole():
+    backend = copying()
+    in_markdown(backend, ":   <!-- new --> the red\n    door\n")
+    assert backend.engine.inputs[0].endswith("the red door")
+    assert "<i>" not in in_markdown(hostile(), ":   <!-- new --> the door\n")
+
+
 def test_a_warning_gives_its_sentence_and_line():
     source = b"---\nslug: a\n---\n# 1\n\n> 2.\n> 3.\n\n- The door is open.\n"
     _, warnings = translate_bytes(copying(ended=False), source, "a.md")

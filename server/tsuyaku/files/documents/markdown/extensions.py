@@ -19,7 +19,7 @@ _LINE_END = r"(?=[ \t]*+\r?$)"
 _REST_OF_LINE = r"[^\r\n]*+"
 
 # The colon that begins a definition, which is indented as a list item is
-_DEFINITION = re.compile(rf"({_LINE_START}):(?=[ \t]+\S)", re.MULTILINE)
+_DEFINITION = re.compile(r"^[ \t>]*+(?::[ \t]++(?=\S))++", re.MULTILINE)
 # Each pattern, and what its group `marker` is overwritten by. The group `title` is kept.
 _ADMONITIONS = {
     # MkDocs:  !!! note "Title"  or  === "Tab". The body is indented as a list item's is.
@@ -73,6 +73,7 @@ _OPAQUE = re.compile(
         + _LINE_END,
         # The tag of an element whose content is Markdown, and not HTML
         r"^<(?:div|section)(?=[^<>\n]*? markdown[ =>])(?:(?!translate)[^<>\n])*+>" + _LINE_END,
+        r"(?<=^:   )(?:<!--[^\n]*?--> *+)++",  # in a definition, these begin no block of HTML
         r"(?<!\+)\+\+(?:[\w-]++\+)++\+",  # keys: ++ctrl+c++
         rf"(?P<attributes>{ATTRIBUTE_LIST.pattern})",
     ]),
@@ -105,7 +106,7 @@ def mask_extensions(source: str) -> Masked:
         return match.string[match.start() : start] + opening.ljust(end - start)
 
     copy = _OPAQUE.sub(mask_opaque, _LONE_CARRIAGE_RETURN.sub("\n", source))
-    copy = _DEFINITION.sub(r"\1-", copy)
+    copy = _DEFINITION.sub(lambda match: match[0].replace(":", "-"), copy)
     for pattern in _ADMONITIONS:
         copy = re.sub(pattern, mask_admonition, copy, flags=re.MULTILINE)
     return Masked(copy, opaque, titles)

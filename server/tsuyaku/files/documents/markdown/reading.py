@@ -40,7 +40,7 @@ _ORDINARY_TAG = re.compile(
 class Place(Enum):
     """Where a paragraph stands. The value is the least Markdown that puts a text there."""
 
-    BLOCK = "- {}"
+    BLOCK = ":   {}"
     HEADING = "# {}"
     CELL = "|{}|\n|-|"
     ALT_TEXT = "![{}](x)"

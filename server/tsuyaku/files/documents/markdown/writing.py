@@ -62,7 +62,7 @@ class Writer:
             written = self._write(paragraph, style)
             after = self._structure(written, paragraph.place, style)
             # Indented deeply enough, even "- a" goes on with the paragraph of the line above.
-            for text, indent in ((original, 2), (_SPACE + original, 8)):
+            for text, indent in ((original, 4), (_SPACE + original, 10)):
                 if after == self._structure(text, paragraph.place, style, indent):
                     return written
         return None
@@ -125,7 +125,7 @@ class Writer:
         return closing
 
     def _structure(
-        self, text: str, place: Place, style: Style, indent: int = 2
+        self, text: str, place: Place, style: Style, indent: int = 4
     ) -> Counter[tuple[str, str]]:
         """What the text holds besides words, in any order."""
         alone = place.value.format(_CONTAINER_PREFIX.sub("\n" + " " * indent, text))
