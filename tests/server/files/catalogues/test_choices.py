@@ -30,7 +30,9 @@ def test_a_singular_and_a_plural_become_the_forms_of_the_language(language, expe
     assert marked_message("A cat|%count% cats", language) == expected
 
 
-@pytest.mark.parametrize("text", ["Home | %count% cats", "Hi {{ name|upper }}, %count%", "yes|no"])
+@pytest.mark.parametrize(
+    "text", ["Home | %count% cats", "Hi {{ name|upper }}, %count%", "yes|no", "{0} a|{1} b"]
+)
 def test_other_bars_divide_nothing(text):
     assert marked_message(text, "ro") == f"«{text}»"
 
@@ -44,5 +46,5 @@ def test_the_branches_of_a_java_choice_are_translated_but_not_word_endings():
 
 def test_a_translation_adds_no_syntax_to_a_choice():
     backend = TextBackend(lambda text, _: text if "choice" in text else "l'a|1#")
-    output = translated(backend, "# é\na={0,choice,0#x|1#y}\nb={0} x|{1} y", "a.properties")
-    assert output == "# é\na={0,choice,0#l’a｜1＃|1#l’a｜1＃}\nb={0} l''a｜1#|{1} l''a｜1#"
+    output = translated(backend, "# é\na={0,choice,0#x|1#y}\nb={0} x|[1,*] y", "a.properties")
+    assert output == "# é\na={0,choice,0#l’a｜1＃|1#l’a｜1＃}\nb={0} l''a｜1#|[1,*] l''a｜1#"

@@ -45,7 +45,8 @@ def _split_at_bars(text: str, language: str) -> Choices | None:
     if len(parts) == 1 or any(part.count("{") != part.count("}") for part in parts):
         return None  # the bar is inside a placeholder, as in {{ name|upper }}
     intervals = [match[0] if (match := _INTERVAL.match(part)) else "" for part in parts]
-    if any(intervals):
+    # With no range and no count, the {0} and {1} of "{0} cats | {1} dogs" are placeholders.
+    if any(intervals) and (_COUNT.search(text) or any("," in each for each in intervals)):
         wordings = list(map(_after_interval, parts, intervals))
     elif len(parts) == 2 and " | " not in text and _COUNT.search(parts[1]):
         # These libraries number the forms as gettext does.

@@ -47,8 +47,9 @@ class Message:
         # Most line breaks in a message are escapes in the file.
         return Segment(text, self.format, self.line, self.key, spans_lines=False)
 
-    def finish(self, choices: Choices, translations: Iterator[str]) -> str:
-        """The message's translation, from the next ones, which are those of its wordings."""
+    def finish(self, translations: Iterator[str], language: str) -> str:
+        """Takes one translation for each of the message's wordings, and joins them."""
+        choices = self.split(language)
         own = islice(translations, len(choices.wordings))
         translation = choices.join([without_count(each) for each in own])
         return self._escape_percent_signs(translation) if self.is_printf else translation
@@ -79,16 +80,15 @@ def extract_messages(
     messages: Sequence[Message], language: str, write: Callable[[Iterator[str]], str]
 ) -> Extract:
     """`write` takes the translation of each message, and returns the file."""
-    split = [(message, message.split(language)) for message in messages]
     segments = [
         message.to_segment(wording, language)
-        for message, choices in split
-        for wording in choices.wordings
+        for message in messages
+        for wording in message.split(language).wordings
     ]
 
     def rebuild(translations: Sequence[str]) -> str:
         remaining = iter(translations)
-        return write(message.finish(choices, remaining) for message, choices in split)
+        return write(message.finish(remaining, language) for message in messages)
 
     return Extract(segments, rebuild)
 
