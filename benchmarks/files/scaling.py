@@ -1,5 +1,6 @@
 """How the time and memory of each format grow with a file, with a model that costs nothing."""
 
+import gc
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -9,6 +10,7 @@ from time import process_time
 import typer
 
 from tests.support.files import upper_case
+from tsuyaku.cli.translate import OBJECTS_BETWEEN_COLLECTIONS
 from tsuyaku.files.decoding import read_lines
 from tsuyaku.files.jobs import job
 from tsuyaku.files.translation import translate_file
@@ -24,6 +26,7 @@ class Discarding(list):
 def measure(first: Path, path: Path, columns: list[str]) -> tuple[float, float]:
     """CPU seconds and peak megabytes. The first file only imports what is needed."""
     job.JOURNAL_AFTER_SECONDS = 0  # so that both sizes pay for the journal
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)  # as the command does
     backend = upper_case()
     backend.texts = Discarding()
     for source in (first, path):

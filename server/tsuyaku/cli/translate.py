@@ -1,5 +1,6 @@
 """`tsuyaku translate`."""
 
+import gc
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,6 +19,9 @@ from tsuyaku.files.formats import FORMATS, choose_format
 from tsuyaku.files.jobs.job import Job
 from tsuyaku.files.translation import FileOptions
 from tsuyaku.messages import TranslationOptions
+
+# A parsed file is many long-lived objects, which each full garbage collection walks again.
+OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 _files = partial(Option, rich_help_panel="Files")
 
@@ -79,6 +83,7 @@ def translate(
     options: TranslationOptions,
 ) -> None:
     """Translate texts, files, folders or standard input."""
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     if (options.alternatives or options.alignments) and not as_json:
         raise InvalidRequestError("--alternatives and --alignments need --json")
     file_options = FileOptions(

@@ -1,6 +1,8 @@
 """Translates a file, given by its path or as bytes."""
 
 import codecs
+import html
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, fields, replace
@@ -179,6 +181,8 @@ def find_warnings(
                 line += segment.text.count("\n", counted, each.source_start)
             counted = each.source_start
             sentence = segment.text[each.source_start : each.source_end]
+            if segment.format == "html":  # a document's formatting is sent as tags no user wrote
+                sentence = html.unescape(re.sub(r"<[^<>]*>", "", sentence))
             yield FileWarning(each.warning, sentence, line, segment.key)
 
 

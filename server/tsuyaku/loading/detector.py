@@ -1,12 +1,15 @@
 """Opens the language detector.
 
-py3langid's own loader unpacks 70 MB of tables into memory, in half a second, at every start. Here
-they are unpacked once, into the cache, and then mapped: only the pages that a text needs are read.
+py3langid's own loader unpacks 70 MB of tables at every start, in half a second, and through a
+temporary file, which a read-only container cannot write. Here they are unpacked once, into the
+cache, and then mapped: only the pages that a text needs are read.
 """
 
+import lzma
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
+from io import BytesIO
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,20 +20,27 @@ from tsuyaku_export.atomic import atomic_folder
 if TYPE_CHECKING:
     from py3langid.langid import LanguageIdentifier
 
-_TABLES = ("weights", "priors", "languages", "transitions", "rows", "features")
+_TABLES = (
+    "ptc",
+    "pc",
+    "classes",
+    "nextmove",
+    "nextmove_row",
+    "out_feat",
+)  # as py3langid names them
 
 
 @cache
 def open_detector() -> "LanguageIdentifier":
     from py3langid import __version__
     from py3langid.langid import MODEL_DIR, MODEL_FILE
-    from py3langid.modelio import load_model
 
     folder = cache_folder() / f"language-detector-{__version__}"
     paths = [folder / f"{name}.npy" for name in _TABLES]
     with suppress(OSError, ValueError, EOFError):  # absent or damaged
         return _detector([np.load(path, mmap_mode="r") for path in paths])
-    tables = [np.asarray(table) for table in load_model(MODEL_DIR / MODEL_FILE)]
+    with np.load(BytesIO(lzma.decompress((MODEL_DIR / MODEL_FILE).read_bytes()))) as archive:
+        tables = [archive[name] for name in _TABLES]
     with suppress(OSError), atomic_folder(folder) as draft:  # the cache may be read-only
         for path, table in zip(paths, tables, strict=True):
             np.save(draft / path.name, table)

@@ -10,6 +10,7 @@ from tsuyaku.pipeline.checks.faithfulness import (
     copied_share,
     is_certain,
     is_doubtful,
+    may_be_off_target,
 )
 from tsuyaku.pipeline.checks.frames import NO_FRAME, Frame
 from tsuyaku.pipeline.checks.loops import has_loop
@@ -84,6 +85,10 @@ class Attempt:
         )
 
     def looks_wrong(self) -> bool:
+        best = self.hypotheses[0]
         return not self.sentence.sole_term and (
-            is_doubtful(self.hypotheses[0]) or self.copied > 0 or self.is_broken()
+            is_doubtful(best)
+            or may_be_off_target(self.direction, best)
+            or self.copied > 0
+            or self.is_broken()
         )

@@ -1,7 +1,7 @@
 """Tells a text's language, with py3langid."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 from tsuyaku.loading.detector import open_detector
 from tsuyaku.messages import Detection
@@ -19,6 +19,7 @@ WIDELY_WRITTEN_PRIOR = 10.0
 SERVED_PRIOR = 20.0  # for a language that a model has
 TRANSLATABLE_PRIOR = 100.0  # whoever asks for a translation has likely sent such a language
 CLEAR_ODDS = 4.0  # how much likelier than the expected language another must be
+OFF_TARGET_ODDS = 2000.0  # how much likelier than the target, for a translation to be rejected
 
 _NO_LANGUAGE = re.compile(r"https?://\S+|\S+@\S+|<[^<>]*>|\{[^{}]*\}+|%\S+|&\w+;")
 _LETTER = re.compile(r"[^\W\d_]")
@@ -56,6 +57,20 @@ def detect(text: str, is_served: Callable[[str], bool], target: str | None = Non
         return Detection(UNDETERMINED, 0.0)
     best = max(weights, key=weights.__getitem__)
     return Detection(best, weights[best] / sum(weights.values()))
+
+
+def is_off_target(translation: str, target: str, others: Container[str]) -> bool:
+    """Whether it is, beyond doubt, in one of those other languages."""
+    target = base_language(target)
+    if target not in _WIDELY_WRITTEN:  # the detector confuses rarer languages with their neighbours
+        return False
+    likelihoods = _likelihoods(translation)
+    best = max(likelihoods, key=likelihoods.__getitem__, default=target)
+    return (
+        best in others
+        and best in _WIDELY_WRITTEN
+        and likelihoods[best] > max(0.9, OFF_TARGET_ODDS * likelihoods.get(target, 1.0))
+    )
 
 
 def written_in(text: str, expected: str, other: str) -> str | None:

@@ -38,6 +38,10 @@ class ModelTables:
         self.model = model
         vocabularies = model.source_vocabulary, model.target_vocabulary
         self.alphabets = {spaced: Alphabet(*vocabularies, spaced) for spaced in (True, False)}
+        config = model.config
+        codes = [pair.target for pair in config.language_pairs]
+        codes += [language.code for language in config.target_languages]
+        self.target_languages = frozenset(map(base_language, codes))
 
     @cached_property
     def word_edges(self) -> WordEdges:
@@ -65,6 +69,7 @@ class Direction:
         self.is_within_one_language = base_language(self.source_language) == base_language(
             self.target_language
         )
+        self.other_targets = self.tables.target_languages - {base_language(self.target_language)}
         self.max_tokens = MAX_SOURCE_TOKENS - len(self.source_ids(()))
         self.max_target_tokens = MAX_TARGET_TOKENS - (self.pair.language_token is not None)
 

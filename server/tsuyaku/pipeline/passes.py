@@ -16,12 +16,13 @@ from tsuyaku.pipeline.checks.faithfulness import (
     find_inventions,
     is_certain,
     is_doubtful,
+    may_be_off_target,
     mean_log_probability,
 )
 from tsuyaku.pipeline.checks.frames import FRAMES, NO_FRAME, Frame
 from tsuyaku.pipeline.checks.loops import has_loop, most_repeats
 from tsuyaku.pipeline.checks.numbers import changed_numbers, copyable, invented_numbers
-from tsuyaku.pipeline.detection import written_in
+from tsuyaku.pipeline.detection import is_off_target, written_in
 from tsuyaku.pipeline.direction import Constraints, Direction
 from tsuyaku.pipeline.futures import RequestFuture
 from tsuyaku.pipeline.searches import Progress, Query, Searches
@@ -107,6 +108,14 @@ class Passes:
                 await self._future.leave_worker()
                 if _is_in_source_language(attempt.target, attempt.direction):
                     found.add(attempt)
+        # So is a translation into another language than the one that was asked for.
+        for attempt in self._each(
+            [each for each in attempts if each.hypotheses and not each.copied]
+        ):
+            if may_be_off_target(attempt.direction, attempt.hypotheses[0]):
+                await self._future.leave_worker()
+                if _is_off_target(attempt.target, attempt.direction):
+                    found.add(attempt)
         return found
 
     async def _search_in_frame(self, attempts: list[Attempt], wanted: Frame) -> list[Attempt]:
@@ -171,6 +180,11 @@ def _is_in_source_language(text: str, direction: Direction) -> bool:
     return not direction.is_within_one_language and written_in(text, target, source) == source
 
 
+def _is_off_target(text: str, direction: Direction) -> bool:
+    others = direction.other_targets
+    return bool(others) and is_off_target(text, direction.target_language, others)
+
+
 def _may_yet_translate(attempt: Attempt) -> bool:
     return attempt.is_copy and not is_certain(attempt.hypotheses[0])
 
@@ -187,6 +201,7 @@ def _is_usable(attempt: Attempt, hypothesis: Hypothesis) -> bool:
         attempt.copied_share(target, ignore_case=True) >= COPIED_SHARE
         or has_loop(attempt.source, target, hypothesis)
         or _is_in_source_language(target, attempt.direction)
+        or _is_off_target(target, attempt.direction)
     )
 
 
@@ -196,6 +211,7 @@ def _is_sound(attempt: Attempt, alternative: Hypothesis) -> bool:
         attempt.copied_share(target) >= COPIED_SHARE
         or changed_numbers(attempt.source, target)
         or invented_numbers(f"{attempt.source}\n{attempt.target}", target)
+        or _is_off_target(target, attempt.direction)
     )
 
 

@@ -171,3 +171,16 @@ def test_a_translation_that_is_mostly_names_is_no_copy():
     source, target = (f"Ana Lu Vo {verb} Ivo Ek in Oslo." for verb in ("met", "traf"))
     result = translate({source: target}, source)
     assert (result.text, result.warnings) == (target, ())
+
+
+@pytest.mark.parametrize(("retry", "expected"), [(f"X1: {REAL}", REAL), (None, SOURCE)])
+def test_a_translation_into_another_of_the_models_languages_is_not_returned(
+    monkeypatch, retry, expected
+):
+    monkeypatch.setattr("tsuyaku.pipeline.checks.faithfulness.LONG_TOKENS", 99)  # tiny pieces
+    french = "Vous ne pouvez pas utiliser le reseau."
+    script = {SOURCE: french, f"X1: {SOURCE}": retry or french}
+    model = copying(pairs=(("en", "de"), ("en", "fr"))).models[0]
+    translator = Translator(replace(model, engine=InventingEngine(script, -0.3)))
+    assert translator.translate([SOURCE], target_language="fr")[0].text == french
+    assert translator.translate([SOURCE], target_language="de")[0].text == expected

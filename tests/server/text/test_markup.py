@@ -133,3 +133,8 @@ def test_alignments_are_offsets_into_both_texts():
     assert {("dog", "DOG"), ("&amp;", "&amp;"), ("cats", "CATS")} <= set(
         pairs(result.word_alignments)
     )
+
+
+def test_cdata_in_xhtml_stays_well_formed():
+    [result] = shouting().translate(["<p>Red <![CDATA[dog < cat]]> door</p>"], format="html")
+    assert result.text == "<p>RED <![CDATA[DOG < CAT]]> DOOR</p>"

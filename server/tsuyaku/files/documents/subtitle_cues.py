@@ -39,7 +39,8 @@ def read_cues(source: str, is_vtt: bool) -> list[Cue]:
         may_name_cue = is_number or (after_blank and (is_vtt or not cues))
         broken = _BROKEN_WHERE_DUE if after_empty else _BROKEN_TIMING
         if timing := _TIMING.fullmatch(text):
-            cues.append(Cue(*map(_seconds, timing.groups())))
+            start, end = map(_seconds, timing.groups())
+            cues.append(Cue(start, end))
             skipping = False
         elif broken.match(text) and not skipping:
             raise _invalid_timing(source, line)

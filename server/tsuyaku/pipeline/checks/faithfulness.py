@@ -29,6 +29,8 @@ INVENTED_CONTRAST = 1.0  # a translation with less, against either decoy, is an 
 FAITHFUL_CONTRAST = 2.0  # one with more against the empty source needs no second decoy
 DECOY_SENTENCE = "The weather was awful."
 
+MIN_DETECTED_TOKENS = 4  # fewer do not tell their language
+
 COPIED_SHARE = 0.8  # a translation with this much of the source's words is a copy
 _WORD = re.compile(rf"[{UNSPACED}]|\b[^\W\d_{UNSPACED}]++(?!\d)")  # a stand-in is none
 
@@ -62,6 +64,15 @@ def copied_share(source: str, target: str) -> float:
         return 0.0
     names = sum(word[0].isupper() for word in copied)
     return (len(copied) - names) / max(len(words) - names, 1)
+
+
+def may_be_off_target(direction: Direction, hypothesis: Hypothesis) -> bool:
+    """A model of several target languages can write a short sentence in the wrong one."""
+    return (
+        bool(direction.other_targets)
+        and MIN_DETECTED_TOKENS <= len(hypothesis.tokens) <= LONG_TOKENS
+        and not is_certain(hypothesis)
+    )
 
 
 def is_certain(hypothesis: Hypothesis) -> bool:

@@ -31,6 +31,7 @@ _PAIRED_EMPTY = ("bx", "ex")  # XLIFF's empty tags that begin and end a range
 _ATTRIBUTES = r"""(?:=\s*+"[^"]*+"|=\s*+'[^']*+'|[^<>={]++|\{%[^%]{0,200}+%\}|[={]){0,400}+"""
 _DECLARATION = r"<!--.*?(?:-->|(?P<unended>\Z))|<![A-Za-z][^<>\[]*+(?:\[[^\[\]]*+\]\s*)?>"
 _SCRIPT = rf"<(?P<script>(?i:script|style))(?=[\s>]){_ATTRIBUTES}(?<!/)>.*?"
+_DATA = r"<!\[CDATA\[(?P<data>.*?)(?:\]\]>|(?P<unended_data>\Z))"
 _INSTRUCTION = r"<\?.*?(?:\?>|(?P<unended_instruction>\Z))"
 
 
@@ -40,15 +41,12 @@ def _tag(name_start: str) -> str:
 
 _PATTERNS = {
     "html": (
-        rf"{TEMPLATE_LOGIC}|{_DECLARATION}|{_INSTRUCTION}"
+        rf"{TEMPLATE_LOGIC}|{_DATA}|{_DECLARATION}|{_INSTRUCTION}"  # XHTML has CDATA
         r"|<!\[[^<>]*+>|<\d+:[\d:.]+>"  # WebVTT has times
         rf"|{_SCRIPT}(?:</(?i:(?P=script))\s*>|(?P<unended_script>\Z))"
         rf"|{_tag('[A-Za-z]')}"
     ),
-    "xml": (
-        rf"<!\[CDATA\[(?P<data>.*?)(?:\]\]>|(?P<unended_data>\Z))|{_DECLARATION}|{_INSTRUCTION}"
-        f"|{TEMPLATE_LOGIC}|" + _tag(r"[^\W\d][\w.]*+")
-    ),
+    "xml": (f"{_DATA}|{_DECLARATION}|{_INSTRUCTION}|{TEMPLATE_LOGIC}|" + _tag(r"[^\W\d][\w.]*+")),
     # Messages and notes hold tags too, and Markdown's code, links and emphasis.
     "text": (
         r"^[ ]{0,3}(?P<fence>```|~~~)[^`\n]*+\n.*?(?:^[ ]{0,3}(?P=fence)|\Z)"
