@@ -10,11 +10,11 @@ from time import perf_counter
 
 import typer
 
-from benchmarks.peer import Peer
-from benchmarks.peer_conversion import convert
-from benchmarks.report import HEADING, Row, in_turn, milliseconds
+from benchmarks.harness.report import HEADING, Row, in_turn, milliseconds
+from benchmarks.harness.systems import Run
+from benchmarks.peer.conversion import convert
+from benchmarks.peer.translator import Peer
 from benchmarks.speed import read_pairs, spread
-from benchmarks.systems import Run
 from tests.support.server_process import ServerProcess
 from tsuyaku import Client, Translator
 from tsuyaku.engine.cpu.processor import usable_cores

@@ -12,10 +12,10 @@ from typing import Literal
 import numpy as np
 import typer
 
-from benchmarks.peer import BATCH_SENTENCES
-from benchmarks.peer_conversion import convert
-from benchmarks.report import HEADING, Row, in_turn, rate
-from benchmarks.systems import Run
+from benchmarks.harness.report import HEADING, Row, in_turn, rate
+from benchmarks.harness.systems import Run
+from benchmarks.peer.conversion import convert
+from benchmarks.peer.translator import BATCH_SENTENCES
 from tests.support.seeded import END, NLLB_600M, START, forced_jobs, seeded_marian
 from tsuyaku.engine.cpu.processor import usable_cores
 from tsuyaku.engine.engine import Engine

@@ -12,10 +12,10 @@ from typing import Annotated, TypeVar
 
 import typer
 
-from benchmarks import report
-from benchmarks.peer import Peer
-from benchmarks.report import Row, in_turn, rate
-from benchmarks.systems import Isolated, Ours, Run
+from benchmarks.harness import report
+from benchmarks.harness.report import Row, in_turn, rate
+from benchmarks.harness.systems import Isolated, Ours, Run
+from benchmarks.peer.translator import Peer
 
 CLIENTS = 32
 LATENCY_TEXTS = 60
@@ -51,7 +51,7 @@ class Contest(ExitStack):
         self, model: str, target: str | None, pairs: list[tuple[str, str]], rounds: int, split: bool
     ) -> None:
         # Imported here because each child process imports this module too.
-        from benchmarks.peer_conversion import convert
+        from benchmarks.peer.conversion import convert
         from tsuyaku.engine.cpu.processor import usable_cores
         from tsuyaku.loading.cache import cached_bundle
         from tsuyaku.loading.placement import choose_target
@@ -100,7 +100,7 @@ class Contest(ExitStack):
         yield Row("One at a time, median latency", *medians, "ms", lower_is_better=True)
 
     def served(self) -> Iterator[Row]:
-        from benchmarks.interfaces import from_many_clients
+        from benchmarks.harness.interfaces import from_many_clients
 
         texts = spread(self.texts, SERVED_TEXTS)
         addresses = {"ours": self._addresses["grpc"], "peer": self._start_peer_server()}
@@ -117,7 +117,7 @@ class Contest(ExitStack):
 
     def interfaces(self) -> Iterator[Row]:
         """Here the rival is our own rate in process."""
-        from benchmarks import interfaces
+        from benchmarks.harness import interfaces
 
         work = self.texts, self.options
         rivals = {
@@ -147,7 +147,7 @@ class Contest(ExitStack):
         return self.enter_context(server).addresses
 
     def _start_peer_server(self) -> str:
-        from benchmarks.peer_server import serve
+        from benchmarks.peer.server import serve
 
         context = get_context("spawn")
         receiver, sender = context.Pipe(duplex=False)

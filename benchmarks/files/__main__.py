@@ -14,7 +14,7 @@ import grpc
 import typer
 
 from benchmarks.files.samples import WRITERS, columns_of, write_sample
-from benchmarks.interfaces import through_grpc, through_http
+from benchmarks.harness.interfaces import through_grpc, through_http
 from tests.support.server_process import ServerProcess
 from tsuyaku import Translator
 from tsuyaku.files.decoding import read_lines

@@ -60,4 +60,5 @@ def _mean_probabilities(
         values -= values.max(axis=1, keepdims=True)
         np.exp(values, out=values)
         total += (1 / values.sum(axis=1)) @ values
-    return total / len(states)
+    total /= len(states)
+    return total

@@ -181,7 +181,7 @@ class BeamSearch:
         if not leaving.any():
             return []
         left = [self.tasks[line] for line in np.flatnonzero(leaving).tolist()]
-        # The last tasks fill the gaps, so that the runner moves as little of its KV cache as it can.
+        # The last tasks fill the gaps, so that the runner moves little of its KV cache.
         count = len(leaving) - len(left)
         order = np.arange(count)
         order[leaving[:count]] = count + np.flatnonzero(~leaving[count:])

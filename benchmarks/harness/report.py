@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from benchmarks.systems import Run
+from benchmarks.harness.systems import Run
 
 
 class Row(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any
 
 import grpc
 
-from benchmarks.peer import Peer
+from benchmarks.peer.translator import Peer
 from tsuyaku.v1 import translation_pb2 as pb
 from tsuyaku.v1 import translation_pb2_grpc
 

@@ -10,7 +10,7 @@ from time import perf_counter
 from typing import Any
 from urllib.request import Request, urlopen
 
-from benchmarks.systems import Run
+from benchmarks.harness.systems import Run
 from tsuyaku import AsyncClient, Client
 
 Options = dict[str, Any]  # the languages, and split_sentences

@@ -1,0 +1,1 @@
+"""Runs and times rival systems in turn, and reports their ratios."""

@@ -1,0 +1,1 @@
+"""CTranslate2, the peer that speed is measured against."""
