@@ -190,7 +190,7 @@ async def fairness(load: Load) -> None:
 
 async def free_model(load: Load) -> None:
     await load.request(FREE_SENTENCES)
-    for sentences, callers, requests in ((1, 32, 6400), (8, 32, 1600), (64, 8, 240)):
+    for sentences, callers, requests in ((1, 32, 6400), (8, 32, 1200), (64, 32, 320)):
         rates = await load.rates_of(load.closed_loop(callers, requests, sentences))
         print(f"{sentences} a request, {callers} callers: {_describe(rates, load)}")
 

@@ -2,7 +2,8 @@
 
 The real model answers each search once, and after that its result is replayed, so the text layer
 and the checks see real translations. With MODE `engine` the whole engine is skipped. With `network`
-the scheduler and the beam search still run, and only the network's steps are replayed.
+the scheduler and the beam search still run, in batches of a GPU's sizes, and only the network's
+steps are replayed.
 """
 
 import sys
@@ -14,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from tsuyaku.cli.main import main
-from tsuyaku.engine.cpu.lanes import cpu_lanes
+from tsuyaku.engine.cuda.lanes import FULL_LANES
 from tsuyaku.engine.engine import Engine
 from tsuyaku.engine.jobs import Hypothesis, Integers, Job
 from tsuyaku.engine.runner import Beams, Candidates
@@ -64,7 +65,7 @@ class ReplayEngine:
         self._recorded: dict[tuple[int, ...], tuple[Integers, float]] = {}
         self._searching = None
         if searches:
-            lanes = [lane for lane in cpu_lanes(model.config.architecture) if not lane.scores]
+            lanes = [lane for lane in FULL_LANES if not lane.scores]
             runners = {lane: ReplayRunner(self._recorded) for lane in lanes}
             unknown = model.target_vocabulary.unknown_id
             self._searching = Engine(model.config, unknown, lanes, [lambda _: runners])

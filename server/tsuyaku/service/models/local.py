@@ -5,7 +5,6 @@ import threading
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -92,8 +91,7 @@ class LocalModels:
         for name, source in sources.items():
             await self._open(name, source)
         await self._route(list(sources))
-        with suppress(OSError):  # it may need a temporary file, which a container may lack
-            await in_daemon_thread(open_detector)  # or the first request to need it would wait
+        await in_daemon_thread(open_detector)  # or the first request to need it would wait
         return await self._settle({})
 
     async def reload(self, sources: Mapping[str, str]) -> Inventory:
