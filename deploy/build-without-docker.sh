@@ -80,9 +80,7 @@ with Client("127.0.0.1:50051", timeout=60) as client:
     print(text, "->", result.text)
     assert result.text not in ("", text)
 '
-# Detection unpacks its model through a temporary file. It and files import libraries late, so
-# only using them shows that the image has those.
-chmod 1777 "$root/tmp"
+# Detection and files import libraries late, so only using them shows that the image has those.
 http() { curl --silent --show-error --fail-with-body "127.0.0.1:8080/$1" "${@:2}"; }
 http page.js >/dev/null
 http detect --form-string q=犬が好きです。 | grep '"ja"'

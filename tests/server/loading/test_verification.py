@@ -119,12 +119,14 @@ def test_graphs_of_other_weights_disagree_with_fp32(verify, bundle):
 def test_a_graph_that_ignores_its_padding_mask_fails(verify, tmp_path, stack, device, precision):
     folder = published(tmp_path, device, precision)
     model = onnx.load(folder / f"{stack}.onnx", load_external_data=False)
-    within_source = next(node.output[0] for node in model.graph.node if node.op_type == "Less")
-    [mask] = [node for node in model.graph.node if within_source in node.input]
-    mask.input[2] = mask.input[1]  # hidden becomes visible
-    for node in model.graph.node:
-        if node.op_type == "Attention":
-            del node.input[4:]  # CUDA's kernel is given the lengths as well
+    if device == "cuda":
+        for node in model.graph.node:
+            if node.op_type == "Attention":
+                del node.input[4:]  # each sentence's number of keys
+    else:
+        within_source = next(node.output[0] for node in model.graph.node if node.op_type == "Less")
+        [mask] = [node for node in model.graph.node if within_source in node.input]
+        mask.input[2] = mask.input[1]  # hidden becomes visible
     (folder / f"{stack}.onnx").write_bytes(model.SerializeToString())
     sign_again(folder)
 
