@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from tsuyaku_export.graphs.cpu.screen import FINALISTS, GROUP_SIZE, Screen
 from tsuyaku_export.graphs.output_layer import VOCABULARY_BLOCK, OutputLayer
 
-# The head's share of the vocabulary, and the rank's share of the model size.
-SHARE = 3 / 16
+HEAD_SHARE = 1 / 8  # of the vocabulary
+RANK_SHARE = 5 / 16  # of the model size
 MAX_HEAD_TOKENS = 8192
 SHRINKAGE = 1e-3  # of the covariance towards the identity, since the sample is small
 SOFTMAX_STATES = 2048  # how many of the states the tokens' mean probabilities come from
@@ -22,7 +22,7 @@ def fit_screen(layer: OutputLayer, states: NDArray[np.float32]) -> Screen:
     probabilities = _mean_probabilities(states[::stride], weight, bias)
 
     # The head and the finalists fill whole blocks, and the tail whole groups.
-    blocks = round(min(SHARE * len(tokens), MAX_HEAD_TOKENS) / VOCABULARY_BLOCK)
+    blocks = round(min(HEAD_SHARE * len(tokens), MAX_HEAD_TOKENS) / VOCABULARY_BLOCK)
     head, tail = np.split(np.argsort(-probabilities), [blocks * VOCABULARY_BLOCK - FINALISTS])
     padding = -len(tail) % GROUP_SIZE
     tail = np.pad(tail, (0, padding), "edge")
@@ -35,7 +35,7 @@ def fit_screen(layer: OutputLayer, states: NDArray[np.float32]) -> Screen:
     # Likelier tokens count for more, though only a little: rare names must be found too.
     weighted = tail_weight * probabilities[tail, None] ** 0.25
     _, directions = np.linalg.eigh(colouring.T @ (weighted.T @ weighted) @ colouring)
-    rank = 16 * -(-int(SHARE * size) // 16)
+    rank = 16 * -(-int(RANK_SHARE * size) // 16)
     directions = directions[:, -rank:]
 
     mean_logits = tail_weight @ mean_state + bias[tail]
