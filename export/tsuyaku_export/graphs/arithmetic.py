@@ -71,6 +71,7 @@ class Int8Arithmetic(FloatArithmetic):
 
     def __init__(self, graph: Graph, target: Target) -> None:
         super().__init__(graph, target)
+        self._seven_bit = target.seven_bit
         self.signed_levels = 63 if target.seven_bit else 127
         self.quantise = cache(self._quantise)  # several products may share an input
         self._filled_tensors: dict[tuple[object, str], Value] = {}
@@ -136,7 +137,7 @@ class Int8Arithmetic(FloatArithmetic):
 
     def _operands(self, x: Value, weight: Matrix, name: str, relu: bool = False) -> list[Any]:
         left = self.quantise(x, "R", "relu" if relu else "left")
-        integers, scales = quantise_rows(weight, self.signed_levels)
+        integers, scales = quantise_rows(weight, 127, bound_pairs=self._seven_bit)
         right = self.graph.constant(integers.T, name)
         return [left.integers, right, left.scales, scales, left.zero]
 
@@ -145,13 +146,23 @@ def arithmetic_for(graph: Graph, target: Target) -> FloatArithmetic:
     return (Int8Arithmetic if target.precision == "int8" else FloatArithmetic)(graph, target)
 
 
-def quantise_rows(matrix: Matrix, levels: int) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
-    """The integers, and a scale for each row."""
+def quantise_rows(
+    matrix: Matrix, levels: int, *, bound_pairs: bool = False
+) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
+    """The integers, and a scale for each row.
+
+    Without VNNI, x86 adds the products of two neighbouring weights in 16 bits. `bound_pairs` keeps
+    each such pair's sum within `levels` too, which is safe, and finer than halving the range.
+    """
     integers = np.empty((len(matrix), matrix[:1].shape[1]), np.int8)
     scales = np.empty(len(matrix), np.float32)
     for start in range(0, len(matrix), BLOCK_ROWS):
         part = slice(start, start + BLOCK_ROWS)
         block = matrix[part]
-        scales[part] = np.maximum(np.abs(block).max(axis=1), TINY) / levels
+        peaks = np.abs(block).max(axis=1)
+        if bound_pairs:
+            pair_sums = block[:, :-1:2] + block[:, 1::2]
+            peaks = np.maximum(peaks, np.abs(pair_sums).max(axis=1, initial=0))
+        scales[part] = np.maximum(peaks, TINY) / levels
         integers[part] = np.rint(block / scales[part, None])
     return integers, scales

@@ -28,6 +28,7 @@ from tsuyaku.loading.model import model_from_checkpoint, open_model
 from tsuyaku.loading.publishing import publish_bundle
 from tsuyaku.loading.trials import Trial
 from tsuyaku_export.bundle import graph_files, write_graphs
+from tsuyaku_export.graphs.arithmetic import quantise_rows
 
 
 @pytest.fixture(scope="module")
@@ -208,3 +209,13 @@ def test_threads_follow_the_cgroup(tmp_path, monkeypatch, files, cores):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert usable_cores(tmp_path, tmp_path / "membership") == cores
+
+
+@pytest.mark.parametrize("width", [1, 7, 64])
+def test_no_pair_of_seven_bit_weights_can_saturate_a_16_bit_sum(width):
+    weights = np.random.default_rng(0).standard_normal((300, width), np.float32)
+    integers, _ = quantise_rows(weights, 127, bound_pairs=True)
+    pairs = np.pad(integers.astype(int), ((0, 0), (0, width % 2))).reshape(300, -1, 2)
+    for side in (pairs, -pairs):
+        assert 255 * side.clip(min=0).sum(axis=2).max() < 2**15
+    assert np.abs(integers).max() > 63
