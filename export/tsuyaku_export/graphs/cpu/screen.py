@@ -18,8 +18,8 @@ from tsuyaku_export.graphs.cpu.output import top_tokens
 from tsuyaku_export.graphs.output_layer import OutputLayer
 from tsuyaku_export.target import Target
 
-FINALISTS = 32
-GROUP_SIZE = 16  # tail tokens that compete for one finalist
+FINALISTS = 16
+GROUP_SIZE = 32  # tail tokens that compete for one finalist
 FEATURE_RANGE = 10.0  # standard deviations that int8 spans; real text reaches about 8
 
 

@@ -7,7 +7,7 @@ from tsuyaku_export.graphs.cpu.screen import FINALISTS, GROUP_SIZE, Screen
 from tsuyaku_export.graphs.output_layer import VOCABULARY_BLOCK, OutputLayer
 
 HEAD_SHARE = 1 / 8  # of the vocabulary
-RANK_SHARE = 5 / 16  # of the model size
+RANK_SHARE = 3 / 8  # of the model size
 MAX_HEAD_TOKENS = 8192
 SHRINKAGE = 1e-3  # of the covariance towards the identity, since the sample is small
 SOFTMAX_STATES = 2048  # how many of the states the tokens' mean probabilities come from

@@ -8,7 +8,7 @@ from tsuyaku.engine.jobs import Flags, Floats, Integers
 from tsuyaku.engine.runtime import Session
 
 # The logits are a step's largest tensor by far, so they are computed for this many rows at a time.
-CHUNK_ROWS = 64
+WHOLE_CHUNK_ROWS, SCREEN_CHUNK_ROWS = 64, 32
 
 
 class RowCandidates(NamedTuple):
@@ -31,11 +31,11 @@ class OutputLayer(NamedTuple):
         if self.screen is None or screened is None:
             screened = np.zeros(rows, bool)
         counts = np.array([count])
-        for chunk in _chunks(screened.nonzero()[0]):
+        for chunk in _chunks(screened.nonzero()[0], SCREEN_CHUNK_ROWS):
             assert self.screen is not None
             inputs = {"states": states[chunk], "candidate_count": counts}
             tokens[chunk], best[chunk] = self.screen.run(None, inputs)
-        for chunk in _chunks((~screened).nonzero()[0]):
+        for chunk in _chunks((~screened).nonzero()[0], WHOLE_CHUNK_ROWS):
             inputs = {"states": states[chunk], "candidate_count": counts}
             inputs["wanted_tokens"] = wanted_tokens[chunk]
             tokens[chunk], best[chunk], wanted[chunk] = self.whole.run(None, inputs)
@@ -47,7 +47,7 @@ def at_least_two(rows: Integers) -> Integers:
     return rows if rows.shape[-1] > 1 else rows.repeat(2, axis=-1)
 
 
-def _chunks(rows: Integers) -> list[Integers]:
-    if len(rows) <= CHUNK_ROWS:
+def _chunks(rows: Integers, size: int) -> list[Integers]:
+    if len(rows) <= size:
         return [at_least_two(rows)] if len(rows) else []
-    return np.array_split(rows, -(-len(rows) // CHUNK_ROWS))
+    return np.array_split(rows, -(-len(rows) // size))
