@@ -74,3 +74,9 @@ def test_a_loop_is_stopped_and_flagged():
 )
 def test_warnings(translator, warnings):
     assert translator.translate(["the red door is open"])[0].warnings == warnings
+
+
+@pytest.mark.parametrize("source", ["１９４５年に終わった。", "انتهت عام ١٩٤٥", "１，９４５年"])
+def test_digits_of_another_script_are_the_same_number(source):
+    assert not changed_numbers(source, "It ended in 1945.")
+    assert changed_numbers(source, "It ended in 1954.")

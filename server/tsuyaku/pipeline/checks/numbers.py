@@ -6,9 +6,9 @@ from tsuyaku.text.passage import Range
 
 _DIGIT = re.compile(r"\d")
 # A number with its thousands, unless their separator goes on to mark decimals too.
-_DIGITS = re.compile(r"\d{1,3}(?:([.,' ])\d{3})++(?!\d|(?=[.,])\1\d)|\d+")
+_DIGITS = re.compile(r"\d{1,3}(?:([.,'， ])\d{3})++(?!\d|(?=[.,])\1\d)|\d+")
 _WHOLE_NUMBER = re.compile(
-    r"[$€£]?(?:\b[A-Za-z]{1,4})?\d++(?:[.,:]\d++)*+(?:(?:'?s|st|nd|rd|th)\b)?"
+    r"[$€£]?(?:\b[A-Za-z]{1,4})?\d++(?:[.,:，]\d++)*+(?:(?:'?s|st|nd|rd|th)\b)?"
 )
 _DECADE = re.compile(r"\b\d{3}0'?s\b")  # may become 80er or achtziger
 _CURRENCIES = {
@@ -29,7 +29,9 @@ _TWELVE_HOUR_TIME = re.compile(
 
 
 def _values(text: str) -> set[str]:
-    return {re.sub(r"\D", "", each[0]).lstrip("0") for each in _DIGITS.finditer(text)} - {""}
+    """In ASCII digits, whatever the script that they are written in."""
+    digits = (map(int, _DIGIT.findall(each[0])) for each in _DIGITS.finditer(text))
+    return {"".join(map(str, each)).lstrip("0") for each in digits} - {""}
 
 
 def _other_clock(source: str, target: str) -> dict[str, str]:
