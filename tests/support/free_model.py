@@ -54,6 +54,9 @@ class ReplayRunner:
         self._tokens = np.zeros((0, MAX_TARGET_TOKENS), np.int64)
         self._likelihoods = np.zeros(0, np.float32)
 
+    def trim(self) -> None:
+        pass
+
     def close(self) -> None:
         pass
 

@@ -57,7 +57,8 @@ class Engine:
                 return
             ready.set_result(None)
             try:
-                work(scheduler, {lane: search(lane, runners[lane]) for lane in runners}, budget)
+                searches = {lane: search(lane, runner) for lane, runner in runners.items()}
+                work(scheduler, searches, budget, lambda lane: runners[lane].trim())
             finally:
                 for runner in runners.values():
                     runner.close()

@@ -80,6 +80,9 @@ class Runner(Protocol):
     def reset(self) -> None:
         """Drops everything, whatever state a failure has left it in."""
 
+    def trim(self) -> None:
+        """May give back memory. Its worker calls it while the lane has no work."""
+
     def close(self) -> None:
         """Frees its memory. Its own worker calls it, as that stops."""
 

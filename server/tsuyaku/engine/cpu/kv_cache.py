@@ -26,11 +26,12 @@ class KVCache:
         self._shapes = {port.name: port.shape[1:] for port in ports}
         self._types = {port.name: np.dtype(ELEMENT_TYPES[port.type]) for port in ports}
         self.names = list(self._shapes)
-        self._free()
+        self.free()
 
     def resize(self, sentences: int, width: int) -> None:
         """Keeps what fits. New room is finite, since attention reads what it masks."""
-        old_arrays, is_restrided = dict(self.layers()), width != self.width
+        old_arrays = dict(self.layers()) if self.sentences else {}
+        is_restrided = width != self.width
         if sentences * width > self._reserved_columns:
             self._reserve(RESERVE_FACTOR * sentences * width)
             is_restrided = True
@@ -54,8 +55,6 @@ class KVCache:
             for gap, old in moves:
                 array[gap] = array[old]
         self.sentences = len(sentences)
-        if not self.sentences:
-            self._free()  # an idle lane holds no memory
 
     def layers(self) -> Iterator[tuple[str, NDArray[Any]]]:
         return ((name, array[: self.sentences]) for name, array in self._arrays.items())
@@ -70,7 +69,7 @@ class KVCache:
             offset += size
         self._reserved_columns = columns
 
-    def _free(self) -> None:
+    def free(self) -> None:
         self._buffers: dict[str, NDArray[Any]] = {}
         self._arrays: dict[str, NDArray[Any]] = {}
         self.sentences = self.width = self._reserved_columns = 0

@@ -34,6 +34,11 @@ class PackedRunner:
         self._source_lengths = np.zeros(0, np.int64)
         self._bindings: dict[Session, Any] = {}  # of the caches, until their shape or place changes
 
+    def trim(self) -> None:
+        """Between batches the memory is kept, since new pages would each cost a fault."""
+        self._source.free()
+        self._target.free()
+
     def close(self) -> None:
         self.reset()
 

@@ -100,6 +100,9 @@ class FixedRunner:
         with calling_cuda():
             self._buffers.restore({})
 
+    def trim(self) -> None:
+        """Keeps its buffers, which its captured graphs refer to."""
+
     def close(self) -> None:
         """The last runner of a pair of sessions frees their weights too."""
         with calling_cuda():

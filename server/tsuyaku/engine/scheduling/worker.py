@@ -1,6 +1,6 @@
 """The loop of one worker thread: take tasks, run a step, deliver the results."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from time import perf_counter
 
@@ -73,6 +73,7 @@ def work(
     scheduler: Scheduler,
     searches: Mapping[Lane, BeamSearch | Scorer],
     budget: ThreadBudget | None = None,
+    on_idle: Callable[[Lane], None] = lambda _: None,
 ) -> None:
     """Runs until the scheduler closes. If the worker itself breaks, it closes the scheduler."""
     batches = [Batch(scheduler, lane, search) for lane, search in searches.items()]
@@ -82,6 +83,9 @@ def work(
             # Lanes get equal time, not equal steps, so that a heavy one slows a light one little.
             with budget or nullcontext():
                 durations = [batch.run_for(slowest_step) for batch in batches]
+            for lane, duration in zip(searches, durations, strict=True):
+                if duration is None:
+                    on_idle(lane)
             slowest_step = max(duration or 0.0 for duration in durations)
             if all(duration is None for duration in durations):
                 scheduler.wait_for_work()
