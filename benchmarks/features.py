@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
+from typing import Any
 
 import typer
 
@@ -19,6 +20,7 @@ from tests.support.server_process import ServerProcess
 from tsuyaku import Client, Translator
 from tsuyaku.engine.cpu.processor import usable_cores
 from tsuyaku.loading.cache import cached_bundle
+from tsuyaku.loading.model import BUILT_IN_MODEL
 from tsuyaku.loading.placement import choose_target
 from tsuyaku.loading.publishing import publish_bundle
 from tsuyaku_export.checkpoint import load_checkpoint
@@ -27,7 +29,7 @@ GLOSSARY_TERMS = 9000
 ROUNDS_OF_ONE_TEXT = 15
 
 Pairs = Sequence[tuple[str, str]]
-Work = Callable[[], object]
+Work = Callable[..., Any]
 
 
 def compare(case: str, ours: Work, rival: Work, rounds: int, remark: str) -> Row:
@@ -85,6 +87,41 @@ def repeats(client: Client, pairs: Pairs, rounds: int, **languages: str) -> Row:
     return compare("20 texts ten times", repeated, partial(translate, texts), rounds, "against 200")
 
 
+def routing(bundle: Path, pairs: Pairs, rounds: int, target: str) -> Iterator[Row]:
+    """In process and through gRPC. The pivot's first model is the built-in one."""
+    texts = [text for text, _ in pairs]
+    japanese = [
+        f"{number}人の学生が駅で電車を待っていました。" for number in range(2, len(texts) + 2)
+    ]
+    with (
+        Translator([bundle, BUILT_IN_MODEL], device="cpu") as translator,
+        ServerProcess("--model", bundle, "--model", BUILT_IN_MODEL, "--device", "cpu") as server,
+        Client(server.address) as client,
+    ):
+        for name, backend in (("Python", translator), ("gRPC", client)):
+            translate = partial(backend.translate, target_language=target)
+
+            def in_two_calls(japanese: list[str], translate: Work = translate) -> object:
+                english = translate(japanese, source_language="ja", target_language="en")
+                return translate([each.text for each in english], source_language="en")
+
+            for count in (1, len(texts)):
+                yield compare(
+                    f"auto, {name}, {count} text(s)",
+                    partial(translate, texts[:count], source_language="auto"),
+                    partial(translate, texts[:count], source_language="en"),
+                    rounds if count > 1 else ROUNDS_OF_ONE_TEXT,
+                    "against a named source",
+                )
+                yield compare(
+                    f"Pivot, {name}, {count} text(s)",
+                    partial(translate, japanese[:count], source_language="ja"),
+                    partial(in_two_calls, japanese[:count]),
+                    rounds if count > 1 else ROUNDS_OF_ONE_TEXT,
+                    "against two calls",
+                )
+
+
 def main(
     source: Path,
     reference: Path,
@@ -92,7 +129,7 @@ def main(
     lines: int = 500,
     rounds: int = 3,
 ) -> None:
-    """Time export and loading, then Score, TranslateStream, a glossary and HTML through gRPC."""
+    """Time export and loading, then Score, TranslateStream, a glossary, HTML and routing."""
     target = choose_target("cpu", "int8")
     bundle = cached_bundle(model, target)
     checkpoint = load_checkpoint(bundle)
@@ -123,6 +160,8 @@ def main(
             for row in requests(client, peer, chosen, count, **languages):
                 print(row, flush=True)
         print(repeats(client, pairs, rounds, **languages))
+    for row in routing(bundle, pairs, rounds, pair.target):
+        print(row, flush=True)
 
 
 if __name__ == "__main__":

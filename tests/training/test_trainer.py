@@ -69,7 +69,7 @@ def test_two_processes_match_one_with_the_same_total_batch(recipe_file, tmp_path
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--no-python"]
     torchrun += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
     command = [*torchrun, *TSUYAKU, *arguments(recipe_file, tmp_path / "two", adam)]
-    result = subprocess.run(command, capture_output=True, text=True)
+    result = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert result.returncode == 0, result.stderr
     assert "on 2 × cpu" in result.stderr
     one, two = state(tmp_path / "one"), state(tmp_path / "two")

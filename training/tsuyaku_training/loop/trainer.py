@@ -65,6 +65,9 @@ def train(
                 console.print("Compiling the model: the first step takes about a minute")
             supervisor = stack.enter_context(Supervisor(run, learner, start, progress))
         interrupted = _run_updates(learner, progress, supervisor)
+        # If the model outlived the process group, it would destroy the group with the GIL held,
+        # and could deadlock with one of gloo's threads.
+        del learner, supervisor
     if interrupted:
         if group.is_rank_0:
             console.print(f"Saved step {progress.step:,}. Add --resume to continue.")

@@ -16,7 +16,7 @@ def table(word):
     """Ten rows, with nulls at every level. `word` is in each place that COLUMNS names."""
     chat = [{"role": "user", "says": word}, None, {"role": "bot", "says": None}]
     columns = {
-        "time": pa.array(range(10), pa.timestamp("ns", "UTC")),
+        "time": pa.array(range(0, 10_000, 1000), pa.timestamp("ns", "UTC")),
         "text": [word, None, "", "12", word] * 2,
         "large": pa.array([word] * 10, pa.large_string()),
         "kind": pa.array([word, None] * 5, pa.dictionary(pa.int8(), pa.string())),
