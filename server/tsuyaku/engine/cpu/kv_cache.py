@@ -26,7 +26,9 @@ class KVCache:
         self._shapes = {port.name: port.shape[1:] for port in ports}
         self._types = {port.name: np.dtype(ELEMENT_TYPES[port.type]) for port in ports}
         self.names = list(self._shapes)
-        self.free()
+        self._buffers: dict[str, NDArray[Any]] = {}
+        self._arrays: dict[str, NDArray[Any]] = {}
+        self.sentences = self.width = self._reserved_columns = 0
 
     def resize(self, sentences: int, width: int) -> None:
         """Keeps what fits. New room is finite, since attention reads what it masks."""
@@ -70,8 +72,8 @@ class KVCache:
         self._reserved_columns = columns
 
     def free(self) -> None:
-        self._buffers: dict[str, NDArray[Any]] = {}
-        self._arrays: dict[str, NDArray[Any]] = {}
+        self._buffers.clear()
+        self._arrays.clear()
         self.sentences = self.width = self._reserved_columns = 0
 
     def _shape(self, name: str, sentences: int, width: int) -> tuple[int, ...]:
