@@ -102,7 +102,7 @@ class BeamSearch:
                 candidate_count=int(state.beam_sizes.max()) + SPARE_CANDIDATES,
                 wanted_tokens=wanted_tokens,
                 attention=bool((state.returns_attention | state.guided).any()),
-                screened=state.screened,
+                screened=state.adaptive,
             )
         )
         if candidates.attention is not None:

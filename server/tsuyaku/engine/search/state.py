@@ -20,8 +20,7 @@ class SearchState:
     length_penalties: NDArray[np.float64]
     length_limits: Integers
     language_tokens: Integers
-    adaptive: Flags  # prunes and recombines
-    screened: Flags  # may use the screened output layer
+    adaptive: Flags  # prunes and recombines, and may use the screened output layer
     guided: Flags
     returns_attention: Flags
     # [B], changing
@@ -56,7 +55,6 @@ class SearchState:
             length_limits=np.array([job.length_limit for job in jobs], np.int64),
             language_tokens=language_tokens,
             adaptive=~(exact | guided),
-            screened=~(exact | guided),
             guided=guided,
             returns_attention=np.array([option.attention for option in options], bool),
             positions=np.zeros(count, np.int64),
