@@ -9,7 +9,7 @@ from typing import Any
 from tests.support.cuda.checks import cuda_graphs
 from tests.support.seeded import forced_jobs, seeded_marian
 from tsuyaku.engine.cuda.buffers import Place
-from tsuyaku.engine.cuda.lanes import FULL_LANES
+from tsuyaku.engine.cuda.lanes import full_lanes
 from tsuyaku.engine.cuda.sessions import fixed_runners
 from tsuyaku.engine.engine import Engine
 from tsuyaku.engine.jobs import SearchOptions
@@ -40,7 +40,7 @@ def main() -> None:
     sizes = {"model_size": 16, "feed_forward_size": 16, "heads": 1, "decoder_layers": 1}
     checkpoint = seeded_marian(VOCABULARY_SIZE, **sizes)
     sessions = Sessions(*map(FreeSession, open_sessions(cuda_graphs(checkpoint, "fp32"))))
-    lane = FULL_LANES[0]
+    lane = full_lanes(4)[0]
     factories = [lambda lanes: fixed_runners(sessions, Place("cpu"), lanes)]
     with closing(Engine(checkpoint.config, 0, [lane], factories)) as engine:
         for exact in (False, True):

@@ -8,9 +8,13 @@ Tensor shapes, here and everywhere in the project:
     R  rows: real tokens, packed    F  feed-forward size    N  candidate tokens of a row
 """
 
+from math import prod
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
+
+# The encodings whose last frequency is exactly 1 / 10000, with the position that each counts from.
+FIRST_POSITIONS = {"sinusoidal_marian": 0, "sinusoidal_fairseq": 2}
 
 
 class Settings(BaseModel):
@@ -38,10 +42,23 @@ class Architecture(Settings):
     activation: Literal["relu", "gelu", "gelu_tanh", "swish"] = "relu"
     gated: bool = False  # the hidden layer is activation(gate(x)) * expand(x)
 
+    # How the decoder sees the tokens before. The simpler simple recurrent unit, or SSRU, keeps one
+    # cell of D values a layer in place of a KV cache (Kim et al., 2019).
+    autoregression: Literal["self_attention", "ssru"] = "self_attention"
+    zero_start: bool = False  # the decoder's first embedding is 0, not the start token's
+    # A head of the last layer's cross-attention that was trained to align words.
+    alignment_head: NonNegativeInt | None = None
+
     # "sinusoidal" alternates sines and cosines; "sinusoidal_halves" has all the sines first.
-    # "sinusoidal_fairseq" has halves too, but counts from 2, and its last frequency is 1 / 10000.
+    # "sinusoidal_marian" has halves too, and its last frequency is exactly 1 / 10000.
+    # "sinusoidal_fairseq" is Marian's, counted from 2.
     positions: Literal[
-        "sinusoidal", "sinusoidal_halves", "sinusoidal_fairseq", "relative", "none"
+        "sinusoidal",
+        "sinusoidal_halves",
+        "sinusoidal_marian",
+        "sinusoidal_fairseq",
+        "relative",
+        "none",
     ] = "sinusoidal"
     relative_buckets: PositiveInt = 32
     relative_max_distance: PositiveInt = 128
@@ -61,11 +78,28 @@ class Architecture(Settings):
             raise ValueError(f"{self.heads} heads do not divide a size of {size}")
         if self.tie_embeddings and self.source_vocabulary_size != self.target_vocabulary_size:
             raise ValueError("tied embeddings need source and target vocabularies of one size")
-        if self.positions == "sinusoidal_fairseq" and (self.model_size < 4 or self.model_size % 2):
-            raise ValueError("sinusoidal_fairseq needs an even model_size of at least 4")
+        if self.positions in FIRST_POSITIONS and (self.model_size < 4 or self.model_size % 2):
+            raise ValueError(f"{self.positions} needs an even model_size of at least 4")
+        if self.positions == "relative" and self.is_recurrent:
+            raise ValueError("relative positions need self-attention, which an SSRU replaces")
+        if (self.alignment_head or 0) >= self.heads:
+            raise ValueError(f"alignment_head must be from 0 to {self.heads - 1}")
         if self.relative_buckets < 4 or self.relative_max_distance <= self.relative_buckets // 2:
             raise ValueError("relative_buckets must be from 4 to twice relative_max_distance")
         return self
+
+    @property
+    def is_recurrent(self) -> bool:
+        return self.autoregression == "ssru"
+
+    @property
+    def alignment_layer(self) -> int:
+        """The decoder layer whose cross-attention follows the source best.
+
+        Unless a head was trained for it, that is the last layer but one of a deep decoder.
+        """
+        is_last = self.alignment_head is not None or self.decoder_layers <= 2
+        return self.decoder_layers - (1 if is_last else 2)
 
     @property
     def head_size(self) -> int:
@@ -91,6 +125,10 @@ class Architecture(Settings):
     def output_name(self) -> str:
         return self.target_embedding_name if self.tie_output else "output.weight"
 
+    @property
+    def weight_count(self) -> int:
+        return sum(map(prod, self.weight_shapes().values()))
+
     def weight_shapes(self) -> dict[str, tuple[int, ...]]:
         """Every weight of a checkpoint. Tied ones appear once; matrices are [outputs, inputs]."""
         size, hidden = self.model_size, self.feed_forward_size
@@ -113,18 +151,27 @@ class Architecture(Settings):
             if self.norm == "layer":
                 shapes[f"{name}.bias"] = (size,)
 
-        for stack, depth, attentions in (
-            ("encoder", self.encoder_layers, ["self_attention"]),
-            ("decoder", self.decoder_layers, ["self_attention", "cross_attention"]),
-        ):
+        def add_attention(name: str) -> None:
+            for projection in ("query", "key", "value"):
+                add_linear(f"{name}.{projection}", size, attention)
+            add_linear(f"{name}.output", attention, size)
+            add_norm(f"{name}_norm")
+
+        def add_ssru(name: str) -> None:
+            shapes[f"{name}.input.weight"] = (size, size)  # never has a bias
+            add_linear(f"{name}.forget", size, size)
+            add_norm(f"{name}_norm")
+
+        for stack, depth in (("encoder", self.encoder_layers), ("decoder", self.decoder_layers)):
             if self.positions == "relative":
                 shapes[f"{stack}.relative_bias.weight"] = (self.relative_buckets, self.heads)
             for layer in (f"{stack}.layers.{index}" for index in range(depth)):
-                for name in attentions:
-                    for projection in ("query", "key", "value"):
-                        add_linear(f"{layer}.{name}.{projection}", size, attention)
-                    add_linear(f"{layer}.{name}.output", attention, size)
-                    add_norm(f"{layer}.{name}_norm")
+                if stack == "decoder" and self.is_recurrent:
+                    add_ssru(f"{layer}.ssru")
+                else:
+                    add_attention(f"{layer}.self_attention")
+                if stack == "decoder":
+                    add_attention(f"{layer}.cross_attention")
                 for projection in ("expand", "gate") if self.gated else ("expand",):
                     add_linear(f"{layer}.feed_forward.{projection}", size, hidden)
                 add_linear(f"{layer}.feed_forward.contract", hidden, size)

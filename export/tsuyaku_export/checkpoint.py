@@ -18,8 +18,9 @@ from tsuyaku_export.atomic import atomic_folder
 from tsuyaku_export.errors import ModelError, describe_invalid
 from tsuyaku_export.vocabulary import Vocabulary
 
-# Version 2 added many-to-many models and the licence. Its defaults describe every version 1 model.
-FORMAT_VERSION = 2
+# Each version only adds fields, whose defaults describe every older model. Version 2 added
+# many-to-many models and the licence, and version 3 recurrent decoders and int8 weights.
+FORMAT_VERSION = 3
 CONFIG_FILE = "checkpoint.json"
 WEIGHTS_FILE = "weights.safetensors"
 

@@ -28,7 +28,15 @@ T5_LIKE = {
     "scale_output": True,
 }
 MARIAN_LIKE = {"activation": "swish", "positions": "sinusoidal_halves", "logits_bias": True}
-FAMILIES = {"paper": {}, "marian": MARIAN_LIKE, "t5": T5_LIKE}
+FIREFOX_LIKE = {
+    "autoregression": "ssru",
+    "zero_start": True,
+    "alignment_head": 0,
+    "positions": "sinusoidal_marian",
+    "norm_epsilon": 1e-6,
+    "logits_bias": True,
+}
+FAMILIES = {"paper": {}, "marian": MARIAN_LIKE, "t5": T5_LIKE, "firefox": FIREFOX_LIKE}
 
 
 def sentences(count, seed=0, longest=12):

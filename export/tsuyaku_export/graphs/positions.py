@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from tsuyaku_export.architecture import Architecture
+from tsuyaku_export.architecture import FIRST_POSITIONS, Architecture
 
 
 def sinusoids(architecture: Architecture, length: int) -> NDArray[np.float64]:
     """[length, D]: PE(p, 2i) = sin(p ω_i) and PE(p, 2i + 1) = cos(p ω_i)."""
-    if architecture.positions == "sinusoidal_fairseq":
-        return _fairseq_sinusoids(architecture.model_size, length)
+    if (first := FIRST_POSITIONS.get(architecture.positions)) is not None:
+        return _marian_sinusoids(architecture.model_size, np.arange(first, first + length))
     columns = np.arange(architecture.model_size)
     frequencies = 10000.0 ** (-2 * (columns // 2) / architecture.model_size)
     angles = np.arange(length)[:, None] * frequencies
@@ -19,10 +19,10 @@ def sinusoids(architecture: Architecture, length: int) -> NDArray[np.float64]:
     return table
 
 
-def _fairseq_sinusoids(size: int, length: int) -> NDArray[np.float64]:
-    """The sines come first, the last frequency is exactly 1/10000, and positions start at 2."""
+def _marian_sinusoids(size: int, positions: NDArray[np.int64]) -> NDArray[np.float64]:
+    """The sines come first, and the last frequency is exactly 1/10000."""
     frequencies = 10000.0 ** -np.linspace(0, 1, size // 2)
-    angles = np.arange(2, length + 2)[:, None] * frequencies
+    angles = positions[:, None] * frequencies
     return np.concatenate([np.sin(angles), np.cos(angles)], axis=1)
 
 

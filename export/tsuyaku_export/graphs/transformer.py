@@ -1,7 +1,7 @@
 """The Transformer as ONNX nodes. How rows are laid out for attention is left to the caller."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,14 @@ from tsuyaku_export.target import Target
 
 SelfAttention = Callable[[int, Value, Value, Value], Value]  # layer, queries, keys, values
 CrossAttention = Callable[[int, Value], Value]  # layer, queries
+
+
+class Cells(NamedTuple):
+    """Where each layer's SSRU finds the cell of the token before, and leaves the new one."""
+
+    read: Callable[[int], Value]
+    write: Callable[[int, Value], None]
+
 
 # A pre-norm residual stream can outgrow fp16, as T5's does. Only norms read it, so it can be
 # shrunk by shrinking all that is added to it, and ε to match, with no change to the result.
@@ -42,11 +50,6 @@ class LayerStack:
         self.visible = self.arithmetic.floats(0)
 
     @property
-    def alignment_layer(self) -> int:
-        """The layer whose cross-attention follows the source best: the last but one, if deep."""
-        return self.depth - 2 if self.depth > 2 else self.depth - 1
-
-    @property
     def _last_decoder_norm(self) -> str:
         if self.architecture.pre_norm:
             return "decoder.norm"
@@ -56,17 +59,16 @@ class LayerStack:
         self,
         tokens: Value,
         positions: Value,
-        self_attention: SelfAttention,
+        context: SelfAttention | Cells,
         cross_attention: CrossAttention | None = None,
     ) -> Value:
         """Embeds the tokens and applies every layer: [...] to [..., D]."""
         x = self._embed(tokens, positions)
         for layer in range(self.depth):
-            name = f"{self.name}.layers.{layer}.self_attention"
-            projections = self._project(
-                self._sublayer_input(x, name), name, ["query", "key", "value"]
-            )
-            x = self._add_residual(x, self_attention(layer, *projections), name, "output")
+            if isinstance(context, Cells):
+                x = self._ssru(x, layer, context)
+            else:
+                x = self._self_attention(x, layer, context)
 
             if cross_attention:
                 name = f"{self.name}.layers.{layer}.cross_attention"
@@ -107,10 +109,28 @@ class LayerStack:
         scale = np.float32(architecture.embedding_scale * self.stream_scale)
         table = LazyMatrix(len(stored), lambda rows: stored[rows] * scale)
         x = self.arithmetic.look_up(table, tokens, name)
+        if self.is_decoder and architecture.zero_start:
+            factors = self.arithmetic.floats(np.arange(MAX_TARGET_TOKENS)[:, None] > 0, "started")
+            x = graph.Mul(x, graph.Gather(factors, positions))
         if architecture.positions in ("relative", "none"):
             return x
         encodings = sinusoids(architecture, MAX_TARGET_TOKENS) * self.stream_scale
         return graph.Add(x, graph.Gather(self.arithmetic.floats(encodings, "sinusoids"), positions))
+
+    def _self_attention(self, x: Value, layer: int, attend: SelfAttention) -> Value:
+        name = f"{self.name}.layers.{layer}.self_attention"
+        projections = self._project(self._sublayer_input(x, name), name, ["query", "key", "value"])
+        return self._add_residual(x, attend(layer, *projections), name, "output")
+
+    def _ssru(self, x: Value, layer: int, cells: Cells) -> Value:
+        """c ← g · c + (1 - g) · x W, where g = σ(x Wf + bf). The sublayer's output is ReLU(c)."""
+        graph, name = self.graph, f"decoder.layers.{layer}.ssru"
+        normed = self._sublayer_input(x, name)
+        gate = graph.Sigmoid(self._linear(normed, {f"{name}.forget": 1.0}))
+        entering = self._linear(normed, {f"{name}.input": self.stream_scale})
+        cell = graph.Add(entering, graph.Mul(gate, graph.Sub(cells.read(layer), entering)))
+        cells.write(layer, cell)
+        return self._sublayer_output(graph.Add(x, graph.Relu(cell)), name)
 
     def _feed_forward(self, x: Value, name: str) -> Value:
         architecture, normed = self.architecture, self._sublayer_input(x, name)
@@ -138,13 +158,15 @@ class LayerStack:
     def _sublayer_input(self, x: Value, sublayer: str) -> Value:
         return self._norm(x, f"{sublayer}_norm") if self.architecture.pre_norm else x
 
+    def _sublayer_output(self, x: Value, sublayer: str) -> Value:
+        return x if self.architecture.pre_norm else self._norm(x, f"{sublayer}_norm")
+
     def _add_residual(
         self, x: Value, inner: Value, sublayer: str, projection: str, *, relu: bool = False
     ) -> Value:
         """The sublayer's last linear map, the residual connection, and the norm if it follows."""
         update = self._linear(inner, {f"{sublayer}.{projection}": self.stream_scale}, relu=relu)
-        x = self.graph.Add(x, update)
-        return x if self.architecture.pre_norm else self._norm(x, f"{sublayer}_norm")
+        return self._sublayer_output(self.graph.Add(x, update), sublayer)
 
     def _project(self, x: Value, sublayer: str, projections: Sequence[str]) -> list[Value]:
         """Several linear maps of one input, as one product. Queries come scaled by 1 / √E."""
@@ -161,7 +183,7 @@ class LayerStack:
 
         name = next(iter(scales))
         product = self.arithmetic.multiply(x, joined("weight"), f"{name}.weight", relu=relu)
-        if not self.architecture.biases:
+        if f"{name}.bias" not in self.checkpoint.weights:
             return product
         return self.graph.Add(product, self.arithmetic.floats(joined("bias"), f"{name}.bias"))
 

@@ -8,7 +8,6 @@ from typing import Any
 
 from tsuyaku_export.architecture import Architecture
 from tsuyaku_export.checkpoint import (
-    MAX_BEAM_SIZE,
     Checkpoint,
     Language,
     LanguagePair,
@@ -37,6 +36,8 @@ DEFAULTS: dict[str, FolderSettings] = {
         "decoder_start_token_id": 2,
     },
 }
+# Many folders ask for 5 or 6, which costs much time and gains almost nothing.
+MAX_IMPORTED_BEAM_SIZE = 4
 ACTIVATIONS = {
     "relu": "relu",
     "gelu": "gelu",
@@ -101,6 +102,7 @@ def make_checkpoint(folder: Path, settings: FolderSettings, model: Description) 
         tensors["final_logits_bias"] = bias._replace(shape=bias.shape[-1:], strides=None)
     embeddings = resolve_tying(tensors, folder, tied_output=model.tied_output)
     architecture = Architecture(**model.layers, **embeddings, logits_bias=bias is not None)
+    beam_size = settings.get("num_beams", SearchDefaults().beam_size)
     config = ModelConfig(
         architecture=architecture,
         language_pairs=model.language_pairs,
@@ -108,7 +110,7 @@ def make_checkpoint(folder: Path, settings: FolderSettings, model: Description) 
         target_languages=model.target_languages,
         tokens=_special_tokens(settings, model, architecture.target_vocabulary_size),
         search=SearchDefaults(
-            beam_size=min(settings.get("num_beams", SearchDefaults().beam_size), MAX_BEAM_SIZE),
+            beam_size=min(beam_size, MAX_IMPORTED_BEAM_SIZE),
             length_penalty=settings.get("length_penalty", model.length_penalty),
             length_form="power",
         ),

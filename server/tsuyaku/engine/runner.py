@@ -63,6 +63,7 @@ class Candidates:
     log_probabilities: Floats  # [B, K, N]
     wanted_log_probabilities: Floats  # [B, K, W]
     attention: Floats | None  # [B, K, S]
+    overflowed: Sequence[int] = ()  # the sentences whose results were NaN, and are now arbitrary
 
 
 class Runner(Protocol):

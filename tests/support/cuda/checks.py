@@ -7,8 +7,8 @@ from itertools import count, cycle, repeat
 import numpy as np
 
 from tsuyaku.engine.cuda.buffers import Place
-from tsuyaku.engine.cuda.device import cuda_session
-from tsuyaku.engine.cuda.lanes import WORKERS_PER_GPU
+from tsuyaku.engine.cuda.device import NEVER_CAPTURED, cuda_session
+from tsuyaku.engine.cuda.lanes import workers_per_gpu
 from tsuyaku.engine.cuda.runner import FixedRunner
 from tsuyaku.engine.cuda.sessions import fixed_runners, gpu_runners
 from tsuyaku.engine.engine import Engine
@@ -22,7 +22,6 @@ from tsuyaku_export.checkpoint import Checkpoint
 from tsuyaku_export.graphs import build_graphs
 from tsuyaku_export.target import Precision, Target
 
-EAGER = -1  # the graph id that ONNX Runtime never captures
 SMALL_LANE = Lane(slots=20, source_tokens=32, beam_size=4, refill_at=1)
 
 
@@ -49,7 +48,8 @@ def fixed_engine(
         return gpu_runners(graphs, gpu, lanes)
 
     unknown = checkpoint.target_vocabulary.unknown_id
-    return Engine(checkpoint.config, unknown, lanes, [runners] * WORKERS_PER_GPU)
+    workers = workers_per_gpu(checkpoint.config.architecture)
+    return Engine(checkpoint.config, unknown, lanes, [runners] * workers)
 
 
 def log_probability_error(
@@ -95,7 +95,7 @@ def replay_error(
         staggered_search(
             checkpoint, FixedRunner(sessions, SMALL_LANE, place, ids), jobs, SMALL_LANE.slots
         )
-        for ids in (count(1), repeat(EAGER))
+        for ids in (count(1), repeat(NEVER_CAPTURED))
     )
     return max(
         abs(one.log_probability - other.log_probability) if one.tokens == other.tokens else np.inf

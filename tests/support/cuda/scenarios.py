@@ -3,17 +3,22 @@
 python -m tests.support.cuda.stub python -m tests.support.cuda.scenarios google-t5/t5-small
 """
 
+import logging
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from logging.handlers import BufferingHandler
 from threading import Event
 from unittest.mock import patch
+
+import numpy as np
 
 from tests.support.cuda import stub
 from tests.support.cuda.checks import cuda_graphs
 from tests.support.models import FAMILIES, tiny_checkpoint
-from tsuyaku.engine.cuda.lanes import LIBRARY_BYTES, MEBIBYTE, WORKERS_PER_GPU, needed_bytes
+from tsuyaku.engine.cuda.lanes import LIBRARY_BYTES, MEBIBYTE, needed_bytes, workers_per_gpu
 from tsuyaku.engine.cuda.sessions import gpu_runners
 from tsuyaku.engine.cuda.start import choose_lanes
 from tsuyaku.engine.jobs import Job, SearchOptions
@@ -21,8 +26,9 @@ from tsuyaku.engine.requests import Request
 from tsuyaku.engine.runner import Lane
 from tsuyaku.engine.search.beam_search import BeamSearch
 from tsuyaku.errors import EngineError
-from tsuyaku.loading.model import open_model
-from tsuyaku_export.checkpoint import MAX_BEAM_SIZE
+from tsuyaku.loading.model import model_from_checkpoint, open_model
+from tsuyaku_export.architecture import Architecture
+from tsuyaku_export.checkpoint import MAX_BEAM_SIZE, SearchDefaults
 
 # The base model's depth and head size, which decide the number and the choice of kernels.
 SIZES = {"model_size": 128, "heads": 2, "encoder_layers": 6, "decoder_layers": 6}
@@ -67,13 +73,74 @@ def every_beam_size(source):
         answers = [len(translate(model, 2, size)) for size in range(1, MAX_BEAM_SIZE + 1)]
     with open_model(source, device="cuda") as model:
         architecture, precision = model.config.architecture, model.precision
-        lanes = choose_lanes(architecture, precision, [0])
+        lanes, workers = choose_lanes(model.config, precision, [0]), workers_per_gpu(architecture)
         for lane in reversed(lanes):
-            for sentences in (1, 16, 2 * WORKERS_PER_GPU * lane.slots):
+            for sentences in (1, 16, 2 * workers * lane.slots):
                 translate(model, sentences, lane.beam_size, lane.source_tokens)
     # The stand-ins allocate nothing for cuBLAS or for graphs.
-    estimate = needed_bytes(architecture, precision, lanes) - WORKERS_PER_GPU * LIBRARY_BYTES
+    estimate = needed_bytes(architecture, precision, lanes) - workers * LIBRARY_BYTES
     return {"answers": answers, "peak_mb": stub.take_peak_mb(), "estimate_mb": estimate / MEBIBYTE}
+
+
+@contextmanager
+def logged_warnings():
+    handler, messages = BufferingHandler(capacity=100), []
+    logging.getLogger().addHandler(handler)
+    yield messages
+    logging.getLogger().removeHandler(handler)
+    messages += [record.getMessage() for record in handler.buffer]
+
+
+def default_beam(beam_size):
+    """What a server allocates, and what sentences of every length at the default beam then use."""
+    checkpoint = tiny_checkpoint()
+    config = checkpoint.config.model_copy(update={"search": SearchDefaults(beam_size=beam_size)})
+    checkpoint = replace(checkpoint, config=config)
+    with (
+        patch.dict(os.environ, TSUYAKU_GPU_PREALLOCATE="1"),
+        model_from_checkpoint(checkpoint, device="cuda"),
+    ):
+        captures = stub.take_events().count("BeginCapture")
+    lanes = choose_lanes(config, "fp16", [0])
+    jobs = [Job([5] * length, SearchOptions(beam_size)) for length in (20, 50, 100, 200)]
+    used = [next(lane for lane in lanes if lane.accepts(job, 1)) for job in jobs]
+    return {"lanes": lanes, "used": used, "captures": captures}
+
+
+def planned_slots(sizes):
+    """The lanes' slots for a model of those sizes, on the stand-in's card, and any warnings."""
+    config = tiny_checkpoint().config.model_copy(update={"architecture": Architecture(**sizes)})
+    with logged_warnings() as warnings:
+        lanes = choose_lanes(config, "fp16", [0])
+    return [lane.slots for lane in lanes], warnings
+
+
+def chosen_device(source, device):
+    with logged_warnings() as warnings, open_model(source, device=device) as model:
+        translate(model)
+    return model.device, warnings
+
+
+def one_slot_overflows():
+    """No kernel runs, so the results and the caches keep what is written into them here."""
+    checkpoint = tiny_checkpoint()
+    [runner] = gpu_runners(cuda_graphs(checkpoint, "fp16"), 0, [LANE], preallocate=True).values()
+    with closing(runner):
+        search = BeamSearch(runner, checkpoint.config.tokens, 1, "paper")
+        requests = [Request([Job([5, 6, 3])]) for _ in range(3)]
+        search.admit([request.tasks[0] for request in requests])
+        buffers = runner._buffers
+        buffers.restore({name: np.ones_like(state) for name, state in buffers.download().items()})
+        for bucket in buffers.decoders[1:]:
+            results = bucket.buffers["results"].numpy().copy()
+            results[1] = np.nan
+            bucket.buffers["results"].update_inplace(results)
+        search.step()
+        errors = [str(each.future.exception()) if each.is_done else None for each in requests]
+        cleared = {
+            tuple(np.flatnonzero(~state.any(axis=(1, 2)))) for state in buffers.download().values()
+        }
+        return errors, cleared
 
 
 def reloads(source, count):

@@ -15,6 +15,7 @@
 #include <set>
 #include <string>
 #include <thread>
+#include <utility>
 
 namespace {
 
@@ -22,6 +23,7 @@ using std::string;
 using std::to_string;
 
 constexpr int kSuccess = 0, kOutOfMemory = 2, kNoSuchDevice = 101, kBarredByCapture = 900;
+constexpr int kNoKernelImage = 209;
 constexpr size_t kDefaultSharedBytes = 48 << 10;  // a kernel must opt in to more
 constexpr size_t kLargestRealCopy = 1 << 20;  // larger ones are skipped, to leave pages untouched
 
@@ -44,6 +46,7 @@ size_t allocated_bytes = 0, peak_bytes = 0;
 std::atomic<int> open_captures = 0;
 std::atomic<long> last_handle = 0x1000;
 thread_local bool capturing = false;
+thread_local int last_error = kSuccess;
 thread_local LaunchConfig pushed_config;
 
 long setting(const char* name, long otherwise) {
@@ -51,6 +54,8 @@ long setting(const char* name, long otherwise) {
   return value ? atol(value) : otherwise;
 }
 int architecture() { return setting("CUDA_STUB_SM", 90); }
+// The wheel of ONNX Runtime 1.32 has code for these, and no PTX for any others.
+bool has_code() { return (architecture() >= 75 && architecture() <= 90) || architecture() / 10 == 12; }
 size_t total_bytes() { return setting("CUDA_STUB_MEMORY_MB", 81920) << 20; }
 
 int record(const string& event) {
@@ -68,6 +73,7 @@ int record_unsafe(const string& event) {
 
 int launch(const void* kernel, const LaunchConfig& config) {
   std::lock_guard guard(lock);
+  if (!has_code()) return last_error = kNoKernelImage;
   const string& name = kernel_names[kernel];
   if (config.shared_bytes > kDefaultSharedBytes && !opted_in_kernels.count(kernel))
     record("Fault of too much shared memory: " + name);
@@ -126,7 +132,10 @@ int cudaGetDevice(int* number) { return answer(number, 0); }
 int cuDeviceGet(int* device, int number) { return number ? kNoSuchDevice : answer(device, 0); }
 int cudaDriverGetVersion(int* version) { return answer(version, 13000); }
 int cudaRuntimeGetVersion(int* version) { return answer(version, 13000); }
-const char* cudaGetErrorName(int) { return "stub"; }
+int cudaGetLastError() { return std::exchange(last_error, kSuccess); }
+const char* cudaGetErrorName(int error) {
+  return error == kNoKernelImage ? "cudaErrorNoKernelImageForDevice" : "stub";
+}
 const char* cudaGetErrorString(int error) { return error == kOutOfMemory ? "out of memory" : "stub"; }
 
 int cudaGetDeviceProperties(char* properties, int) {

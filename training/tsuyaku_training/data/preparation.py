@@ -17,7 +17,7 @@ from tsuyaku_export.importers import read_source
 from tsuyaku_training.data.augmentation import Augmenter
 from tsuyaku_training.data.corpus import Pair, describe_skipped, read_pairs
 from tsuyaku_training.data.dataset import EncodedPair, Summary, write_dataset
-from tsuyaku_training.data.subwords import SPECIAL_TOKENS, learn_vocabulary
+from tsuyaku_training.data.subwords import learn_vocabulary, special_tokens
 from tsuyaku_training.errors import CorpusError, RecipeError
 from tsuyaku_training.model.transformer import Transformer
 from tsuyaku_training.recipes.settings import DataSettings, Recipe
@@ -153,12 +153,13 @@ def _imported_model(recipe: Recipe, source: str) -> Checkpoint:
 
 
 def _untrained_model(recipe: Recipe, sample: Iterable[Pair]) -> Checkpoint:
-    vocabulary = learn_vocabulary(chain.from_iterable(sample), recipe.vocabulary)
+    sentences, start_token = chain.from_iterable(sample), not recipe.architecture.zero_start
+    vocabulary = learn_vocabulary(sentences, recipe.vocabulary, start_token=start_token)
     languages = LanguagePair(source=recipe.data.source_language, target=recipe.data.target_language)
     config = ModelConfig(
         architecture=recipe.architecture.with_vocabulary(len(vocabulary)),
         language_pairs=(languages,),
-        tokens=SPECIAL_TOKENS,
+        tokens=special_tokens(vocabulary),
         search=recipe.search,
     )
     torch.manual_seed(recipe.training.seed)

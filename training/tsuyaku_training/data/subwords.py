@@ -11,11 +11,20 @@ from tsuyaku_export.vocabulary import Vocabulary
 from tsuyaku_training.errors import CorpusError
 from tsuyaku_training.recipes.settings import VocabularySettings
 
-BOS, EOS = 1, 2
-SPECIAL_TOKENS = SpecialTokens(source_end=EOS, target_start=BOS, target_end=EOS, banned=(BOS,))
+IDS_WITH_START = {"unk_id": 0, "bos_id": 1, "eos_id": 2}
+MARIAN_IDS = {"eos_id": 0, "unk_id": 1, "bos_id": -1}  # which Firefox's engines take for granted
 
 
-def learn_vocabulary(sentences: Iterable[str], settings: VocabularySettings) -> Vocabulary:
+def special_tokens(vocabulary: Vocabulary) -> SpecialTokens:
+    start, end = vocabulary.processor.bos_id(), vocabulary.processor.eos_id()
+    if start < 0:
+        return SpecialTokens(source_end=end, target_start=end, target_end=end)
+    return SpecialTokens(source_end=end, target_start=start, target_end=end, banned=(start,))
+
+
+def learn_vocabulary(
+    sentences: Iterable[str], settings: VocabularySettings, *, start_token: bool = True
+) -> Vocabulary:
     """Any text survives a round trip through it: nothing is normalised, and nothing is unknown."""
     model = io.BytesIO()
     try:
@@ -29,9 +38,8 @@ def learn_vocabulary(sentences: Iterable[str], settings: VocabularySettings) -> 
             byte_fallback=True,
             normalization_rule_name="identity",
             split_digits=True,  # so that any number can be copied
-            bos_id=BOS,
-            eos_id=EOS,
             minloglevel=2,
+            **(IDS_WITH_START if start_token else MARIAN_IDS),
         )
     except (RuntimeError, ValueError) as error:
         if needed := re.search(r"smaller than required_chars. \d+ vs (\d+)", str(error)):

@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from tsuyaku_training.loop.hardware import has_bf16
+from tsuyaku_training.loop.muon import Muon
 from tsuyaku_training.model.transformer import Transformer
 from tsuyaku_training.recipes.settings import OptimizerSettings
 
@@ -47,10 +49,8 @@ class Optimizer:
             )
         }
         if muon_matrices:
-            # Its updates are scaled to the size of Adam's, so that one learning rate serves both.
-            self.optimizers["muon"] = torch.optim.Muon(
-                muon_matrices, weight_decay=decay, adjust_lr_fn="match_rms_adamw"
-            )
+            dtype = torch.bfloat16 if has_bf16(muon_matrices[0].device) else torch.float32
+            self.optimizers["muon"] = Muon(muon_matrices, decay, dtype)
 
     def step(self, rate: float) -> None:
         for optimizer in self.optimizers.values():

@@ -18,12 +18,11 @@ def sinusoids(length: int, size: int, halves: bool = False) -> Tensor:
     return (torch.cat([table[:, 0::2], table[:, 1::2]], dim=1) if halves else table).float()
 
 
-def fairseq_sinusoids(length: int, size: int) -> Tensor:
-    """[length, size], for M2M-100 and NLLB: in halves, with frequencies that end at exactly
-    1/10000, and positions that start at 2."""
+def marian_sinusoids(length: int, size: int, first_position: int = 0) -> Tensor:
+    """[length, size]: in halves, with frequencies that end at exactly 1/10000."""
     half = size // 2
     frequencies = 10000 ** (-torch.arange(half, dtype=torch.float64) / (half - 1))
-    angles = torch.arange(2, length + 2, dtype=torch.float64)[:, None] * frequencies
+    angles = (torch.arange(length, dtype=torch.float64)[:, None] + first_position) * frequencies
     return torch.cat([torch.sin(angles), torch.cos(angles)], dim=1).float()
 
 

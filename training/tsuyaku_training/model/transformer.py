@@ -14,10 +14,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tsuyaku_export.architecture import Architecture
+from tsuyaku_export.architecture import FIRST_POSITIONS, Architecture
 from tsuyaku_export.checkpoint import Checkpoint
 from tsuyaku_training.model.dropout import NO_DROPOUT, Dropout, DropoutRates
-from tsuyaku_training.model.positions import fairseq_sinusoids, relative_buckets, sinusoids
+from tsuyaku_training.model.positions import marian_sinusoids, relative_buckets, sinusoids
+from tsuyaku_training.model.ssru import SSRU
 
 MAX_POSITIONS = 2048
 
@@ -110,33 +111,49 @@ def make_norm(architecture: Architecture) -> nn.Module:
     return kind(architecture.model_size, architecture.norm_epsilon)
 
 
-class EncoderLayer(nn.Module):
-    """§3.1."""
+class Layer(nn.Module):
+    """What the layers of both stacks have: residual connections, and a feed-forward network."""
 
-    def __init__(self, architecture: Architecture, dropout: DropoutRates = NO_DROPOUT) -> None:
+    def __init__(self, architecture: Architecture, dropout: DropoutRates, recurrent: bool) -> None:
         super().__init__()
-        self.self_attention = MultiHeadAttention(architecture, dropout)
-        self.self_attention_norm = make_norm(architecture)
+        if recurrent:
+            self.ssru = SSRU(architecture)
+            self.ssru_norm = make_norm(architecture)
+        else:
+            self.self_attention = MultiHeadAttention(architecture, dropout)
+            self.self_attention_norm = make_norm(architecture)
         self.feed_forward = FeedForward(architecture, dropout)
         self.feed_forward_norm = make_norm(architecture)
         self.dropout = Dropout(dropout.residual)
-        self.pre_norm = architecture.pre_norm
+        self.pre_norm, self.recurrent = architecture.pre_norm, recurrent
 
     def add(self, x: Tensor, sublayer: Callable[[Tensor], Tensor], norm: nn.Module) -> Tensor:
         if self.pre_norm:
             return x + self.dropout(sublayer(norm(x)))
         return norm(x + self.dropout(sublayer(x)))
 
-    def forward(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
-        x = self.add(x, partial(self.self_attention, mask=mask), self.self_attention_norm)
-        return self.add(x, self.feed_forward, self.feed_forward_norm)
+    def add_context(self, x: Tensor, mask: Tensor | None) -> Tensor:
+        """The first sublayer, through which a token sees the others of its own sentence."""
+        if self.recurrent:
+            return self.add(x, partial(self.ssru, mask=mask), self.ssru_norm)
+        return self.add(x, partial(self.self_attention, mask=mask), self.self_attention_norm)
 
 
-class DecoderLayer(EncoderLayer):
-    """An encoder layer with a third sublayer in the middle, which attends to the source, §3.1."""
+class EncoderLayer(Layer):
+    """§3.1."""
 
     def __init__(self, architecture: Architecture, dropout: DropoutRates = NO_DROPOUT) -> None:
-        super().__init__(architecture, dropout)
+        super().__init__(architecture, dropout, recurrent=False)
+
+    def forward(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
+        return self.add(self.add_context(x, mask), self.feed_forward, self.feed_forward_norm)
+
+
+class DecoderLayer(Layer):
+    """It has a third sublayer in the middle, which attends to the source, §3.1."""
+
+    def __init__(self, architecture: Architecture, dropout: DropoutRates = NO_DROPOUT) -> None:
+        super().__init__(architecture, dropout, architecture.is_recurrent)
         self.cross_attention = MultiHeadAttention(architecture, dropout)
         self.cross_attention_norm = make_norm(architecture)
 
@@ -148,7 +165,7 @@ class DecoderLayer(EncoderLayer):
         memory_mask: Tensor | None = None,
     ) -> Tensor:
         attend_to_source = partial(self.cross_attention, memory=memory, mask=memory_mask)
-        x = self.add(x, partial(self.self_attention, mask=mask), self.self_attention_norm)
+        x = self.add_context(x, mask)
         x = self.add(x, attend_to_source, self.cross_attention_norm)
         return self.add(x, self.feed_forward, self.feed_forward_norm)
 
@@ -168,8 +185,8 @@ class LayerStack(nn.Module):
         self.dropout = Dropout(dropout.residual)
         if architecture.positions == "relative":
             self.relative_bias = nn.Embedding(architecture.relative_buckets, architecture.heads)
-        elif architecture.positions == "sinusoidal_fairseq":
-            table = fairseq_sinusoids(MAX_POSITIONS, architecture.model_size)
+        elif (first := FIRST_POSITIONS.get(architecture.positions)) is not None:
+            table = marian_sinusoids(MAX_POSITIONS, architecture.model_size, first)
             self.register_buffer("sinusoids", table, persistent=False)
         elif architecture.positions != "none":
             halves = architecture.positions == "sinusoidal_halves"
@@ -190,10 +207,12 @@ class LayerStack(nn.Module):
     def forward(self, embeddings: Tensor, segments: Tensor, *memory_and_mask: Tensor) -> Tensor:
         x = embeddings * self.architecture.embedding_scale
         mask = segment_mask(segments, segments)
+        positions = (mask[:, 0] == 0).tril(-1).sum(dim=-1)  # counted within each sentence
+        if self.causal and self.architecture.zero_start:
+            x = x * (positions > 0)[:, :, None]
         if self.architecture.positions == "relative":
             mask = mask + self.position_bias(x.shape[1])
         elif self.architecture.positions != "none":
-            positions = (mask[:, 0] == 0).tril(-1).sum(dim=-1)  # counted within each sentence
             x = x + self.sinusoids[positions]
         if self.causal:
             mask = mask + causal_mask(x.shape[1], x.device)

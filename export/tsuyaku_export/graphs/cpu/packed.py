@@ -6,7 +6,7 @@ import onnx
 from tsuyaku_export.checkpoint import Checkpoint
 from tsuyaku_export.graphs.builder import Graph, Value
 from tsuyaku_export.graphs.cpu.attention import PackedAttention
-from tsuyaku_export.graphs.transformer import LayerStack
+from tsuyaku_export.graphs.transformer import Cells, LayerStack, SelfAttention
 from tsuyaku_export.target import Target
 
 
@@ -40,12 +40,32 @@ def build_decoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
     tokens = graph.input("tokens", np.int64, ["R"])
     positions = graph.input("positions", np.int64, ["R"])
     attention = PackedAttention(stack, places="K")
-    vector_indices, scale_indices = _write_indices(graph, attention)
+    is_recurrent = stack.architecture.is_recurrent
+    context = _cells(stack) if is_recurrent else _cached_self_attention(stack, attention)
 
-    bias = attention.for_every_query(_target_bias(stack))
     source_width = graph.Squeeze(graph.Shape("source_keys.0", start=3))
     source_ports = attention.ports("S", transposed=True)
     source_mask = attention.for_every_query(_source_mask(stack, graph.Range(0, source_width, 1)))
+
+    def cross_attention(layer: int, queries: Value) -> Value:
+        kv_cache = {
+            name: graph.input(f"source_{name}.{layer}", *port)
+            for name, port in source_ports.items()
+        }
+        mixed, weights = attention.attend(queries, kv_cache, source_mask)
+        if layer == stack.architecture.alignment_layer:
+            graph.output("attention", _alignment(stack, weights), np.float32, ["B", "K", "S"])
+        return mixed
+
+    decoded = stack.run(tokens, positions, context, cross_attention)
+    graph.output("states", decoded, np.float32, ["R", stack.architecture.model_size])
+    return graph.finish()
+
+
+def _cached_self_attention(stack: LayerStack, attention: PackedAttention) -> SelfAttention:
+    graph = stack.graph
+    vector_indices, scale_indices = _write_indices(graph, attention)
+    bias = attention.for_every_query(_target_bias(stack))
 
     def self_attention(layer: int, queries: Value, keys: Value, values: Value) -> Value:
         entries, kv_cache = attention.entries(keys, values), {}
@@ -56,20 +76,28 @@ def build_decoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
             graph.output(f"new_{past}", kv_cache[name], *port)
         return attention.attend(queries, attention.transpose_keys(kv_cache), bias)[0]
 
-    def cross_attention(layer: int, queries: Value) -> Value:
-        kv_cache = {
-            name: graph.input(f"source_{name}.{layer}", *port)
-            for name, port in source_ports.items()
-        }
-        mixed, weights = attention.attend(queries, kv_cache, source_mask)
-        if layer == stack.alignment_layer:
-            mean = graph.ReduceMean(weights, [1], keepdims=0)
-            graph.output("attention", mean, np.float32, ["B", "K", "S"])
-        return mixed
+    return self_attention
 
-    decoded = stack.run(tokens, positions, self_attention, cross_attention)
-    graph.output("states", decoded, np.float32, ["R", stack.architecture.model_size])
-    return graph.finish()
+
+def _cells(stack: LayerStack) -> Cells:
+    """Each row takes up the cell of its parent, one of the P rows of the step before."""
+    graph, size = stack.graph, stack.architecture.model_size
+    parent_rows = graph.input("parent_rows", np.int64, ["R"])
+
+    def read(layer: int) -> Value:
+        return graph.Gather(graph.input(f"cells.{layer}", np.float32, ["P", size]), parent_rows)
+
+    def write(layer: int, cell: Value) -> None:
+        graph.output(f"new_cells.{layer}", cell, np.float32, ["R", size])
+
+    return Cells(read, write)
+
+
+def _alignment(stack: LayerStack, weights: Value) -> Value:
+    """[B, H, K, S] to [B, K, S]: the alignment head's weights, or else the mean of all heads'."""
+    if (head := stack.architecture.alignment_head) is not None:
+        return stack.graph.Gather(weights, head, axis=1)
+    return stack.graph.ReduceMean(weights, [1], keepdims=0)
 
 
 def _source_mask(stack: LayerStack, key_positions: Value) -> Value:

@@ -2,7 +2,7 @@
 
 Each takes one small tensor from the host, whose last axis is laid out by `cuda_fields.py`.
 All else stays on the device. A sentence has one KV cache for its K beams, in which a beam writes
-its key and value into the column position · K + beam.
+its key and value into the column position · K + beam. With an SSRU, each beam has a cell instead.
 """
 
 from itertools import islice
@@ -13,7 +13,7 @@ import onnx
 from tsuyaku_export.checkpoint import Checkpoint
 from tsuyaku_export.cuda_fields import DECODER_FIELDS, ENCODER_FIELDS
 from tsuyaku_export.graphs.builder import Graph, Shape, Value
-from tsuyaku_export.graphs.transformer import LayerStack
+from tsuyaku_export.graphs.transformer import Cells, LayerStack, SelfAttention
 from tsuyaku_export.target import Target
 
 ABSENT = ""  # an optional input that is left out
@@ -53,32 +53,20 @@ def build_decoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
     graph = stack.graph
     fields = _read_fields(graph, DECODER_FIELDS, "K")
     source_positions = graph.input("source_positions", np.int64, ["S"])
-    bias = _target_bias(stack, fields)
-    first_columns, cache_lengths, source_lengths = (
-        _per_sentence(graph, fields[name]) for name in ("column", "cache_length", "source_length")
-    )
-
-    def append(name: str, entries: Value) -> Value:
-        updated = graph.TensorScatter(_cache(stack, name, ["B", "C"]), entries, first_columns)
-        _update_in_place(stack, name, ["B", "C"], updated)
-        return updated
-
-    def self_attention(layer: int, queries: Value, keys: Value, values: Value) -> Value:
-        keys = append(f"target_keys.{layer}", keys)
-        values = append(f"target_values.{layer}", values)
-        return _attend(stack, queries, keys, values, bias, cache_lengths)
+    source_lengths = _per_sentence(graph, fields["source_length"])
+    context = (_cells if stack.architecture.is_recurrent else _cached_self_attention)(stack, fields)
 
     def cross_attention(layer: int, queries: Value) -> Value:
         keys = _cache(stack, f"source_keys.{layer}", ["B", "S"])
         values = _cache(stack, f"source_values.{layer}", ["B", "S"])
-        if layer == stack.alignment_layer:
+        if layer == stack.architecture.alignment_layer:
             mask = stack.mask(graph.Less(source_positions, fields["source_length"]))  # [B, K, S]
-            weights = _mean_weights(stack, queries, keys, graph.Unsqueeze(mask, [1]))
+            weights = _alignment(stack, queries, keys, graph.Unsqueeze(mask, [1]))
             graph.output("attention", weights, np.float32, ["B", "K", "S"])
         return _attend(stack, queries, keys, values, ABSENT, source_lengths)
 
     tokens, positions = (graph.Squeeze(fields[name], [2]) for name in ("token", "position"))
-    decoded = stack.run(tokens, positions, self_attention, cross_attention)
+    decoded = stack.run(tokens, positions, context, cross_attention)
     log_probabilities = stack.log_probabilities(decoded)
     count = graph.input("candidate_count", np.int64, [1])
     best, best_tokens = graph.node("TopK", [log_probabilities, count], 2)
@@ -102,6 +90,40 @@ def _read_fields(graph: Graph, widths: dict[str, int], places: str) -> dict[str,
 def _per_sentence(graph: Graph, field: Value) -> Value:
     """[B]: a field's value at the first token or beam of each sentence."""
     return graph.Squeeze(graph.Gather(field, 0, axis=1), [1])
+
+
+def _cached_self_attention(stack: LayerStack, fields: dict[str, Value]) -> SelfAttention:
+    graph, bias = stack.graph, _target_bias(stack, fields)
+    first_columns = _per_sentence(graph, fields["column"])
+    cache_lengths = _per_sentence(graph, fields["cache_length"])
+
+    def append(name: str, entries: Value) -> Value:
+        updated = graph.TensorScatter(_cache(stack, name, ["B", "C"]), entries, first_columns)
+        _update_in_place(stack, name, ["B", "C"], updated)
+        return updated
+
+    def self_attention(layer: int, queries: Value, keys: Value, values: Value) -> Value:
+        keys = append(f"target_keys.{layer}", keys)
+        values = append(f"target_values.{layer}", values)
+        return _attend(stack, queries, keys, values, bias, cache_lengths)
+
+    return self_attention
+
+
+def _cells(stack: LayerStack, fields: dict[str, Value]) -> Cells:
+    """A beam takes up its parent's cell. At position 0 it starts from zeros."""
+    graph, dtype = stack.graph, stack.arithmetic.dtype
+    shape: Shape = ["B", "K", stack.architecture.model_size]
+    parents, is_first = graph.Squeeze(fields["parent"], [2]), graph.Equal(fields["position"], 0)
+
+    def read(layer: int) -> Value:
+        cells = graph.Flatten(graph.input(f"cells.{layer}", dtype, shape), axis=2)
+        return graph.Where(is_first, stack.arithmetic.floats(0), graph.Gather(cells, parents))
+
+    def write(layer: int, cell: Value) -> None:
+        graph.output(f"new_cells.{layer}", cell, dtype, shape)
+
+    return Cells(read, write)
 
 
 def _target_bias(stack: LayerStack, fields: dict[str, Value]) -> Value:
@@ -157,13 +179,17 @@ def _attend(
     )
 
 
-def _mean_weights(stack: LayerStack, queries: Value, keys: Value, mask: Value) -> Value:
-    """[B, K, S]: the attention weights, which the fused kernel does not output, over all heads."""
-    graph, heads = stack.graph, stack.architecture.heads
+def _alignment(stack: LayerStack, queries: Value, keys: Value, mask: Value) -> Value:
+    """[B, K, S]: the alignment head's weights, or else the mean of all heads'.
+
+    They are computed a second time, since the fused kernel does not output them.
+    """
+    graph, heads, head = stack.graph, stack.architecture.heads, stack.architecture.alignment_head
     queries = graph.Transpose(graph.Reshape(queries, [0, 0, heads, -1]), perm=[0, 2, 1, 3])
     keys = graph.Transpose(graph.Reshape(keys, [0, 0, heads, -1]), perm=[0, 2, 3, 1])
     weights = graph.Softmax(graph.Add(graph.MatMul(queries, keys), mask), axis=-1)
     # A product in place of ReduceMean, which would need cuDNN.
-    shares = stack.arithmetic.floats(np.full((heads, 1), 1 / heads))
-    mean = graph.MatMul(graph.Transpose(weights, perm=[0, 2, 3, 1]), shares)
+    shares = np.full(heads, 1 / heads) if head is None else np.arange(heads) == head
+    by_head = graph.Transpose(weights, perm=[0, 2, 3, 1])
+    mean = graph.MatMul(by_head, stack.arithmetic.floats(shares[:, None]))
     return graph.cast(graph.Squeeze(mean, [3]), np.float32)

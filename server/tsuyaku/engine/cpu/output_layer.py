@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tsuyaku.engine.cpu.rows import at_least_two
 from tsuyaku.engine.jobs import Flags, Floats, Integers
 from tsuyaku.engine.runtime import Session
 
@@ -40,11 +41,6 @@ class OutputLayer(NamedTuple):
             inputs["wanted_tokens"] = wanted_tokens[chunk]
             tokens[chunk], best[chunk], wanted[chunk] = self.whole.run(None, inputs)
         return RowCandidates(tokens, best, wanted)
-
-
-def at_least_two(rows: Integers) -> Integers:
-    """Repeats a lone row, since an int8 product would round it otherwise than one among others."""
-    return rows if rows.shape[-1] > 1 else rows.repeat(2, axis=-1)
 
 
 def _chunks(rows: Integers, size: int) -> list[Integers]:

@@ -15,7 +15,7 @@ from tsuyaku_export.checkpoint import SPARE_CANDIDATES
 
 # The batch sizes that have a graph, besides the largest.
 ENCODER_BUCKETS = (1, 8)
-DECODER_BUCKETS = (1, 4, 16, 64, 128)
+DECODER_BUCKETS = (1, 4, 16, 64, 128, 256, 512)
 
 # ONNX's number for each element type, and a NumPy type of its size to allocate it as.
 ELEMENT_TYPES = {
@@ -106,6 +106,21 @@ class LaneBuffers:
             if name in saved:
                 values[: len(saved[name])] = saved[name]
             buffer.update_inplace(values)
+
+    def clear(self, slot: int) -> None:
+        """Fills one slot of the state with zeros, and leaves the others untouched."""
+        for bucket in (self.encoders[0], self.decoders[0]):
+            for port in bucket.session.get_outputs():
+                if not port.name.startswith("new_"):
+                    continue
+                buffer = self._state[port.name.removeprefix("new_")]
+                zeros = np.zeros([1, *buffer.shape()[1:]], self._float_type)
+                # Only a binding can make a tensor of part of a buffer. Nothing is run.
+                part = bucket.session.io_binding()
+                element_type, _ = ELEMENT_TYPES[port.type]
+                pointer = buffer.data_ptr() + slot * zeros.nbytes
+                part.bind_output(port.name, *self._place, element_type, zeros.shape, pointer)
+                part.get_outputs()[0].update_inplace(zeros)
 
     def _bind(self, bucket: Bucket, sizes: dict[str, int]) -> Bucket:
         """A bucket sees the first slots of the state. `name` and `new_{name}` share a buffer."""

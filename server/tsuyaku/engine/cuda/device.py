@@ -8,13 +8,16 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from tsuyaku.engine.cuda.capture_lock import calling_cuda
 from tsuyaku.engine.runtime import Session, ort, session_options
 from tsuyaku.errors import DeviceError
 
 PROVIDER = "CUDAExecutionProvider"
 DRIVER = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
-COMPUTE_CAPABILITY_MAJOR = 75  # from CUdevice_attribute
+COMPUTE_CAPABILITY_MAJOR, COMPUTE_CAPABILITY_MINOR = 75, 76  # from CUdevice_attribute
+NEVER_CAPTURED = -1  # the graph id of a run that launches its kernels one by one
 
 
 class NoDriverError(DeviceError):
@@ -24,7 +27,11 @@ class NoDriverError(DeviceError):
 class Gpu(NamedTuple):
     free_bytes: int
     total_bytes: int
-    has_bf16: bool
+    compute_capability: tuple[int, int]
+
+    @property
+    def has_bf16(self) -> bool:
+        return self.compute_capability >= (8, 0)
 
 
 def check_gpu(number: int) -> None:
@@ -44,14 +51,34 @@ def check_gpu(number: int) -> None:
         )
     with redirect_stdout(io.StringIO()):  # it prints what the session below will raise
         ort.preload_dlls(cudnn=False)
-    with calling_cuda():
-        empty_session(number)
+    _run_probe(number)
+
+
+def _run_probe(number: int) -> None:
+    """A session opens on any GPU. Only a kernel shows whether the wheel has code for this one."""
+    options = ort.RunOptions()
+    options.add_run_config_entry("gpu_graph_id", str(NEVER_CAPTURED))
+    try:
+        with calling_cuda():
+            empty_session(number).run(None, {"x": np.ones(1, np.float32)}, options)
+    except DeviceError:
+        raise
+    except Exception as error:  # ONNX Runtime's errors have no narrower class in common
+        reason = " ".join(str(error).split())
+        if "NoKernelImage" not in reason:
+            raise DeviceError(f"a first kernel failed on GPU {number} ({reason})") from error
+        major, minor = inspect_gpu(number).compute_capability
+        raise DeviceError(
+            f"ONNX Runtime {ort.__version__} has no code for GPU {number}, of compute capability "
+            f"{major}.{minor}: install a build of onnxruntime-gpu that has, or use the CPU"
+        ) from error
 
 
 def inspect_gpu(number: int) -> Gpu:
-    """Asks the driver, since ONNX Runtime does not tell. `check_gpu` must have passed."""
+    """Asks the driver, since ONNX Runtime does not tell. CUDA must have started."""
     driver = _load_driver()
-    device, major, context = ctypes.c_int(), ctypes.c_int(), ctypes.c_void_p()
+    device, major, minor = ctypes.c_int(), ctypes.c_int(), ctypes.c_int()
+    context = ctypes.c_void_p()
     free, total = ctypes.c_size_t(), ctypes.c_size_t()
 
     def call(function: str, *arguments: object) -> None:
@@ -62,6 +89,7 @@ def inspect_gpu(number: int) -> Gpu:
         call("cuInit", 0)
         call("cuDeviceGet", ctypes.byref(device), number)
         call("cuDeviceGetAttribute", ctypes.byref(major), COMPUTE_CAPABILITY_MAJOR, device)
+        call("cuDeviceGetAttribute", ctypes.byref(minor), COMPUTE_CAPABILITY_MINOR, device)
         call("cuDevicePrimaryCtxRetain", ctypes.byref(context), device)  # ONNX Runtime's own
         call("cuCtxPushCurrent_v2", context)
         try:
@@ -69,7 +97,7 @@ def inspect_gpu(number: int) -> Gpu:
         finally:
             call("cuCtxPopCurrent_v2", ctypes.byref(context))
             call("cuDevicePrimaryCtxRelease_v2", device)
-    return Gpu(free.value, total.value, has_bf16=major.value >= 8)
+    return Gpu(free.value, total.value, (major.value, minor.value))
 
 
 def cuda_session(graph: Path | bytes, number: int) -> Session:

@@ -1,8 +1,8 @@
 """The sizes of the batches on a GPU, and the memory that they take."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from math import ceil, prod
+from math import ceil
 
 from tsuyaku.engine.runner import Lane
 from tsuyaku_export.architecture import Architecture
@@ -10,17 +10,14 @@ from tsuyaku_export.checkpoint import MAX_BEAM_SIZE, MAX_SOURCE_TOKENS
 
 MEBIBYTE = 2**20
 
-# While one worker waits for the GPU, the other does its share of the host's work.
-WORKERS_PER_GPU = 2
+# A larger model's steps are so long that a second copy of its weights is better spent on slots.
+MAX_WEIGHTS_OF_TWO_WORKERS = 2**30
 
-# One lane for each length bucket, since a slot has room for its lane's longest search.
-FULL_LANES = (
-    Lane(slots=256, source_tokens=32, beam_size=4, refill_at=3 / 4),
-    Lane(slots=128, source_tokens=64, beam_size=4, refill_at=3 / 4),
-    Lane(slots=32, source_tokens=128, beam_size=8, refill_at=3 / 4),
-    Lane(slots=4, source_tokens=MAX_SOURCE_TOKENS, beam_size=MAX_BEAM_SIZE, refill_at=3 / 4),
-)
+# The beams, source tokens and least beam size of each lane. There is one for each length, since a
+# slot has room for its lane's longest search. The last two also take beams wider than the default.
+LANE_SHAPES = ((1024, 32, 1), (512, 64, 1), (256, 128, 8), (64, MAX_SOURCE_TOKENS, MAX_BEAM_SIZE))
 LANE_SCALES = 64  # lanes shrink in steps of one part in this many
+MIN_USEFUL_SLOTS = 32
 
 ENCODER_TOKENS = 2048  # the most of one run
 KEY_ALIGNMENT = 8  # fused attention needs a multiple of this many keys
@@ -35,31 +32,56 @@ def encoder_batch(lane: Lane, slots: int) -> int:
     return min(slots, max(1, ENCODER_TOKENS // lane.source_tokens))
 
 
-def fit_lanes(architecture: Architecture, precision: str, memory_bytes: int) -> list[Lane]:
-    """The largest lanes that stay within that much of one GPU's memory, or else the smallest."""
-    for parts in range(LANE_SCALES, -1, -1):
-        lanes = [
-            replace(lane, slots=max(1, lane.slots * parts // LANE_SCALES)) for lane in FULL_LANES
-        ]
-        if needed_bytes(architecture, precision, lanes) <= memory_bytes:
-            break
+def workers_per_gpu(architecture: Architecture) -> int:
+    """With two, one does its share of the host's work while the other waits for the GPU."""
+    return 2 if architecture.weight_count <= MAX_WEIGHTS_OF_TWO_WORKERS else 1
+
+
+def full_lanes(default_beam_size: int) -> list[Lane]:
+    """Each of them takes searches of the default beam, so none is allocated in vain."""
+    lanes = []
+    for beams, source_tokens, least_beam_size in LANE_SHAPES:
+        beam_size = max(default_beam_size, least_beam_size)
+        lanes.append(Lane(beams // beam_size, source_tokens, beam_size, refill_at=3 / 4))
     return lanes
+
+
+def shrinking_lanes(default_beam_size: int) -> Iterator[list[Lane]]:
+    """From the full lanes down to one slot each."""
+    lanes = full_lanes(default_beam_size)
+    for parts in range(LANE_SCALES, -1, -1):
+        yield [replace(lane, slots=max(1, lane.slots * parts // LANE_SCALES)) for lane in lanes]
+
+
+def is_tiny(lanes: Sequence[Lane]) -> bool:
+    """Whether even short sentences would run in batches that leave most of a GPU idle."""
+    return lanes[0].slots < MIN_USEFUL_SLOTS
+
+
+def weight_bytes(architecture: Architecture, precision: str) -> int:
+    # Tied or not, the graphs hold the target's embedding and the output projection apart.
+    copies = architecture.tie_embeddings + architecture.tie_output
+    table = architecture.target_vocabulary_size * architecture.model_size
+    return (architecture.weight_count + copies * table) * _value_bytes(precision)
 
 
 def needed_bytes(architecture: Architecture, precision: str, lanes: Sequence[Lane]) -> int:
     """An upper estimate for one GPU, with every lane of every worker at its full size."""
-    value_bytes = 4 if precision == "fp32" else 2
-    weights = sum(map(prod, architecture.weight_shapes().values()))
-    # Tied or not, the graphs hold the target's embedding and the output projection apart.
-    weights += 2 * architecture.target_vocabulary_size * architecture.model_size
-    lane_bytes = sum(_lane_bytes(architecture, value_bytes, lane) for lane in lanes)
-    return WORKERS_PER_GPU * (LIBRARY_BYTES + weights * value_bytes + lane_bytes)
+    lane_bytes = sum(_lane_bytes(architecture, _value_bytes(precision), lane) for lane in lanes)
+    worker_bytes = LIBRARY_BYTES + weight_bytes(architecture, precision) + lane_bytes
+    return workers_per_gpu(architecture) * worker_bytes
+
+
+def _value_bytes(precision: str) -> int:
+    return 4 if precision == "fp32" else 2
 
 
 def _lane_bytes(architecture: Architecture, value_bytes: int, lane: Lane) -> int:
     """Its KV caches and its graphs' scratch memory, as if no other lane reused the latter."""
     width = architecture.heads * architecture.head_size
-    columns, beams = cache_columns(lane), lane.slots * lane.beam_size
+    # An SSRU's cell takes less than one column of keys and values.
+    columns = lane.beam_size if architecture.is_recurrent else cache_columns(lane)
+    beams = lane.slots * lane.beam_size
     cached_tokens = lane.slots * columns + (lane.slots + 1) * lane.source_tokens
     caches = 2 * architecture.decoder_layers * width * cached_tokens
     masks = (4 + 2 * architecture.heads) * beams * columns

@@ -16,10 +16,6 @@ from tsuyaku_export.cuda_fields import DECODER_FIELDS, ENCODER_FIELDS
 # A lane's buffers grow through these numbers of slots, and then to all. There are few steps,
 # because each captures its graphs anew.
 GROWTH_STEPS = (1, 16)
-OVERFLOW = (
-    "its activations overflowed; try the precision fp32, "
-    "or bf16 on a GPU of compute capability 8.0 or later"
-)
 
 
 class FixedRunner:
@@ -81,14 +77,18 @@ class FixedRunner:
             bucket.run(fields)
             results = bucket.buffers["results"].numpy()[used]
             attention = bucket.buffers["attention"].numpy()[used] if beams.attention else None
-        if np.isnan(results).any():
-            raise FloatingPointError(OVERFLOW)
+            overflowed = np.flatnonzero(np.isnan(results).any(axis=(1, 2))).tolist()
+            for sentence in overflowed:
+                results[sentence] = 0
+                # Attention multiplies what it masks by 0, so a NaN would reach the next sentence.
+                self._buffers.clear(int(self._slots[sentence]))
         count = self._lane.beam_size + SPARE_CANDIDATES
         return Candidates(
             results[:, :, : beams.candidate_count].astype(np.int64),
             results[:, :, count : count + beams.candidate_count],
             results[:, :, 2 * count : 2 * count + beams.wanted_tokens.shape[2]],
             attention,
+            overflowed,
         )
 
     def keep(self, sentences: Integers) -> None:
@@ -96,7 +96,6 @@ class FixedRunner:
 
     def reset(self) -> None:
         self._slots = self._slots[:0]
-        # Attention multiplies what it masks by 0, so a NaN would reach the slot's next sentence.
         with calling_cuda():
             self._buffers.restore({})
 

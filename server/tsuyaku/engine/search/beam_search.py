@@ -17,6 +17,11 @@ from tsuyaku_export.checkpoint import SPARE_CANDIDATES, SpecialTokens
 # cost almost no probability, while the length penalty rewards them.
 LOOKAHEAD_TOKENS = 3
 
+OVERFLOW = (
+    "the model's activations overflowed; try the precision fp32, "
+    "or bf16 on a GPU of compute capability 8.0 or later"
+)
+
 
 def length_penalty(lengths: Any, exponents: Any, form: str) -> Any:
     return ((5 + lengths) / 6 if form == "paper" else lengths) ** exponents
@@ -105,6 +110,8 @@ class BeamSearch:
                 screened=state.adaptive,
             )
         )
+        for line in candidates.overflowed:  # its worker drops it before the next step
+            self.tasks[line].request.fail(OVERFLOW)
         if candidates.attention is not None:
             for line in np.flatnonzero(state.returns_attention & (state.lengths >= 0)):
                 task = self.tasks[line]

@@ -5,7 +5,7 @@ import pytest
 from tests.support.cuda import checks
 from tests.support.models import random_sources, tiny_checkpoint
 from tsuyaku.engine.cuda import device, start
-from tsuyaku.engine.cuda.lanes import FULL_LANES, MEBIBYTE, needed_bytes
+from tsuyaku.engine.cuda.lanes import MEBIBYTE, full_lanes, needed_bytes
 from tsuyaku.engine.cuda.sessions import fixed_runners
 from tsuyaku.engine.jobs import Job
 from tsuyaku.errors import DeviceError
@@ -14,6 +14,7 @@ from tsuyaku.loading.model import model_from_checkpoint, open_model
 from tsuyaku_export.architecture import Architecture
 
 BASE = Architecture(source_vocabulary_size=37_000, target_vocabulary_size=37_000)
+CONFIG = tiny_checkpoint().config.model_copy(update={"architecture": BASE})
 
 
 @pytest.fixture
@@ -25,8 +26,8 @@ def install_gpu(monkeypatch):
         workers.append(number)
         return fixed_runners(*checks.sessions_on(graphs, None), lanes)
 
-    def install(free_mb, total_mb=None, has_bf16=True):
-        gpu = device.Gpu(free_mb * MEBIBYTE, (total_mb or free_mb) * MEBIBYTE, has_bf16)
+    def install(free_mb, total_mb=None, capability=(9, 0)):
+        gpu = device.Gpu(free_mb * MEBIBYTE, (total_mb or free_mb) * MEBIBYTE, capability)
         monkeypatch.setattr(start, "inspect_gpu", lambda _: gpu)
         return workers
 
@@ -37,12 +38,12 @@ def install_gpu(monkeypatch):
 
 
 def base_model_mb():
-    return needed_bytes(BASE, "fp16", start.choose_lanes(BASE, "fp16", [0])) / MEBIBYTE
+    return needed_bytes(BASE, "fp16", start.choose_lanes(CONFIG, "fp16", [0])) / MEBIBYTE
 
 
 def test_lanes_fit_the_free_memory_and_leave_room_for_a_reload(install_gpu):
     install_gpu(81_920)
-    assert start.choose_lanes(BASE, "fp16", [0]) == list(FULL_LANES)
+    assert start.choose_lanes(CONFIG, "fp16", [0]) == full_lanes(4)
     install_gpu(8192)
     first = base_model_mb()
     assert 3000 < first < 4096
@@ -78,7 +79,7 @@ def test_memory_that_an_open_model_may_still_take_is_not_free(install_gpu):
 
 
 def test_bf16_is_refused_where_it_has_no_fused_attention(install_gpu):
-    install_gpu(16_384, has_bf16=False)
+    install_gpu(16_384, capability=(7, 5))
     with pytest.raises(DeviceError, match=r"bf16 needs .* 8\.0"):
         model_from_checkpoint(tiny_checkpoint(), device="auto", precision="bf16")
 

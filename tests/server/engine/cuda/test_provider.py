@@ -8,8 +8,15 @@ import pytest
 
 from tests.support.cuda import scenarios, stub
 from tests.support.models import FAMILIES
+from tsuyaku.errors import DeviceError
 
 pytestmark = pytest.mark.program
+
+VOCABULARY = {"source_vocabulary_size": 256_000, "target_vocabulary_size": 256_000}
+MADLAD_3B = VOCABULARY | {"model_size": 1024, "feed_forward_size": 8192, "gated": True}
+MADLAD_3B |= {"heads": 16, "attention_size": 2048, "encoder_layers": 32, "decoder_layers": 32}
+NLLB_3B = VOCABULARY | {"model_size": 2048, "feed_forward_size": 8192, "heads": 16}
+NLLB_3B |= {"encoder_layers": 24, "decoder_layers": 24}
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +50,7 @@ def test_every_node_is_captured_and_a_step_is_one_launch(run, family, precision)
     assert not [name for name in kernels if "ScatterND" in name]  # it writes serially
     # Each attention is one fused kernel, of the kind that stops at each sentence's own length.
     attentions = [name for name in kernels if "attention_kernel" in name]
-    assert len(attentions) == 2 * 6 + 3 * 12
+    assert len(attentions) == 2 * 6 + 3 * (6 if family == "firefox" else 12)
     assert all("right_padding" in name for name in attentions)
 
     def calls(events):
@@ -73,6 +80,45 @@ def test_a_model_recovers_from_running_out_of_memory(run, tiny_model):
     message, answers = run(scenarios.memory_runs_out, tiny_model)
     assert "lower TSUYAKU_GPU_MEMORY_MB" in message
     assert answers == 500
+
+
+@pytest.mark.parametrize("beam_size", [1, 4, 6])
+def test_the_default_beam_uses_every_lane_and_gets_the_large_ones(run, beam_size):
+    result = run(scenarios.default_beam, beam_size)
+    assert result["used"] == result["lanes"]
+    first, second, *_ = result["lanes"]
+    assert (first.beam_size, second.beam_size) == (beam_size, beam_size)
+    assert (first.slots, second.slots) == (1024 // beam_size, 512 // beam_size)
+    assert result["captures"] > 2 * len(result["lanes"])
+
+
+@pytest.mark.parametrize("sizes", [MADLAD_3B, NLLB_3B])
+def test_a_large_model_gets_real_batches_or_says_that_it_has_none(run, sizes):
+    slots, warnings = run(scenarios.planned_slots, sizes)
+    assert slots[0] >= 64 and slots[1] >= 32 and not warnings
+    # On a card of 24 GB, it gives up the room for a reload.
+    slots, warnings = run(scenarios.planned_slots, sizes, CUDA_STUB_MEMORY_MB="24576")
+    assert slots[0] == 32 and not warnings
+    slots, [warning] = run(scenarios.planned_slots, sizes, TSUYAKU_GPU_MEMORY_MB="14000")
+    assert f"only {slots[0]}, " in warning and "Raise TSUYAKU_GPU_MEMORY_MB" in warning
+    _, [warning] = run(scenarios.planned_slots, sizes, CUDA_STUB_MEMORY_MB="16384")
+    assert "Free the GPU's memory" in warning
+
+
+@pytest.mark.parametrize(("sm", "capability"), [("70", "7.0"), ("100", "10.0")])
+def test_a_gpu_that_the_wheel_has_no_code_for_is_passed_over(run, tiny_model, sm, capability):
+    reason = f"has no code for GPU 0, of compute capability {capability}"
+    device, [warning] = run(scenarios.chosen_device, tiny_model, "auto", CUDA_STUB_SM=sm)
+    assert device == "cpu" and reason in warning
+    with pytest.raises(DeviceError, match=reason):
+        run(scenarios.chosen_device, tiny_model, "cuda", CUDA_STUB_SM=sm)
+    assert run(scenarios.chosen_device, tiny_model, "auto") == ("cuda:0", [])
+
+
+def test_a_nan_fails_only_its_own_request_and_clears_only_its_own_slot(run):
+    (before, error, after), cleared_slots = run(scenarios.one_slot_overflows)
+    assert "overflowed" in error
+    assert (before, after, cleared_slots) == (None, None, {(1,)})
 
 
 @pytest.mark.hub

@@ -1,7 +1,6 @@
 """What the CUDA graphs and their runner compute."""
 
 from contextlib import closing
-from dataclasses import replace
 from itertools import count
 
 import pytest
@@ -11,7 +10,11 @@ from tests.support.models import FAMILIES, random_sources, tiny_checkpoint
 from tsuyaku.engine.cuda.device import check_gpu
 from tsuyaku.engine.cuda.runner import FixedRunner
 from tsuyaku.engine.jobs import Job, SearchOptions
+from tsuyaku.engine.requests import Request
 from tsuyaku.engine.runner import Lane
+from tsuyaku.engine.scheduling.scheduler import Scheduler
+from tsuyaku.engine.scheduling.worker import Batch
+from tsuyaku.engine.search.beam_search import BeamSearch
 from tsuyaku.errors import DeviceError, EngineError
 from tsuyaku.loading.model import model_from_checkpoint
 
@@ -82,17 +85,29 @@ def test_a_residual_stream_past_fp16_does_not_overflow(gpu):
     assert checks.log_probability_error(checkpoint, "fp16", gpu, NARROW_JOBS[:12]) < 0.05
 
 
-def test_an_overflow_fails_its_request_and_leaves_nothing_in_the_caches(gpu):
-    checkpoint = tiny_checkpoint(tie_embeddings=False)
+@pytest.mark.parametrize("family", ["paper", "firefox"])
+def test_an_overflow_fails_only_its_own_request_and_leaves_nothing_in_the_caches(family, gpu):
+    checkpoint = tiny_checkpoint(**FAMILIES[family], tie_embeddings=False)
     checkpoint.weights["source_embedding.weight"][4] = 1e38
-    sound = [Job([5, 6], max_length=4)]
-    lanes = [replace(LANES[0], slots=1)]
-    with (
-        pytest.warns(RuntimeWarning, match="overflow"),
-        closing(checks.fixed_engine(checkpoint, "fp32", gpu, lanes)) as engine,
-    ):
-        expected = engine.submit(sound).result()
-        for _ in range(4):
-            with pytest.raises(EngineError, match="overflowed"):
-                engine.submit([Job([4, 4])]).result()
-            assert engine.submit(sound).result() == expected
+    with pytest.warns(RuntimeWarning, match="overflow"):
+        graphs = checks.cuda_graphs(checkpoint, "fp32")
+    lane = Lane(slots=2, source_tokens=8, beam_size=4, refill_at=1)
+    sessions, place = checks.sessions_on(graphs, gpu)
+    with closing(FixedRunner(sessions, lane, place, count(1))) as runner:
+        scheduler = Scheduler([lane], workers=1)
+        batch = Batch(scheduler, lane, BeamSearch(runner, checkpoint.config.tokens, 1, "paper"))
+
+        def run_together(*sources):
+            requests = [Request([Job(source, max_length=4)]) for source in sources]
+            for request in requests:
+                scheduler.add(request)
+            while batch.step():
+                pass
+            return [request.future for request in requests]
+
+        expected = [each.result() for each in run_together([5, 6], [7, 8])]
+        overflowing, beside_it = run_together([4, 4], [7, 8])
+        with pytest.raises(EngineError, match="overflowed"):
+            overflowing.result()
+        assert beside_it.result()[0][0].tokens == expected[1][0][0].tokens
+        assert [each.result() for each in run_together([5, 6], [7, 8])] == expected
