@@ -1,15 +1,21 @@
-"""Counts the translations that equal those of transformers, of fp32, and of other batches."""
+"""Counts the translations that equal those of other engines, of fp32, and of other batches."""
 
 import random
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import typer
+from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 from benchmarks.speed import read_pairs, spread
+from tests.support.firefox import SHAPES, open_fxtranslate, seeded_firefox, write_firefox
 from tsuyaku.engine.jobs import Job, SearchOptions
-from tsuyaku.loading.model import Model, open_model
+from tsuyaku.loading.model import Model, model_from_checkpoint, open_model
+from tsuyaku_export.importers import read_source
+from tsuyaku_export.vocabulary import Vocabulary
 
 BATCH_SENTENCES = 20
 CALLERS = 32
@@ -54,6 +60,36 @@ def with_transformers(
         print(
             f"beam {beams}: {sum(map(list.__eq__, found, expected))} of {len(jobs)} the same; "
             f"{sum(unknown in ids for ids in expected)} of theirs hold the unknown token"
+        )
+
+
+@app.command("fxtranslate")
+def with_fxtranslate(source: Path, vocabulary: Path, lines: int = 50) -> None:
+    """Greedy search on seeded float32 files of Firefox's shapes, with a real vocabulary of theirs.
+
+    fxtranslate returns text, so that is cut into tokens again on both sides.
+    """
+    first = Vocabulary(vocabulary.read_bytes())
+    halved = ModelProto.FromString(first.sentencepiece_model)
+    del halved.pieces[len(first) // 2 :]
+    texts = spread(source.read_text("utf-8").splitlines(), lines)
+    for shape, second in product(SHAPES, [None, Vocabulary(halved.SerializeToString())]):
+        with TemporaryDirectory() as folder:
+            seeded = seeded_firefox(SHAPES[shape], first, second)
+            peer = open_fxtranslate(write_firefox(seeded, Path(folder), int8=False))
+            checkpoint = read_source(folder)
+            with model_from_checkpoint(checkpoint, precision="fp32") as ours:
+                sources = [[*first.encode(text), 0] for text in texts]
+                jobs = [Job(ids, SearchOptions(1), None, 2 * len(ids) + 4) for ids in sources]
+                found = [best.tokens for [best] in ours.engine.submit(jobs).result()]
+        target, same, total = checkpoint.target_vocabulary, 0, 0
+        for tokens, text in zip(found, texts, strict=True):
+            mine, theirs = map(target.encode, (target.decode(tokens), peer.translate(text)))
+            same += sum(map(int.__eq__, mine, theirs))
+            total += max(len(mine), len(theirs))
+        print(
+            f"{shape}, {'two vocabularies' if second else 'one vocabulary'}: {same} of {total} "
+            f"tokens the same, of {len({token for each in found for token in each})} kinds"
         )
 
 

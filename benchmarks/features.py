@@ -20,9 +20,9 @@ from tests.support.server_process import ServerProcess
 from tsuyaku import Client, Translator
 from tsuyaku.engine.cpu.processor import usable_cores
 from tsuyaku.loading.cache import cached_bundle
-from tsuyaku.loading.model import BUILT_IN_MODEL
 from tsuyaku.loading.placement import choose_target
 from tsuyaku.loading.publishing import publish_bundle
+from tsuyaku.loading.sources import BUILT_IN_MODEL
 from tsuyaku_export.checkpoint import load_checkpoint
 
 GLOSSARY_TERMS = 9000

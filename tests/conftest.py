@@ -31,6 +31,7 @@ def pytest_runtest_makereport(item):
 def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TSUYAKU_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("TSUYAKU_REGISTRY", str(tmp_path_factory.mktemp("registry") / "absent.json"))
         yield
 
 

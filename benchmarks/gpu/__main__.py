@@ -14,7 +14,7 @@ import typer
 
 from benchmarks.gpu.trial import Trial
 from tsuyaku.errors import TsuyakuError
-from tsuyaku.loading.model import BUILT_IN_MODEL
+from tsuyaku.loading.sources import BUILT_IN_MODEL
 from tsuyaku_export.target import Precision
 
 # Each check's module, and the seconds that it may take. They add up to under eight minutes.

@@ -18,8 +18,8 @@ from tsuyaku_export.atomic import atomic_folder
 from tsuyaku_export.errors import ModelError, describe_invalid
 from tsuyaku_export.vocabulary import Vocabulary
 
-# Each version only adds fields, whose defaults describe every older model. Version 2 added
-# many-to-many models and the licence, and version 3 recurrent decoders and int8 weights.
+# Version 2 added many-to-many models and the licence. Version 3 added recurrent decoders, int8
+# weights and the label smoothing. `read_config` fills in what an older version lacks.
 FORMAT_VERSION = 3
 CONFIG_FILE = "checkpoint.json"
 WEIGHTS_FILE = "weights.safetensors"
@@ -83,6 +83,8 @@ class ModelConfig(Settings):
     tokens: SpecialTokens
     search: SearchDefaults = Field(default_factory=SearchDefaults)
     licence: str | None = None  # of the weights, as the hub names it: "cc-by-nc-4.0"
+    # That of its training, which limits how sure it is of any token. Nearly all models use 0.1.
+    label_smoothing: float = Field(default=0.1, ge=0, lt=1)
 
     @model_validator(mode="after")
     def _check_languages(self) -> Self:
@@ -144,9 +146,8 @@ class Checkpoint:
     config: ModelConfig
     source_vocabulary: Vocabulary
     target_vocabulary: Vocabulary
-    weights: Mapping[
-        str, NDArray[Any]
-    ]  # float32 or float16, named as in Architecture.weight_shapes
+    # In float32 or float16, named as in Architecture.weight_shapes.
+    weights: Mapping[str, NDArray[Any]]
 
     def __post_init__(self) -> None:
         expected = self.config.architecture.weight_shapes()
@@ -213,6 +214,8 @@ def read_config(folder: Path) -> ModelConfig:
                 f"{folder} has format version {fields['format_version']}, and this release "
                 f"reads up to {FORMAT_VERSION}: upgrade tsuyaku"
             )
+        if fields["format_version"] < 3 and fields["architecture"].get("positions") == "relative":
+            fields["label_smoothing"] = 0  # a T5
         return ModelConfig.model_validate(fields | {"format_version": FORMAT_VERSION})
 
 
@@ -234,23 +237,26 @@ def read_vocabularies(folder: Path) -> tuple[Vocabulary, Vocabulary]:
 
 def load_checkpoint(folder: Path) -> Checkpoint:
     config = read_config(folder)
-    with reading(folder / WEIGHTS_FILE) as path:
-        weights = safetensors.numpy.load_file(path)
+    weights = {name: array.copy() for name, array in _map_weights(folder).items()}
     return Checkpoint(config, *read_vocabularies(folder), weights)
 
 
 def map_checkpoint(folder: Path) -> Checkpoint:
     """As `load_checkpoint`, but the weights are read-only and stay in their file."""
+    return Checkpoint(read_config(folder), *read_vocabularies(folder), _map_weights(folder))
+
+
+def _map_weights(folder: Path) -> Mapping[str, NDArray[Any]]:
     from tsuyaku_export.tensors import StoredWeights, index_safetensors
 
-    config = read_config(folder)
     with reading(folder / WEIGHTS_FILE) as path:
-        weights = StoredWeights(index_safetensors(path))
-    return Checkpoint(config, *read_vocabularies(folder), weights)
+        return StoredWeights(index_safetensors(path))
 
 
 def write_checkpoint(checkpoint: Checkpoint, folder: Path) -> None:
     """Writes the files into a folder that exists, such as the draft of an `atomic_folder`."""
+    from tsuyaku_export.tensors import StoredWeights
+
     (folder / CONFIG_FILE).write_text(checkpoint.config.model_dump_json(indent=2) + "\n", "utf-8")
     for side, vocabulary in (
         ("source", checkpoint.source_vocabulary),
@@ -259,7 +265,9 @@ def write_checkpoint(checkpoint: Checkpoint, folder: Path) -> None:
         (folder / f"{side}.spm").write_bytes(vocabulary.sentencepiece_model)
         if vocabulary.renumbered_pieces:
             (folder / f"{side}.pieces.json").write_text(json.dumps(vocabulary.renumbered_pieces))
-    write_weights(checkpoint.weights, folder / WEIGHTS_FILE)
+    weights = checkpoint.weights
+    arrays = weights.for_saving() if isinstance(weights, StoredWeights) else weights
+    write_weights(arrays, folder / WEIGHTS_FILE)
 
 
 def write_weights(

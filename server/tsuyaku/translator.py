@@ -11,9 +11,10 @@ from tsuyaku.engine.engine import Engine
 from tsuyaku.engine.scheduling.budget import ThreadBudget
 from tsuyaku.errors import EngineError, InvalidRequestError
 from tsuyaku.loading.model import Model
+from tsuyaku.loading.sources import Source, name_sources
 from tsuyaku.messages import Detection, ModelInfo, TargetScore, Translation, TranslationOptions
 from tsuyaku.pipeline.futures import RequestFuture, on_engine_worker
-from tsuyaku.pipeline.models import ModelSet, Source, name_sources, open_models
+from tsuyaku.pipeline.models import ModelSet, open_models
 from tsuyaku.pipeline.requests.arguments import Limits
 from tsuyaku.pipeline.requests.detection import start_detection
 from tsuyaku.pipeline.requests.scoring import start_scoring
@@ -51,12 +52,12 @@ class Translator:
             raise InvalidRequestError("a Translator needs at least one model")
         self._limits = Limits(max_markup_depth, max_beam_size)
         self._reopen = None
-        sources = [each for each in given if not isinstance(each, Model)]
-        if len(sources) == len(given):
+        models = [each for each in given if isinstance(each, Model)]
+        sources = name_sources([each for each in given if not isinstance(each, Model)])
+        if not models:
             count = threads.threads if isinstance(threads, ThreadBudget) else threads
-            self._reopen = partial(open_models, name_sources(sources), device, precision, count)
-        opened = open_models(name_sources(sources), device, precision, threads)
-        self._start([each if isinstance(each, Model) else opened.pop(0) for each in given])
+            self._reopen = partial(open_models, sources, device, precision, count)
+        self._start([*models, *open_models(sources, device, precision, threads)])
 
     @property
     def models(self) -> tuple[Model, ...]:

@@ -12,7 +12,7 @@ from tsuyaku import Translator
 from tsuyaku.cli.main import build_app
 from tsuyaku.errors import ModelError, TsuyakuError
 from tsuyaku.loading.model import model_from_checkpoint
-from tsuyaku_export.exporters import write_huggingface
+from tsuyaku_export.exporters.huggingface import write_huggingface
 from tsuyaku_export.importers import read_source
 
 pytestmark = pytest.mark.filterwarnings("ignore:Recommended. pip install sacremoses")

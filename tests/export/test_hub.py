@@ -11,7 +11,6 @@ import pytest
 
 from tsuyaku_export.errors import ModelError
 from tsuyaku_export.importers import read_source
-from tsuyaku_export.importers.opus_mt import opus_mt_name
 
 REFUSALS = {
     "mistyped": (401, "RepoNotFound", "no model of that name"),
@@ -69,10 +68,3 @@ def test_what_was_meant_as_a_path_is_not_asked_of_the_hub(tmp_path, monkeypatch,
     (tmp_path / "models").mkdir()
     with pytest.raises(ModelError, match=f"there is no model at {name}"):
         read_source(name)
-
-
-def test_opus_mt_is_named_by_bare_languages():
-    assert opus_mt_name("deu_Latn", "fr-CA") == "Helsinki-NLP/opus-mt-de-fr"
-    assert opus_mt_name("cmn", "tl") == "Helsinki-NLP/opus-mt-zh-tl"
-    with pytest.raises(ModelError, match="not a language code"):
-        opus_mt_name("de", "../x")

@@ -21,7 +21,7 @@ from tsuyaku import Translator
 from tsuyaku.engine.jobs import Job, SearchOptions
 from tsuyaku.errors import ModelError
 from tsuyaku.loading.model import model_from_checkpoint
-from tsuyaku_export.exporters import write_huggingface
+from tsuyaku_export.exporters.huggingface import write_huggingface
 from tsuyaku_export.importers import read_source
 
 pytestmark = pytest.mark.filterwarnings("ignore:Recommended. pip install sacremoses")

@@ -1,7 +1,7 @@
 import pytest
 
 from tsuyaku import Translator
-from tsuyaku.loading.model import BUILT_IN_MODEL
+from tsuyaku.loading.sources import BUILT_IN_MODEL
 
 
 @pytest.fixture(scope="module")

@@ -38,10 +38,11 @@ def sinusoids(length, size, halves=False):
     return np.stack((sines + cosines if halves else alternating)[:size], axis=1)
 
 
-def fairseq_sinusoids(length, size):
-    """Sines, then cosines, from position 2, with frequencies from 1 to exactly 1 / 10000."""
+def marian_sinusoids(length, size, first=0):
+    """Sines, then cosines, with frequencies from 1 to exactly 1 / 10000."""
     half = size // 2
-    angles = [[p / 10000 ** (i / (half - 1)) for i in range(half)] for p in range(2, length + 2)]
+    positions = range(first, first + length)
+    angles = [[p / 10000 ** (i / (half - 1)) for i in range(half)] for p in positions]
     return np.concatenate([np.sin(angles), np.cos(angles)], axis=1)
 
 
@@ -99,6 +100,14 @@ class Oracle:
             heads.append(weights @ self.linear(memory, f"{name}.value", own))
         return self.linear(np.concatenate(heads, axis=1), f"{name}.output")
 
+    def ssru(self, x, name):
+        gates = np.exp(-np.logaddexp(0, -self.linear(x, f"{name}.forget")))
+        cell, outputs = 0, []
+        for gate, entering in zip(gates, x @ self.weights[f"{name}.input.weight"].T, strict=True):
+            cell = gate * cell + (1 - gate) * entering
+            outputs.append(np.maximum(cell, 0))
+        return np.array(outputs)
+
     def feed_forward(self, x, name):
         activate = ACTIVATIONS[self.architecture.activation]
         hidden = self.linear(x, f"{name}.expand")
@@ -128,13 +137,20 @@ class Oracle:
     def stack(self, stack, embeddings, depth, memory=None):
         architecture, (length, size) = self.architecture, embeddings.shape
         x = embeddings * (math.sqrt(size) if architecture.scale_embeddings else 1)
+        if stack == "decoder" and architecture.zero_start:
+            x[0] = 0
         if architecture.positions == "sinusoidal_fairseq":
-            x = x + fairseq_sinusoids(length, size)
+            x = x + marian_sinusoids(length, size, first=2)
+        elif architecture.positions == "sinusoidal_marian":
+            x = x + marian_sinusoids(length, size)
         elif architecture.positions.startswith("sinusoidal"):
             x = x + sinusoids(length, size, halves=architecture.positions.endswith("halves"))
         biases = self.biases(stack, length)
         for layer in (f"{stack}.layers.{index}" for index in range(depth)):
-            x = self.sublayer(self.attention, x, f"{layer}.self_attention", biases=biases)
+            if stack == "decoder" and architecture.autoregression == "ssru":
+                x = self.sublayer(self.ssru, x, f"{layer}.ssru")
+            else:
+                x = self.sublayer(self.attention, x, f"{layer}.self_attention", biases=biases)
             if memory is not None:
                 x = self.sublayer(self.attention, x, f"{layer}.cross_attention", memory=memory)
             x = self.sublayer(self.feed_forward, x, f"{layer}.feed_forward")
@@ -157,8 +173,11 @@ class Oracle:
         return log_softmax(logits)
 
     def alignment(self, source, target):
-        """[T, S]: the heads' mean cross-attention in the last layer but one, of three or more."""
+        """[T, S]: the last layer's alignment head, if it has one. Otherwise the heads' mean
+        cross-attention in the last layer but one, of three or more."""
         self.decode(source, target)
         depth = self.architecture.decoder_layers
+        if (head := self.architecture.alignment_head) is not None:
+            return self.latest_attention[f"decoder.layers.{depth - 1}.cross_attention"][head]
         layer = [0, 1, 1, 2][depth - 1]
         return np.mean(self.latest_attention[f"decoder.layers.{layer}.cross_attention"], axis=0)

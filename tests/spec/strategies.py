@@ -16,7 +16,8 @@ costly = settings(max_examples=settings().max_examples * 2 // 5)
 seeds = st.integers(0, 2**16)
 tokens = st.integers(END + 1, VOCABULARY_SIZE - 1)
 stacks = st.sampled_from(["encoder", "decoder"])
-WITH_POSITIONS = ["sinusoidal", "sinusoidal_halves", "sinusoidal_fairseq", "relative"]
+NEED_EVEN_SIZE = ["sinusoidal_marian", "sinusoidal_fairseq"]
+WITH_POSITIONS = ["sinusoidal", "sinusoidal_halves", *NEED_EVEN_SIZE, "relative"]
 
 
 def sentences(shortest=1, longest=20):
@@ -49,6 +50,7 @@ def architectures(draw, **fixed):
         "norm_epsilon": st.sampled_from([1e-5, 1e-6, 0.1]),
         "activation": st.sampled_from(["relu", "gelu", "gelu_tanh", "swish"]),
         "positions": st.sampled_from([*WITH_POSITIONS, "none"]),
+        "autoregression": st.sampled_from(["self_attention", "ssru"]),
         "relative_buckets": st.integers(4, 12),
         "relative_max_distance": st.integers(7, 24),
     }
@@ -59,7 +61,14 @@ def architectures(draw, **fixed):
         name: draw(choice) if isinstance(choice, st.SearchStrategy) else choice
         for name, choice in (choices | fixed).items()
     }
-    if fields["positions"] == "sinusoidal_fairseq":
+    fields.setdefault("alignment_head", draw(st.none() | st.integers(0, fields["heads"] - 1)))
+    if fields["positions"] == "relative" and fields["autoregression"] == "ssru":  # cannot be had
+        fields |= (
+            {"positions": "none"}
+            if "autoregression" in fixed
+            else {"autoregression": "self_attention"}
+        )
+    if fields["positions"] in NEED_EVEN_SIZE:
         fields["model_size"] += fields["model_size"] % 2
     if fields["model_size"] % fields["heads"]:
         fields["attention_size"] = fields["heads"] * draw(st.integers(1, 8))

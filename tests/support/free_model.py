@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from tsuyaku.cli.main import main
-from tsuyaku.engine.cuda.lanes import FULL_LANES
+from tsuyaku.engine.cuda.lanes import full_lanes
 from tsuyaku.engine.engine import Engine
 from tsuyaku.engine.jobs import Hypothesis, Integers, Job
 from tsuyaku.engine.runner import Beams, Candidates
@@ -68,7 +68,7 @@ class ReplayEngine:
         self._recorded: dict[tuple[int, ...], tuple[Integers, float]] = {}
         self._searching = None
         if searches:
-            lanes = [lane for lane in FULL_LANES if not lane.scores]
+            lanes = full_lanes(model.config.search.beam_size)
             runners = {lane: ReplayRunner(self._recorded) for lane in lanes}
             unknown = model.target_vocabulary.unknown_id
             self._searching = Engine(model.config, unknown, lanes, [lambda _: runners])

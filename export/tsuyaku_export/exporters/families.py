@@ -28,6 +28,8 @@ class HuggingFaceModel:
 
 def convert(checkpoint: Checkpoint) -> HuggingFaceModel:
     architecture = checkpoint.config.architecture
+    if architecture.is_recurrent or architecture.zero_start:
+        raise ModelError("transformers has no model with Firefox's decoder: use --format marian")
     if architecture.positions == "relative":
         return _as_t5(checkpoint)
     if any(language.token is not None for language in checkpoint.config.target_languages):

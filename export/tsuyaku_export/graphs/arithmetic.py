@@ -15,6 +15,7 @@ from tsuyaku_export.target import Target
 FLOAT_TYPES: dict[str, Any] = {"fp16": np.float16, "bf16": ml_dtypes.bfloat16}
 TINY = np.float32(1e-30)  # stands in for a scale of 0
 WHOLE_ROW = 2**20  # a block of quantisation longer than any row
+GRID_TOLERANCE = 1e-3  # of a step
 BLOCK_ROWS = 256  # weights are quantised in blocks that stay in the processor's cache
 
 
@@ -153,16 +154,31 @@ def quantise_rows(
 
     Without VNNI, x86 adds the products of two neighbouring weights in 16 bits. `bound_pairs` keeps
     each such pair's sum within `levels` too, which is safe, and finer than halving the range.
+    A row that was quantised before keeps its integers if they fit, since rounding again adds error.
     """
     integers = np.empty((len(matrix), matrix[:1].shape[1]), np.int8)
     scales = np.empty(len(matrix), np.float32)
     for start in range(0, len(matrix), BLOCK_ROWS):
         part = slice(start, start + BLOCK_ROWS)
         block = matrix[part]
-        peaks = np.abs(block).max(axis=1)
+        magnitudes = np.abs(block)
+        peaks = magnitudes.max(axis=1)
         if bound_pairs:
             pair_sums = block[:, :-1:2] + block[:, 1::2]
             peaks = np.maximum(peaks, np.abs(pair_sums).max(axis=1, initial=0))
-        scales[part] = np.maximum(peaks, TINY) / levels
+        steps = grid_steps(magnitudes)
+        keeps_grid = peaks < (levels + 0.5) * steps
+        scales[part] = np.where(keeps_grid, steps, np.maximum(peaks, TINY) / levels)
         integers[part] = np.rint(block / scales[part, None])
     return integers, scales
+
+
+def grid_steps(magnitudes: NDArray[np.float32]) -> NDArray[np.float32]:
+    """For each row, its smallest value if all others are int8 multiples of that, or else 0."""
+    smallest = np.where(magnitudes > 0, magnitudes, np.inf).min(axis=1)
+    rows = np.flatnonzero((magnitudes.max(axis=1) / 128 < smallest) & (smallest < np.inf))
+    multiples = magnitudes[rows] / smallest[rows, None]
+    rows = rows[np.abs(multiples - np.rint(multiples)).max(axis=1) < GRID_TOLERANCE]
+    steps = np.zeros_like(smallest)
+    steps[rows] = smallest[rows]
+    return steps

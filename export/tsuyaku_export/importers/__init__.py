@@ -5,6 +5,8 @@ from pathlib import Path
 from tsuyaku_export.bundle import check_checkpoint_files
 from tsuyaku_export.checkpoint import CONFIG_FILE, Checkpoint, map_checkpoint, reading
 from tsuyaku_export.errors import ModelError
+from tsuyaku_export.firefox_folder import find_file
+from tsuyaku_export.importers.firefox import read_firefox
 from tsuyaku_export.importers.hub import download
 from tsuyaku_export.importers.huggingface import make_checkpoint, read_settings
 from tsuyaku_export.importers.m2m_100 import describe_m2m_100
@@ -15,7 +17,7 @@ IMPORTERS = {"marian": describe_marian, "t5": describe_t5, "m2m_100": describe_m
 
 
 def read_source(source: str | Path) -> Checkpoint:
-    """`source` is a bundle, a checkpoint, a Hugging Face folder or a name on the hub.
+    """`source` is a bundle, a checkpoint, a Firefox or Hugging Face folder, or a hub name.
 
     The weights are read-only, and stay in their files until they are used.
     """
@@ -26,7 +28,12 @@ def read_source(source: str | Path) -> Checkpoint:
     if (folder / CONFIG_FILE).exists():
         return map_checkpoint(folder)
     if not (folder / "config.json").exists():
-        raise ModelError(f"{folder} holds no model: it has neither {CONFIG_FILE} nor config.json")
+        if model_file := find_file(folder, "model"):
+            return read_firefox(folder, model_file)
+        raise ModelError(
+            f"{folder} holds no model: it has neither {CONFIG_FILE} nor config.json, "
+            "nor a model.*.bin of Firefox's"
+        )
     with reading(folder / "config.json"):
         settings = read_settings(folder)
         if (kind := settings["model_type"]) not in IMPORTERS:

@@ -64,6 +64,7 @@ class Description:
     # For a folder that does not say. transformers' own length penalty is 1.
     length_penalty: float = 1.0
     licence: str | None = None
+    label_smoothing: float = 0.1
 
 
 def read_settings(folder: Path) -> FolderSettings:
@@ -115,6 +116,7 @@ def make_checkpoint(folder: Path, settings: FolderSettings, model: Description) 
             length_form="power",
         ),
         licence=_read_licence(folder) or model.licence,
+        label_smoothing=model.label_smoothing,
     )
     weights = select_weights(tensors, architecture, model.naming)
     return Checkpoint(config, model.source_vocabulary, model.target_vocabulary, weights)

@@ -1,18 +1,24 @@
-"""The names of OPUS-MT's models on the hub."""
+"""The OPUS-MT models on the hub that translate to or from English.
 
-import langcodes
+Names cannot be guessed: there is no opus-mt-en-pt, and opus-mt-en-jap was trained on the Bible
+alone. These lists leave out such models, and those for small languages that had little else.
+"""
 
-from tsuyaku_export.errors import ModelError
+_BOTH_WAYS = """af ar az bg ca cs cy da de eo es et eu fi fr ga gl ha hi ht hu hy id ig is it mg
+    mk ml mr mt nl ru rw sk sq sv tl uk ur vi xh zh"""
+_FROM_ENGLISH, _INTO_ENGLISH = "el he ro sw", "bn ja ka ko lv pa pl th tr yo"
+_OTHER_NAMES = {
+    ("en", "pl"): "en-zlw",
+    ("en", "pt"): "tc-big-en-pt",
+    ("en", "tr"): "tc-big-en-tr",
+    ("pt", "en"): "ROMANCE-en",
+    ("ro", "en"): "ROMANCE-en",
+}
 
 
-def opus_mt_name(source: str, target: str) -> str:
-    """The usual name of the model for two languages. Whether it exists is for the hub to say."""
-    return f"Helsinki-NLP/opus-mt-{_opus_code(source)}-{_opus_code(target)}"
-
-
-def _opus_code(tag: str) -> str:
-    """OPUS-MT names a language without its region or script: "deu_Latn" and "de-AT" are "de"."""
-    if not langcodes.tag_is_valid(tag):
-        raise ModelError(f"{tag!r:.40} is not a language code, such as de or pt-BR")
-    code = langcodes.Language.get(tag).prefer_macrolanguage().language or tag
-    return {"fil": "tl", "nb": "no", "nn": "no"}.get(code, code)
+def opus_mt_models() -> dict[tuple[str, str], str]:
+    """The hub's name for each source and target language."""
+    pairs = [("en", target) for target in f"{_BOTH_WAYS} {_FROM_ENGLISH}".split()]
+    pairs += [(source, "en") for source in f"{_BOTH_WAYS} {_INTO_ENGLISH}".split()]
+    names = {pair: "-".join(pair) for pair in pairs} | _OTHER_NAMES
+    return {pair: f"Helsinki-NLP/opus-mt-{name}" for pair, name in sorted(names.items())}

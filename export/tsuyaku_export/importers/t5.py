@@ -26,6 +26,7 @@ def describe_t5(folder: Path, settings: FolderSettings) -> Description:
     return Description(
         layers=_layers(settings),
         naming=t5_name,
+        label_smoothing=0,
         tied_output=False,  # transformers 5 calls every T5 tied, so only the weights can tell
         source_vocabulary=vocabulary,
         target_vocabulary=vocabulary,

@@ -1,6 +1,5 @@
 """What `translate` and `evaluate` share: their options, and a model here or on a server."""
 
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import Field, dataclass, fields, replace
 from functools import partial, wraps
@@ -14,8 +13,7 @@ from tsuyaku.cli.main import importing
 from tsuyaku.errors import InvalidRequestError
 from tsuyaku.files.jobs.backend import Backend, resolve_languages
 from tsuyaku.messages import AUTO, TranslationOptions
-from tsuyaku.terminal.options import DeviceOption, PrecisionOption, ThreadsOption
-from tsuyaku.text.languages import same_language
+from tsuyaku.terminal.options import MODEL_SOURCES, DeviceOption, PrecisionOption, ThreadsOption
 
 if TYPE_CHECKING:
     from tsuyaku.client import Client
@@ -43,8 +41,8 @@ class BackendOptions:
         Option(
             "--model",
             metavar="[NAME=]SOURCE",
-            help="A bundle, checkpoint, Hugging Face folder or hub name. May be repeated.",
-            show_default="OPUS-MT for --from and --to, else the built-in Japanese-English model",
+            help=f"{MODEL_SOURCES}. May be repeated.",
+            show_default="Firefox's for --from and --to, else the built-in Japanese-English model",
         ),
     ] = None
     device: DeviceOption = "auto"
@@ -117,28 +115,14 @@ def _value(field: Field[Any], given: Any) -> Any:
 def with_default_models(
     settings: BackendOptions, source: str | None, targets: Sequence[str | None]
 ) -> BackendOptions:
-    """With no model named, each pair that the built-in model lacks gets OPUS-MT's."""
-    if settings.models or settings.server or not source or source == AUTO:
+    """Where no model is named, the two languages choose. Without those, it is the built-in one."""
+    named = [target for target in targets if target]
+    if settings.models or settings.server or not source or source == AUTO or not named:
         return settings
     with importing():
-        from tsuyaku.loading.model import BUILT_IN_MODEL
+        from tsuyaku.pipeline.default_models import default_models
 
-    models = []
-    for target in targets:
-        if not target or same_language(source, target):
-            continue
-        if same_language(source, "ja") and same_language(target, "en"):
-            models.append(str(BUILT_IN_MODEL))
-            continue
-        from tsuyaku_export.importers.opus_mt import opus_mt_name
-
-        models.append(opus_mt_name(source, target))
-        print(
-            f"Using {models[-1]}, downloaded once from the Hugging Face hub; "
-            "--model chooses another.",
-            file=sys.stderr,
-        )
-    return replace(settings, models=list(dict.fromkeys(models)) or None)
+    return replace(settings, models=default_models(source, named) or None)
 
 
 def open_backend(settings: BackendOptions) -> "Translator | Client":

@@ -13,7 +13,7 @@ import typer
 from typer.core import TyperGroup
 
 # Each is the function of that name in the module of that name, imported only when it is run.
-COMMANDS = ("translate", "serve", "export", "evaluate", "verify")
+COMMANDS = ("translate", "serve", "models", "export", "evaluate", "verify")
 ENTRY_POINT_GROUP = "tsuyaku.commands"
 
 _VALUE_NAMES = {"str": "TEXT", "int": "N", "float": "NUMBER", "file": "PATH", "dir": "PATH"}

@@ -18,12 +18,12 @@ def verify(
     from rich.text import Text
 
     from tsuyaku.loading.cache import cached_bundle
-    from tsuyaku.loading.model import BUILT_IN_MODEL
     from tsuyaku.loading.placement import choose_placement
+    from tsuyaku.loading.sources import locate
     from tsuyaku.loading.verification import verify_bundle
     from tsuyaku_export.bundle import read_manifest
 
-    source = model or BUILT_IN_MODEL
+    source = locate(model or None)
     folder = Path(source)
     manifest = read_manifest(folder)
     # A bundle is checked as it is, even on a machine that would rebuild its graphs to translate.

@@ -44,6 +44,11 @@ def cached_bundle(source: str | Path, target: Target) -> Path:
     return folder
 
 
+def is_exported(source: str | Path) -> bool:
+    """Whether the cache has a bundle of it, from which any other can be built with no network."""
+    return bool(_entries(source))
+
+
 def check_bundle(folder: Path, manifest: Manifest) -> None:
     """Checks the files that translating reads, unless none has changed since they last passed."""
     states = _file_states(folder)
@@ -89,10 +94,14 @@ def _read_source_or_older_entry(source: str | Path) -> Checkpoint:
     try:
         return read_source(source)
     except HubError:
-        for entry in sorted(cache_folder().glob(f"{_entry_name(source)}-*/")):
+        for entry in _entries(source):
             with suppress(ModelError):
                 return read_source(entry)
         raise
+
+
+def _entries(source: str | Path) -> list[Path]:
+    return sorted(cache_folder().glob(f"{_entry_name(source)}-*/"))
 
 
 def _entry_name(source: str | Path) -> str:

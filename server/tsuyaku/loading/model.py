@@ -13,12 +13,12 @@ from tsuyaku.engine.scheduling.budget import ThreadBudget
 from tsuyaku.errors import ModelError
 from tsuyaku.loading.cache import cache_folder, cached_bundle, check_bundle
 from tsuyaku.loading.placement import Placement, start_engine, start_placed
+from tsuyaku.loading.sources import locate
 from tsuyaku_export.atomic import clean_up_after_kills
 from tsuyaku_export.bundle import graph_files, read_manifest
 from tsuyaku_export.checkpoint import Checkpoint, ModelConfig, read_config, read_vocabularies
 from tsuyaku_export.vocabulary import Vocabulary
 
-BUILT_IN_MODEL = Path(__file__).parents[1] / "builtin" / "ja-en"
 CACHE_UNWRITABLE = (
     "the cache at %s cannot be written (%s), so %s is exported in memory at every start: "
     "free some space, or set TSUYAKU_CACHE"
@@ -57,7 +57,7 @@ def open_model(
 
     Anything but a bundle for this device and precision is exported once, into the cache.
     """
-    chosen = source or BUILT_IN_MODEL
+    chosen = locate(source or None)
     path = Path(chosen)
     if not path.exists():
         clean_up_after_kills(path.parent)  # one may have left it moved aside

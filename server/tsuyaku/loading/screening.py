@@ -3,7 +3,6 @@
 The decoder's states come from translating strings of random pieces, much of which a model copies.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -14,13 +13,12 @@ from tsuyaku.engine.cpu.runner import PackedRunner
 from tsuyaku.engine.cpu.sessions import CpuSessions
 from tsuyaku.engine.jobs import Floats, Integers, Job, SearchOptions
 from tsuyaku.engine.runtime import Graphs, Session, cpu_session
-from tsuyaku.loading.trials import Trial
+from tsuyaku.loading.trials import Trial, random_sources
 from tsuyaku_export.checkpoint import Checkpoint
 from tsuyaku_export.graphs.cpu.screen import Screen, build_screen
 from tsuyaku_export.graphs.cpu.screen_fitting import fit_screen
 from tsuyaku_export.graphs.output_layer import OutputLayer
 from tsuyaku_export.target import Target
-from tsuyaku_export.vocabulary import Vocabulary
 
 MIN_OUTPUT_WEIGHTS = 2**22  # a smaller layer costs no more than choosing its finalists
 MAX_TARGET_LANGUAGES = 4  # they share one head
@@ -98,29 +96,15 @@ def sample_states(
     runner = PackedRunner(sessions._replace(output_layer=OutputSessions(recorder)))
     trial = Trial(runner, config, checkpoint.target_vocabulary.unknown_id)
     jobs = []
-    for index, source in enumerate(_random_sources(checkpoint.source_vocabulary, sentences, seed)):
+    vocabulary = checkpoint.source_vocabulary
+    sources = random_sources(vocabulary, sentences, SOURCE_TOKENS, RARE_SHARE, seed)
+    for index, source in enumerate(sources):
         pair = config.language_pairs[index % len(config.language_pairs)]
         framed = config.frame_source(pair, source)
         jobs.append(Job(framed, SearchOptions(1), None, TARGET_TOKENS, pair.language_token))
     for start in range(0, len(jobs), BATCH_SENTENCES):
         trial.run(jobs[start : start + BATCH_SENTENCES])
     return np.concatenate(recorder.states)
-
-
-def _random_sources(vocabulary: Vocabulary, count: int, seed: int) -> list[Sequence[int]]:
-    """Shortest first. Pieces are drawn by Zipf's law, ranked by their SentencePiece scores."""
-    processor, ids = vocabulary.processor, vocabulary.ids
-    every = list(range(len(processor)))
-    special = np.logical_or(processor.is_control(every), processor.is_unknown(every))
-    by_score = np.argsort(np.negative(processor.get_score(every)), kind="stable")
-    ranked = by_score[~special[by_score]].tolist()
-    pieces = np.array([ids[piece] for piece in processor.id_to_piece(ranked) if piece in ids])
-    zipf = 1 / (np.arange(len(pieces)) + 3)
-    shares = (1 - RARE_SHARE) * zipf / zipf.sum() + RARE_SHARE / len(pieces)
-    generator = np.random.default_rng(seed)
-    lengths = np.sort(generator.integers(*SOURCE_TOKENS, count))
-    drawn = generator.choice(pieces, lengths.sum(), p=shares)
-    return [part.tolist() for part in np.split(drawn, lengths.cumsum()[:-1])]
 
 
 class _StateRecorder:

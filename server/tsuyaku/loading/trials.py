@@ -16,6 +16,7 @@ from tsuyaku.engine.search.beam_search import BeamSearch
 from tsuyaku.errors import EngineError
 from tsuyaku_export.checkpoint import ModelConfig
 from tsuyaku_export.target import Device
+from tsuyaku_export.vocabulary import Vocabulary
 
 Tokens = Sequence[int]
 SourceAndTarget = tuple[Tokens, Tokens]  # a source, and a target with its EOS if it has one
@@ -30,6 +31,28 @@ def made_up_sources(config: ModelConfig, lengths: Sequence[int]) -> list[Tokens]
     pair = config.first_pair
     texts = (generator.integers(pieces, size=length).tolist() for length in lengths)
     return [config.frame_source(pair, text[len(pair.prefix) + 1 :]) for text in texts]
+
+
+def random_sources(
+    vocabulary: Vocabulary, count: int, tokens: tuple[int, int], even_share: float, seed: int = 0
+) -> list[Tokens]:
+    """Strings of pieces whose lengths lie in the range of `tokens`, shortest first.
+
+    `even_share` of the pieces are drawn evenly, and the rest by Zipf's law on their scores' ranks.
+    """
+    processor, ids = vocabulary.processor, vocabulary.ids
+    every = list(range(len(processor)))
+    special = np.logical_or(processor.is_control(every), processor.is_unknown(every))
+    special |= processor.is_byte(every)  # their score of 0 would rank them first
+    by_score = np.argsort(np.negative(processor.get_score(every)), kind="stable")
+    ranked = by_score[~special[by_score]].tolist()
+    pieces = np.array([ids[piece] for piece in processor.id_to_piece(ranked) if piece in ids])
+    zipf = 1 / (np.arange(len(pieces)) + 3)
+    shares = (1 - even_share) * zipf / zipf.sum() + even_share / len(pieces)
+    generator = np.random.default_rng(seed)
+    lengths = np.sort(generator.integers(*tokens, count))
+    drawn = generator.choice(pieces, lengths.sum(), p=shares)
+    return [part.tolist() for part in np.split(drawn, lengths.cumsum()[:-1])]
 
 
 def open_runners(

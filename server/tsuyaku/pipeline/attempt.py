@@ -45,6 +45,10 @@ class Attempt:
     def is_copy(self) -> bool:
         return self.copied >= COPIED_SHARE
 
+    @property
+    def is_certain(self) -> bool:
+        return is_certain(self.direction, self.hypotheses[0])
+
     def query(self, frame: Frame, constraints: Constraints | None = None) -> Query:
         search = self.search
         if self.masked.needs_alignment:
@@ -56,7 +60,7 @@ class Attempt:
         self.hypotheses = hypotheses
         self.target = self.direction.decode(hypotheses[0])
         # A model is certain when it copies a name, but not when it copies "Loading".
-        is_unsure_copy = self.target == self.source and not is_certain(hypotheses[0])
+        is_unsure_copy = self.target == self.source and not self.is_certain
         self.copied = self.copied_share(self.target, ignore_case=is_unsure_copy)
 
     def copied_share(self, target: str, *, ignore_case: bool = False) -> float:
@@ -87,7 +91,7 @@ class Attempt:
     def looks_wrong(self) -> bool:
         best = self.hypotheses[0]
         return not self.sentence.sole_term and (
-            is_doubtful(best)
+            is_doubtful(self.direction, best)
             or may_be_off_target(self.direction, best)
             or self.copied > 0
             or self.is_broken()

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import log
 from typing import NamedTuple
 
 import numpy as np
@@ -70,6 +71,8 @@ class Direction:
             self.target_language
         )
         self.other_targets = self.tables.target_languages - {base_language(self.target_language)}
+        # In nats a token. Label smoothing of ε teaches a model to give no token more than 1 - ε.
+        self.smoothing_cost = -log(1 - self.model.config.label_smoothing)
         self.max_tokens = MAX_SOURCE_TOKENS - len(self.source_ids(()))
         self.max_target_tokens = MAX_TARGET_TOKENS - (self.pair.language_token is not None)
 

@@ -1,55 +1,19 @@
 """The models of a Translator: their names, and the direction for each leg of a route."""
 
-import os
-import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import lru_cache, partial
-from pathlib import Path
 
 from tsuyaku.engine.cpu.processor import usable_cores
 from tsuyaku.engine.scheduling.budget import ThreadBudget
 from tsuyaku.errors import InvalidRequestError, NotFoundError
-from tsuyaku.loading.model import BUILT_IN_MODEL, Model, open_model
+from tsuyaku.loading.model import Model, open_model
 from tsuyaku.messages import AUTO, ModelInfo
 from tsuyaku.pipeline.direction import Direction, ModelTables
 from tsuyaku.pipeline.routing import Leg, Router
 from tsuyaku.text.languages import standard_tag
 from tsuyaku_export.checkpoint import LanguagePair, ModelConfig
-
-Source = str | Path | None  # None is the built-in model
-
-_NAMED = re.compile(r"([\w.-]+)=(.+)")
-
-
-def name_sources(sources: Sequence[Source]) -> dict[str, str]:
-    """Each model's name, and its source. `NAME=SOURCE` gives a name; a folder has its own.
-
-    Folders of the same name are told apart by their parents: run/model and tuned/model.
-    """
-    named = [_split_name(str(source or BUILT_IN_MODEL)) for source in sources]
-    names = [name or Path(place).name for name, place in named]
-    for index, (name, place) in enumerate(named):
-        others = [Path(other).parts for _, other in named if other != place]
-        parts, depth = Path(place).parts, 1
-        while not name and any(other[-depth:] == parts[-depth:] for other in others):
-            depth += 1
-            names[index] = "/".join(parts[-depth:])
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise InvalidRequestError(f"two models are named {name}: name one, as in NAME=SOURCE")
-    return {name: place for name, (_, place) in zip(names, named, strict=True)}
-
-
-def _split_name(source: str) -> tuple[str | None, str]:
-    """The name, unless it is a folder's own, and the source, as an absolute path if it is one."""
-    named = None if Path(source).exists() else _NAMED.fullmatch(source)
-    name, source = (named[1], named[2]) if named else (None, source)
-    if Path(source).exists():
-        return name, os.path.abspath(source)  # noqa: PTH100  (a link keeps its name, and may move)
-    return name or source, source
 
 
 def open_models(

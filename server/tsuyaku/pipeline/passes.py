@@ -13,11 +13,10 @@ from tsuyaku.pipeline.attempt import Attempt
 from tsuyaku.pipeline.checks.faithfulness import (
     COPIED_SHARE,
     LOW_CONFIDENCE,
+    confidence,
     find_inventions,
-    is_certain,
     is_doubtful,
     may_be_off_target,
-    mean_log_probability,
 )
 from tsuyaku.pipeline.checks.frames import FRAMES, NO_FRAME, Frame
 from tsuyaku.pipeline.checks.loops import has_loop, most_repeats
@@ -97,7 +96,9 @@ class Passes:
 
     async def _inventions(self, attempts: Sequence[Attempt]) -> set[Attempt]:
         doubtful = [
-            each for each in attempts if each.hypotheses and is_doubtful(each.hypotheses[0])
+            each
+            for each in attempts
+            if each.hypotheses and is_doubtful(each.direction, each.hypotheses[0])
         ]
         translations = [(each.direction, each.hypotheses[0]) for each in doubtful]
         invented = await find_inventions(self._searches, translations)
@@ -156,7 +157,7 @@ class Passes:
         for attempt in self._each(attempts):
             others = [each for each in attempt.hypotheses[1:] if _is_sound(attempt, each)]
             attempt.hypotheses = [*attempt.hypotheses[:1], *others]
-            doubtful += [(attempt, each) for each in others if is_doubtful(each)]
+            doubtful += [(attempt, each) for each in others if is_doubtful(attempt.direction, each)]
         translations = [(attempt.direction, hypothesis) for attempt, hypothesis in doubtful]
         invented = await find_inventions(self._searches, translations)
         for (attempt, hypothesis), is_invented in zip(self._each(doubtful), invented, strict=True):
@@ -186,7 +187,7 @@ def _is_off_target(text: str, direction: Direction) -> bool:
 
 
 def _may_yet_translate(attempt: Attempt) -> bool:
-    return attempt.is_copy and not is_certain(attempt.hypotheses[0])
+    return attempt.is_copy and not attempt.is_certain
 
 
 def _without_frame(
@@ -251,7 +252,7 @@ def _add_final_warnings(attempt: Attempt) -> None:
         attempt.warn(TranslationWarning.NUMBER_CHANGED)
     if not best.ended:
         attempt.warn(TranslationWarning.LENGTH_LIMIT)
-    if mean_log_probability(best) < LOW_CONFIDENCE:
+    if confidence(attempt.direction, best) < LOW_CONFIDENCE:
         attempt.warn(TranslationWarning.LOW_CONFIDENCE)
     if attempt.is_copy or not attempt.target:
         attempt.warn(TranslationWarning.UNTRANSLATED)

@@ -13,7 +13,9 @@ from tsuyaku.text.languages import LONGEST_CODE, base_language, same_language, s
 PIVOT = "en"
 ANY_LANGUAGE = "mul"
 
-_NORWEGIAN = {"no", "nb"}
+# A macrolanguage, and the member of it that models have and that langcodes does not take for it.
+_INTERCHANGEABLE = [{"no", "nb"}, {"ps", "pbt"}, {"qu", "quy"}, {"ff", "fuv"}]
+_BIBLE_JAPANESE = "jap"  # OPUS-MT's models with this code were trained on the Bible alone
 
 # How badly a model's code fits. Between the first two lie the distances of langcodes, up to 134.
 _RESPELT, _IN_GROUP, _IN_ANY = 1, 200, 300
@@ -51,7 +53,8 @@ def _distance(asked: str | None, offered: str, is_target: bool) -> int | None:
     if asked_tag == offered_tag:
         return _RESPELT
     language = base_language(asked)
-    if language != base_language(offered) and {language, base_language(offered)} != _NORWEGIAN:
+    both = {language, base_language(offered)}
+    if len(both) > 1 and both not in _INTERCHANGEABLE:
         if is_target:
             return None
         if language in GROUPS.get(offered.lower(), ()):
@@ -82,7 +85,17 @@ def _closest_pairs(model: ModelInfo, source: str | None, target: str | None) -> 
             {each: [_distance(target, each, True)] for each in model.target_languages}
         )
         return list(product(sources[:2], targets[:2]))
-    return _closest({pair: _distances(source, target, pair) for pair in model.language_pairs})
+    pairs = _closest({pair: _distances(source, target, pair) for pair in model.language_pairs})
+    return [_with_usual_script(pair, model.language_pairs) for pair in pairs]
+
+
+def _with_usual_script(pair: _Pair, pairs: Sequence[_Pair]) -> _Pair:
+    """A model that has both "zh" and "zh-Hans" saw the first only with text of unknown script."""
+    source, target = pair
+    if not any(each.startswith(f"{target}-") for _, each in pairs):  # spares importing langcodes
+        return pair
+    scripted = source, f"{target}-{script(target)}"
+    return scripted if scripted in pairs else pair
 
 
 def _closest(distances: Mapping[T, list[int | None]]) -> list[T]:
@@ -172,7 +185,10 @@ class Router:
         """The legs that fit best, in the models' order."""
         fits = {}
         for index, model in self._named(name):
+            is_named = bool(name) or len(self.models) == 1 or _BIBLE_JAPANESE in (source, target)
             for pair in _closest_pairs(model, source, target):
+                if _BIBLE_JAPANESE in pair and not is_named:
+                    continue
                 leg = Leg(index, *pair, standard_tag(source or pair[0]))
                 # Between two models, a code's spelling does not count.
                 fits[leg] = sum(

@@ -4,11 +4,13 @@ from typing import Annotated
 
 from typer import Option
 
+MODEL_SOURCES = "A model's folder, a hub name, firefox:en-de or builtin"
+
 ModelOption = Annotated[
     str | None,
     Option(
         "--model",
-        help="A bundle, checkpoint, Hugging Face folder or hub name.",
+        help=f"{MODEL_SOURCES}.",
         show_default="the built-in Japanese-English model",
     ),
 ]

@@ -12,7 +12,6 @@ from tests.server.text.fakes import shouting
 from tests.support.files import identity
 from tsuyaku import Translator
 from tsuyaku.cli import backend
-from tsuyaku.cli.backend import BackendOptions
 from tsuyaku.errors import InvalidRequestError, NotFoundError, TsuyakuError
 from tsuyaku.files.jobs import batches
 from tsuyaku.messages import TranslationOptions
@@ -88,27 +87,6 @@ def test_each_option_with_a_flag_reaches_the_model(run, monkeypatch):
         alternatives=2,
         alignments=True,
     )
-
-
-def test_with_no_model_named_opus_mt_is_fetched_and_that_is_said(run, capitals):
-    result = run("translate", "one", "--from", "en-US", "--to", "de", "--to", "fr")
-    names = ["Helsinki-NLP/opus-mt-en-de", "Helsinki-NLP/opus-mt-en-fr"]
-    assert capitals[0].models == names and all(name in result.stderr for name in names)
-    assert result.stdout == "ONE\nONE\n"
-
-
-@pytest.mark.parametrize(
-    ("settings", "source", "target"),
-    [
-        (BackendOptions(models=["a=b", "c"]), "de", "fr"),
-        (BackendOptions(server="localhost:1"), "de", "fr"),
-        (BackendOptions(), "auto", "fr"),
-        (BackendOptions(), "de", "de-AT"),
-        (BackendOptions(), "jpn", "en-GB"),
-    ],
-)
-def test_otherwise_nothing_is_fetched(settings, source, target):
-    assert "opus" not in str(backend.with_default_models(settings, source, [target]).models)
 
 
 def test_a_wrong_language_is_told_even_with_no_input(run, capitals):

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 from tsuyaku.engine.jobs import Job, SearchOptions
-from tsuyaku.loading.model import BUILT_IN_MODEL, model_from_checkpoint, open_model
+from tsuyaku.loading.model import model_from_checkpoint, open_model
 from tsuyaku.loading.placement import choose_target
 from tsuyaku.loading.publishing import publish_bundle
+from tsuyaku.loading.sources import BUILT_IN_MODEL
 from tsuyaku_export.checkpoint import load_checkpoint
 
 SUBJECTS = ["私", "医者", "弁護士", "Kowalski", "祖母", "警察官"]

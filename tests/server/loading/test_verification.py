@@ -61,7 +61,10 @@ def flip_a_bit(path):
     path.write_bytes(data)
 
 
-@pytest.mark.parametrize(("family", "target"), [*zip([*FAMILIES, "t5"], RUNNABLE, strict=True)])
+@pytest.mark.parametrize(
+    ("family", "target"),
+    [*zip(["paper", "marian", "t5", "t5"], RUNNABLE, strict=True), ("firefox", RUNNABLE[0])],
+)
 def test_a_sound_bundle_passes_every_check(verify, tmp_path, family, target):
     device, precision = target
     folder = published(tmp_path, device, precision, tiny_checkpoint(**FAMILIES[family]))

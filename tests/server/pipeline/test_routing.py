@@ -6,8 +6,9 @@ from tests.server.text.fakes import fake_translator, shouting
 from tests.support.models import tiny_checkpoint
 from tsuyaku import Translator
 from tsuyaku.errors import InvalidRequestError, NotFoundError
+from tsuyaku.loading.sources import name_sources
 from tsuyaku.messages import ModelInfo, TranslationWarning
-from tsuyaku.pipeline.models import name_sources, resolve_pair
+from tsuyaku.pipeline.models import resolve_pair
 from tsuyaku.pipeline.routing import Router
 from tsuyaku.text.languages import find_language, language_name
 from tsuyaku_export.checkpoint import Language
@@ -48,7 +49,14 @@ def legs(router, source, target, model=None):
         (["en>pt en>pt_br en>pt_BR"], "en", "pt-BR", "en>pt_br"),
         (["en>pt_br en>pt_BR"], "en", "pt_BR", "en>pt_BR"),
         (["en>nb"], "en", "no", "en>nb"),
-        (["en>jap"], "en", "ja", "en>jap"),
+        (["en>jap"], "en", "ja", "en>jap"),  # the only model, so it was named
+        (["en>de", "en>jap"], "en", "jap", "en>jap"),
+        (["en>jap", "en>ja"], "en", "ja", "en>ja"),
+        (["en>zh en>zh-Hans en>zh-Hant"], "en", "zh", "en>zh-Hans"),
+        (["en>zh en>zh-Hans en>zh-Hant"], "en", "zh-CN", "en>zh-Hans"),
+        (["en>be en>be-Latn"], "en", "be", "en>be"),
+        (["pbt>en en>quy"], "ps", "qu", "pbt>en en>quy"),
+        (["en>fuv"], "en", "ff", "en>fuv"),
         (["mul>en"], "fr", "en", "mul>en"),
         (["mul>en", "ROMANCE>en"], "fr", "en", "ROMANCE>en"),
         (["ROMANCE>en", "fr>en"], "fr-CA", "en", "fr>en"),
@@ -71,6 +79,7 @@ def test_routes(models, source, target, expected):
     ("models", "source", "target"),
     [
         (["en>zh"], "en", "zh-TW"),
+        (["en>de", "en>jap"], "en", "ja"),
         (["ROMANCE>en"], "de", "en"),
         (["no>en"], "da", "en"),
         (["ja>fr", "fr>de"], "ja", "de"),

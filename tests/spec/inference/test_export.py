@@ -57,6 +57,7 @@ def test_x1_the_encoder_equals_pytorchs(implementation, model, sources):
 @given(model=models(), batch=batches())
 @example(model=family("paper"), batch=RAGGED)
 @example(model=family("marian"), batch=RAGGED)
+@example(model=family("firefox"), batch=RAGGED)
 @example(model=family("t5"), batch=RAGGED)
 def test_x0_the_whole_model_equals_the_oracle(implementation, model, batch):
     expected = map(Oracle(model.checkpoint).decode, *batch)
@@ -67,6 +68,7 @@ def test_x0_the_whole_model_equals_the_oracle(implementation, model, batch):
 @costly
 @given(model=models(model_size=32, feed_forward_size=32), batch=batches())
 @example(model=family("t5"), batch=RAGGED)
+@example(model=family("firefox", pre_norm=True), batch=RAGGED)
 def test_x0_reduced_precision_stays_near_the_oracle(implementation, step, model, batch):
     subject = implementation(model.checkpoint)
     found = np.concatenate(subject.decode(*batch))
@@ -101,6 +103,9 @@ BUSY = [
 ]
 
 
+RESULTS = "tokens", "log_probabilities", "wanted_log_probabilities", "attention"
+
+
 def play(runner, history, vocabulary_size):
     """Yields each live beam's source and whole prefix, the tokens it wanted, and its results."""
     batch = []  # each sentence's source, and the prefixes of its beams
@@ -132,15 +137,14 @@ def play(runner, history, vocabulary_size):
             choices = zip(beams.parents[index], beams.tokens[index], strict=True)
             prefixes[:] = [[*prefixes[parent], token] for parent, token in choices][: counts[index]]
             for beam, prefix in enumerate(prefixes):
-                results = {
-                    name: each[index, beam].copy() for name, each in vars(candidates).items()
-                }
+                results = {name: getattr(candidates, name)[index, beam].copy() for name in RESULTS}
                 yield source, prefix, beams.wanted_tokens[index, beam], results
 
 
 @on(Packed, Fixed)
 @given(model=models(), history=histories)
 @example(model=family("paper"), history=BUSY)
+@example(model=family("firefox"), history=BUSY)
 @example(model=family("t5", vocabulary_size=1500), history=BUSY)  # large enough to rank by blocks
 def test_x2_cached_steps_equal_full_prefixes_under_any_history(implementation, model, history):
     runner = implementation(model.checkpoint).runner(LANE)
@@ -160,6 +164,7 @@ def test_x2_cached_steps_equal_full_prefixes_under_any_history(implementation, m
 @costly
 @given(model=models(), history=histories)
 @example(model=family("paper", decoder_layers=3), history=BUSY[:4])
+@example(model=family("firefox", decoder_layers=4), history=BUSY[:4])
 @example(model=family("t5", decoder_layers=4), history=BUSY[:4])
 def test_x5_the_attention_output_equals_the_oracles(implementation, model, history):
     oracle, runner = Oracle(model.checkpoint), implementation(model.checkpoint).runner(LANE)
@@ -173,6 +178,7 @@ def test_x5_the_attention_output_equals_the_oracles(implementation, model, histo
 @costly
 @given(model=models(), batch=batches(smallest=2))
 @example(model=family("paper"), batch=RAGGED)
+@example(model=family("firefox"), batch=RAGGED)
 def test_x3_batch_mates_do_not_matter(implementation, model, batch):
     subject = implementation(model.checkpoint)
     alone = [subject.decode([source], [target])[0] for source, target in zip(*batch, strict=True)]

@@ -23,6 +23,7 @@ sizes = st.integers(12, 24)  # a glass model has a token for each dimension
 like_pytorchs = models(
     model_size=st.sampled_from([12, 24]),
     norm="layer",
+    autoregression="self_attention",
     biases=True,
     gated=False,
     scale_scores=True,

@@ -31,6 +31,15 @@ def test_e1_the_table_matches_the_formula(implementation, stack, length, size, h
 
 @in_fp32
 @costly
+@given(stack=stacks, length=lengths, size=even_sizes.map(lambda size: size + 2))
+def test_e1_firefoxs_table_ends_at_a_frequency_of_one_in_10000(implementation, stack, length, size):
+    table = position_table(implementation, stack, length, size, "sinusoidal_marian")
+    assert_close(table, oracle.marian_sinusoids(length, size), ENTRY)
+    assert_close(table[:, size // 2 - 1], np.sin(np.arange(length) / 10000), ENTRY)
+
+
+@in_fp32
+@costly
 @given(stack=stacks, length=lengths, size=even_sizes)
 def test_e2_one_rotation_moves_every_position_by_k(implementation, stack, length, size):
     table = position_table(implementation, stack, length, size)

@@ -11,6 +11,7 @@ from pathlib import Path
 import torch
 
 from tsuyaku.errors import TsuyakuError
+from tsuyaku.loading.sources import locate
 from tsuyaku.pipeline.models import resolve_pair
 from tsuyaku_export.checkpoint import Checkpoint, LanguagePair, ModelConfig, write_checkpoint
 from tsuyaku_export.importers import read_source
@@ -146,10 +147,11 @@ def _without(pairs: Iterable[Pair], sources: set[str], skipped: Counter[str]) ->
 
 
 def _imported_model(recipe: Recipe, source: str) -> Checkpoint:
-    checkpoint = read_source(source)
+    checkpoint = read_source(locate(source))
     chosen = recipe.search.model_dump(exclude_unset=True)
     search = checkpoint.config.search.model_copy(update=chosen)
-    return replace(checkpoint, config=checkpoint.config.model_copy(update={"search": search}))
+    changes = {"search": search, "label_smoothing": recipe.training.label_smoothing}
+    return replace(checkpoint, config=checkpoint.config.model_copy(update=changes))
 
 
 def _untrained_model(recipe: Recipe, sample: Iterable[Pair]) -> Checkpoint:
@@ -161,6 +163,7 @@ def _untrained_model(recipe: Recipe, sample: Iterable[Pair]) -> Checkpoint:
         language_pairs=(languages,),
         tokens=special_tokens(vocabulary),
         search=recipe.search,
+        label_smoothing=recipe.training.label_smoothing,
     )
     torch.manual_seed(recipe.training.seed)
     weights = Transformer(config.architecture).state_dict()

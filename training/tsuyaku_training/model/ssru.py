@@ -1,4 +1,4 @@
-"""The simpler simple recurrent unit of Kim et al. (2019), in place of the decoder's self-attention."""
+"""The simpler simple recurrent unit of Kim et al. (2019), which replaces self-attention."""
 
 import torch
 from torch import Tensor, nn
@@ -8,7 +8,7 @@ from tsuyaku_export.architecture import Architecture
 
 
 class SSRU(nn.Module):
-    """c_t = g_t · c_(t-1) + (1 - g_t) · x_t W, where g_t = σ(x_t Wf + bf). The output is ReLU(c_t)."""
+    """At each token, c ← g · c + (1 - g) · x W, where g = σ(x Wf + bf). The output is ReLU(c)."""
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()

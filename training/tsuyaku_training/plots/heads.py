@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from tsuyaku.engine.jobs import Job, SearchOptions
 from tsuyaku.errors import InvalidRequestError
-from tsuyaku.loading.model import BUILT_IN_MODEL, open_model
+from tsuyaku.loading.model import open_model
+from tsuyaku.loading.sources import locate
 from tsuyaku.pipeline.models import resolve_pair
 from tsuyaku_export.importers import read_source
 from tsuyaku_training.model.transformer import Transformer, recorded_attention
@@ -40,7 +41,7 @@ def translate(
     name: str | None, text: str, source_language: str | None, target_language: str | None
 ) -> Example:
     """The engine translates, and a teacher-forced pass in PyTorch records every head."""
-    checkpoint = read_source(name or BUILT_IN_MODEL)
+    checkpoint = read_source(locate(name))
     config = checkpoint.config
     languages = resolve_pair(config, source_language, target_language)
     tokens = checkpoint.source_vocabulary.encode(text)

@@ -18,7 +18,7 @@ from tsuyaku.text.languages import UNSPACED
 # many more for each token. Only a translation that costs so much is doubtful, and is checked.
 SENTENCE_COST, TOKEN_COST = 3.0, 0.35
 
-# These are mean log-probabilities of a token.
+# These are confidences, as `confidence` gives them.
 LOW_CONFIDENCE = -1.0
 DOUBTFUL, DOUBTFUL_IF_LONG, LONG_TOKENS = -0.55, -0.65, 20  # long ones cost more to check
 # An invention is fluent. Below this the model is guessing, as an untrained one does at any source.
@@ -39,12 +39,17 @@ def mean_log_probability(hypothesis: Hypothesis) -> float:
     return hypothesis.log_probability / (len(hypothesis.tokens) + 1)
 
 
-def is_doubtful(hypothesis: Hypothesis) -> bool:
-    least_cost = SENTENCE_COST + TOKEN_COST * (len(hypothesis.tokens) + 1)
+def confidence(direction: Direction, hypothesis: Hypothesis) -> float:
+    """The mean log-probability of a token, less what even the surest token costs this model."""
+    return mean_log_probability(hypothesis) + direction.smoothing_cost
+
+
+def is_doubtful(direction: Direction, hypothesis: Hypothesis) -> bool:
+    found, tokens = confidence(direction, hypothesis), len(hypothesis.tokens) + 1
     limit = DOUBTFUL_IF_LONG if len(hypothesis.tokens) > LONG_TOKENS else DOUBTFUL
     return (
-        -hypothesis.log_probability > least_cost
-        and GUESSING < mean_log_probability(hypothesis) < limit
+        -found * tokens > SENTENCE_COST + TOKEN_COST * tokens
+        and GUESSING < found < limit
         and hypothesis.ended
     )
 
@@ -71,12 +76,12 @@ def may_be_off_target(direction: Direction, hypothesis: Hypothesis) -> bool:
     return (
         bool(direction.other_targets)
         and MIN_DETECTED_TOKENS <= len(hypothesis.tokens) <= LONG_TOKENS
-        and not is_certain(hypothesis)
+        and not is_certain(direction, hypothesis)
     )
 
 
-def is_certain(hypothesis: Hypothesis) -> bool:
-    return mean_log_probability(hypothesis) > CERTAIN
+def is_certain(direction: Direction, hypothesis: Hypothesis) -> bool:
+    return confidence(direction, hypothesis) > CERTAIN
 
 
 async def find_inventions(

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Sequence
 from math import prod
 from pathlib import Path
 
-from tsuyaku.loading.model import BUILT_IN_MODEL, open_model
+from tsuyaku.loading.model import open_model
 from tsuyaku.loading.placement import choose_placement
-from tsuyaku.pipeline.models import name_sources
+from tsuyaku.loading.sources import BUILT_IN_MODEL, name_sources
 from tsuyaku.service.models.local import ModelSettings
 from tsuyaku.service.models.memory import usable_memory
 from tsuyaku_export.checkpoint import CONFIG_FILE
 
-_MODEL_FILES = (CONFIG_FILE, "config.json")  # ours, and Hugging Face's
+_MODEL_FILES = (CONFIG_FILE, "config.json", "model.*bin*")  # ours, Hugging Face's and Firefox's
 
 # The GIL limits the cores that one process can keep busy: about 5 with the built-in model's
 # 4 million weights, and 20 with t5-small's 60 million. This is the line through those two.
@@ -36,7 +36,7 @@ def find_sources(entries: Sequence[str]) -> dict[str, str]:
 
 def _is_model(folder: Path) -> bool:
     try:
-        return any((folder / name).is_file() for name in _MODEL_FILES)
+        return any(any(folder.glob(pattern)) for pattern in _MODEL_FILES)
     except PermissionError:  # such as a volume's lost+found
         return False
 

@@ -9,7 +9,7 @@ from itertools import count, product
 
 from tsuyaku.text.languages import JOINING, UNSPACED_LETTER
 from tsuyaku.text.passage import INDEX, LINE_BREAKS, OBJECT, Edit
-from tsuyaku_export.vocabulary import Vocabulary
+from tsuyaku_export.vocabulary import WORD_START, Vocabulary
 
 # A vocabulary that lacks the first of these reads the second without any loss of meaning.
 _PLAIN_FORMS = {
@@ -89,6 +89,19 @@ class Alphabet:
 
     def classes(self, text: str) -> str:
         return text.translate({ord(each): self._describe(each)[0] for each in set(text)})
+
+    def classes_in_context(self, text: str) -> str:
+        """As `classes`, but an unspaced letter is not missing where a longer piece holds it."""
+        classes = list(self.classes(text))
+        for stretch in re.finditer("[uU]{2,}", "".join(classes)):
+            position, end = stretch.span()
+            for token in self.source.encode(text[position:end]):
+                piece = self.source.pieces[token].lstrip(WORD_START)
+                is_text = not piece.startswith("<")  # unlike the unknown token, or a byte
+                if is_text and (start := text.find(piece, position, end)) >= 0:
+                    position = start + len(piece)
+                    classes[start:position] = "u" * len(piece)
+        return "".join(classes)
 
     def plain_forms(self, text: str) -> Iterator[Edit]:
         """The characters that the model must be given in another form."""

@@ -19,7 +19,7 @@ _NEIGHBOURS = re.compile(rf"{OBJECT}(?:[ /:_.|=+-]?{OBJECT})+")
 
 # These match Alphabet.classes.
 _WORD = "[aA12O]"
-_UNKNOWN_WORD = re.compile(rf"(?<!{_WORD})(?={_WORD}*?A){_WORD}++(?:-1++)*|U+")  # Dvořák, Ω-7
+_UNKNOWN_WORD = re.compile(rf"(?<!{_WORD})(?={_WORD}*?A){_WORD}++(?:-1++)*")  # Dvořák, Ω-7
 _NUMBER = r"1++(?:\.1++)*+"
 _FORMULA = re.compile(
     rf"(?<!{_WORD}){_WORD}++(?:G++[aA12O-]++)+"  # a^b
@@ -85,11 +85,13 @@ def _compose(passage: Passage) -> Passage:
 
 
 def _hide_damaged_words(passage: Passage, alphabet: Alphabet) -> Passage:
-    words = [match.span() for match in _UNKNOWN_WORD.finditer(alphabet.classes(passage.text))]
-    # A vocabulary may lack a letter, and yet have a piece for a word that holds it.
-    passage = passage.hide(
-        at for at in words if not spells(alphabet.source, passage.text[slice(*at)])
-    )
+    """A vocabulary may lack a letter, and yet have a piece for a word that holds it."""
+    text, classes = passage.text, alphabet.classes(passage.text)
+    words = [match.span() for match in _UNKNOWN_WORD.finditer(classes)]
+    damaged = [at for at in words if not spells(alphabet.source, text[slice(*at)])]
+    if "U" in classes:
+        damaged += [match.span() for match in re.finditer("U+", alphabet.classes_in_context(text))]
+    passage = passage.hide(sorted(damaged))
     formulas = _FORMULA.finditer(alphabet.classes(passage.text))
     return passage.hide(match.span() for match in formulas if match[0] != "O")
 
