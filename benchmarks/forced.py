@@ -25,7 +25,7 @@ from tsuyaku_export.checkpoint import Checkpoint
 from tsuyaku_export.graphs import build_graphs
 from tsuyaku_export.graphs.cpu.screen import build_screen
 from tsuyaku_export.graphs.cpu.screen_fitting import fit_screen
-from tsuyaku_export.graphs.output_layer import OutputLayer
+from tsuyaku_export.graphs.output_layer import OutputLayerBuilder
 
 EXACT_BEAM = SearchOptions(beam_size=4, exact_beam=True)
 SHAPES = {"opus-mt": (58_000, {}), "nllb-600m": (256_206, NLLB_600M)}
@@ -121,7 +121,7 @@ def engine_with_screen(checkpoint: Checkpoint) -> Engine:
     placement = choose_placement("cpu", "int8", None)
     size = checkpoint.config.architecture.model_size
     states = np.random.default_rng(0).standard_normal((128, size), np.float32)
-    screen = fit_screen(OutputLayer(checkpoint, placement.target), states)
+    screen = fit_screen(OutputLayerBuilder(checkpoint, placement.target), states)
     graphs = build_graphs(checkpoint, placement.target)
     graphs["screen"] = build_screen(checkpoint, placement.target, screen)
     serialised = {name: graph.SerializeToString() for name, graph in graphs.items()}

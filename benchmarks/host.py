@@ -8,7 +8,7 @@ from typing import Any
 
 from tests.support.cuda.checks import cuda_graphs
 from tests.support.seeded import forced_jobs, seeded_marian
-from tsuyaku.engine.cuda.buffers import Place
+from tsuyaku.engine.cuda.buffers import BufferPlace
 from tsuyaku.engine.cuda.lanes import full_lanes
 from tsuyaku.engine.cuda.sessions import fixed_runners
 from tsuyaku.engine.engine import Engine
@@ -41,7 +41,7 @@ def main() -> None:
     checkpoint = seeded_marian(VOCABULARY_SIZE, **sizes)
     sessions = Sessions(*map(FreeSession, open_sessions(cuda_graphs(checkpoint, "fp32"))))
     lane = full_lanes(4)[0]
-    factories = [lambda lanes: fixed_runners(sessions, Place("cpu"), lanes)]
+    factories = [lambda lanes: fixed_runners(sessions, BufferPlace("cpu"), lanes)]
     with closing(Engine(checkpoint.config, 0, [lane], factories)) as engine:
         for exact in (False, True):
             jobs = forced_jobs(SENTENCES, VOCABULARY_SIZE, SearchOptions(exact_beam=exact))

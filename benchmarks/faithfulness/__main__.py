@@ -21,6 +21,7 @@ from sacrebleu import corpus_bleu
 from tsuyaku.files.decoding import read_lines
 from tsuyaku.messages import Translation, TranslationOptions, TranslationWarning
 from tsuyaku.pipeline import attempt, passes
+from tsuyaku.pipeline.searches import RecentSearches
 from tsuyaku.translator import Translator
 
 MODEL = "google-t5/t5-small"
@@ -47,8 +48,10 @@ def without_checks() -> Iterator[None]:
         yield
 
 
-def translate(translator: Translator, lines: list[str], memory: Any = None) -> list[Translation]:
-    return translator.submit(lines, OPTIONS, memory=memory).result()
+def translate(
+    translator: Translator, lines: list[str], recent: RecentSearches | None = None
+) -> list[Translation]:
+    return translator.submit(lines, OPTIONS, recent=recent).result()
 
 
 @app.command()
@@ -86,12 +89,12 @@ def news(source: Path, reference: Path, model: str = MODEL, threads: int = 1) ->
     """The checks' cost is what a run with them takes beyond one without, given the searches."""
     lines, references = read_lines(source), read_lines(reference)
 
-    def timed(memory: dict[Any, Any]) -> tuple[list[Translation], float]:
+    def timed(recent: RecentSearches) -> tuple[list[Translation], float]:
         started = process_time()
-        return translate(translator, lines, memory), process_time() - started
+        return translate(translator, lines, recent), process_time() - started
 
     with Translator(model, threads=threads) as translator:
-        searches: dict[Any, Any] = {}
+        searches = RecentSearches(limit=10**6)
         with without_checks():
             before, whole = timed(searches)
             _, replayed = timed(searches)

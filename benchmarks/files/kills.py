@@ -12,6 +12,7 @@ from pathlib import Path
 import typer
 
 from benchmarks.files.samples import COLUMN, write_sample
+from tests.support.ray_cluster import keep_ray_local
 from tsuyaku.files.decoding import read_lines
 from tsuyaku.files.output import journal_path
 
@@ -56,20 +57,6 @@ def compare(output: Path, expected: Path) -> None:
     if output.read_bytes() != expected.read_bytes():
         raise SystemExit("the output differs from that of the job left alone")
     print("the output is identical to that of the job left alone")
-
-
-def keep_ray_local(home: Path) -> None:
-    """With its statistics off, a head node still reports that they are off.
-
-    It also asks the clouds' metadata services where it runs, unless its home has this file.
-    """
-    (home / "ray_bootstrap_config.yaml").write_text("{}")
-    os.environ |= {
-        "HOME": str(home),
-        "RAY_USAGE_STATS_ENABLED": "0",
-        "RAY_USAGE_STATS_REPORT_URL": "",
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, the loopback address only
-    }
 
 
 @app.command()

@@ -28,7 +28,7 @@ INT8 = 0x4101  # signed bytes, and then the float32 that they were multiplied by
 SETTINGS_ITEM = "special:model.yml"
 INPUT_MULTIPLIER_SUFFIX = "_QuantMultA"  # names the fixed int8 scale of a matrix's input
 
-_ELEMENT_TYPES = {FLOAT32: np.dtype("<f4"), INT8: np.dtype(np.int8), BYTES: np.dtype(np.uint8)}
+_ELEMENT_TYPES = {FLOAT32: "<f4", INT8: "i1", BYTES: "u1"}
 _SUBLAYERS = {
     "self_attention": "self",
     "cross_attention": "context",
@@ -94,7 +94,7 @@ def _locate(
 ) -> StoredTensor:
     if type not in _ELEMENT_TYPES:
         raise NotImplementedError(f"{name} is of type {type:#06x}, not float32 or intgemm8")
-    dtype = _ELEMENT_TYPES[type]
+    dtype = np.dtype(_ELEMENT_TYPES[type])
     end = place.start + prod(shape) * dtype.itemsize
     if min(shape, default=0) < 1 or end + 4 * (type == INT8) > place.stop:
         raise ValueError(f"the data of {name} does not fit its shape")

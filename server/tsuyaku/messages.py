@@ -1,8 +1,10 @@
 """What goes into a translation and what comes out, the same in process and over the network."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+
+from tsuyaku.errors import InvalidRequestError
 
 AUTO = "auto"  # as a source language: detect it for each text
 MODEL_DEFAULT = "the model's own"
@@ -39,6 +41,9 @@ class TranslationOptions:
     )
     split_sentences: bool = field(
         default=True, metadata=_option("--no-split", "Take each line as one sentence.")
+    )
+    plural_count: int | None = field(
+        default=None, metadata=_option(None, "The number that the texts' count stands for.")
     )
     beam_size: int | None = field(
         default=None, metadata=_option("--beam-size", "1 is greedy.", MODEL_DEFAULT)
@@ -138,3 +143,18 @@ class ModelInfo:
     # A many-to-many model lists no pairs: it translates from each of these into each of those.
     source_languages: tuple[str, ...] = ()
     target_languages: tuple[str, ...] = ()
+    version: str = ""  # from the checksum of its weights
+
+
+def as_strings(name: str, values: Iterable[str]) -> list[str]:
+    """A string would be taken letter by letter, and a table or a mapping by its columns' names."""
+    is_table = isinstance(values, Mapping) or hasattr(values, "columns")
+    if isinstance(values, str | bytes) or is_table or not isinstance(values, Iterable):
+        given = "one string" if isinstance(values, str) else type(values).__name__
+        raise InvalidRequestError(f"{name} must be a list of strings, not {given}")
+    strings = list(values)
+    for index, value in enumerate(strings):
+        if not isinstance(value, str):
+            reason = f"{name} must be a list of strings, and this is {type(value).__name__}"
+            raise InvalidRequestError(reason).in_text(index, len(strings))
+    return strings

@@ -17,7 +17,7 @@ from tsuyaku_export.importers import read_source
 
 pytestmark = pytest.mark.filterwarnings("ignore:Recommended. pip install sacremoses")
 
-RELEASED = Path(__file__).parents[1] / "released"
+RELEASED = Path(__file__).parents[1] / "released/0.1.0"
 SOURCE, TARGET = sentences(2, longest=30)
 
 

@@ -28,7 +28,7 @@ def test_a_checkpoint_comes_back_whole(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 3, "novelty": 1}, "format version 3.*upgrade tsuyaku"),
+        ({"format_version": 4, "novelty": 1}, "format version 4.*upgrade tsuyaku"),
         ({"novelty": 1}, "novelty: Extra inputs"),
         ({"tokens": {"source_end": 999, "target_start": 0, "target_end": 0}}, "outside the vocab"),
     ],

@@ -129,7 +129,9 @@ def test_the_search_settings_are_the_folders_or_else_transformers_own(tmp_path):
     edit_json(tmp_path / "model/config.json", num_beams=6, length_penalty=0.8)
     edit_json(tmp_path / "model/generation_config.json", length_penalty=1.2)
     search = read_source(tmp_path / "model").config.search
-    assert (search.beam_size, search.length_penalty) == (6, 1.2)
+    assert (search.beam_size, search.length_penalty) == (4, 1.2)  # a wider beam is not worth it
+    edit_json(tmp_path / "model/config.json", num_beams=2)
+    assert read_source(tmp_path / "model").config.search.beam_size == 2
 
 
 def test_eos_may_be_a_list(tmp_path):

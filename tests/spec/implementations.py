@@ -20,7 +20,7 @@ from tsuyaku.engine.cpu.ancestry import whole_columns
 from tsuyaku.engine.cpu.output_layer import OutputLayer
 from tsuyaku.engine.cpu.runner import PackedRunner
 from tsuyaku.engine.cpu.sessions import CpuSessions
-from tsuyaku.engine.cuda.buffers import Place
+from tsuyaku.engine.cuda.buffers import BufferPlace
 from tsuyaku.engine.cuda.runner import FixedRunner
 from tsuyaku.engine.jobs import WANTED_TOKENS
 from tsuyaku.engine.runner import Beams, Lane
@@ -161,7 +161,7 @@ class Fixed(Graphs):
     device, layout = "cuda", fixed
 
     def runner(self, lane):
-        return FixedRunner(self.sessions, lane, Place("cpu"), count(1))
+        return FixedRunner(self.sessions, lane, BufferPlace("cpu"), count(1))
 
     def encode(self, sources, filler=()):
         # This graph only fills caches, so tap what it projects into them.

@@ -16,8 +16,8 @@ _TAG_OR_TEXT = re.compile(r"(<[^<>]*>)|[^<]+")
 class TextBackend:
     """Answers each text with `write(text, format)`. Neither the text layer nor a model runs."""
 
-    def __init__(self, write, pairs=(("en", "de"),)):
-        self.write, self.pairs = write, pairs
+    def __init__(self, write, pairs=(("en", "de"),), version=""):
+        self.write, self.pairs, self.version = write, pairs, version
         self.texts = []  # all that it was sent
 
     def submit(self, texts, options, progress=None):
@@ -27,7 +27,7 @@ class TextBackend:
         return future
 
     def list_models(self):
-        return [ModelInfo("stand-in", tuple(self.pairs), "cpu", "fp32")]
+        return [ModelInfo("stand-in", tuple(self.pairs), "cpu", "fp32", version=self.version)]
 
     def __enter__(self):
         return self

@@ -19,8 +19,7 @@ from tsuyaku.engine.cuda.lanes import full_lanes
 from tsuyaku.engine.engine import Engine
 from tsuyaku.engine.jobs import Hypothesis, Integers, Job
 from tsuyaku.engine.runner import Beams, Candidates
-from tsuyaku.loading.model import Model
-from tsuyaku.service.models.local import LocalModels
+from tsuyaku.loading.model import Model, StoredModel, Threads
 from tsuyaku_export.checkpoint import MAX_TARGET_TOKENS
 
 Found = Future[list[list[Hypothesis]]]
@@ -131,8 +130,8 @@ def _finished(results: list[list[Hypothesis]]) -> Found:
 
 
 def _replaying(open_model: Callable[..., Model], *, searches: bool) -> Any:
-    def open_replaying(models: LocalModels, source: str) -> Model:
-        model = open_model(models, source)
+    def open_replaying(stored: StoredModel, threads: Threads) -> Model:
+        model = open_model(stored, threads)
         return replace(model, engine=ReplayEngine(model, searches=searches))
 
     return open_replaying
@@ -140,5 +139,5 @@ def _replaying(open_model: Callable[..., Model], *, searches: bool) -> Any:
 
 if __name__ == "__main__":
     mode = sys.argv.pop(1)
-    LocalModels.open_model = _replaying(LocalModels.open_model, searches=mode == "network")
+    StoredModel.open = _replaying(StoredModel.open, searches=mode == "network")
     main()

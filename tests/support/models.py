@@ -74,6 +74,7 @@ def tiny_checkpoint(seed=0, language_pairs=(("en", "de"),), **overrides):
     sizes = dict.fromkeys(["source_vocabulary_size", "target_vocabulary_size"], len(vocabulary))
     architecture = Architecture(**(sizes | TINY | overrides))
     config = ModelConfig(
+        label_smoothing=0.0,
         architecture=architecture,
         language_pairs=[
             pair if isinstance(pair, LanguagePair) else LanguagePair(source=pair[0], target=pair[1])

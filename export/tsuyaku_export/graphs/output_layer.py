@@ -13,7 +13,7 @@ VOCABULARY_BLOCK = 64  # the logits are padded to a multiple of this
 SAMPLE_ROWS = 16384  # enough to estimate each column's mean and spread
 
 
-class OutputLayer:
+class OutputLayerBuilder:
     """logits = states · weightᵀ + bias, up to a constant for each state, which softmax ignores.
 
     A few columns of a trained output matrix are far larger than the rest, and would take up each

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from tsuyaku_export.checkpoint import MAX_TARGET_TOKENS, Checkpoint
 from tsuyaku_export.graphs.arithmetic import LazyMatrix, arithmetic_for
 from tsuyaku_export.graphs.builder import Graph, Value
-from tsuyaku_export.graphs.output_layer import OutputLayer
+from tsuyaku_export.graphs.output_layer import OutputLayerBuilder
 from tsuyaku_export.graphs.positions import relative_buckets, sinusoids
 from tsuyaku_export.target import Target
 
@@ -29,7 +29,7 @@ class Cells(NamedTuple):
 FP16_STREAM_SCALE = 1 / 32
 
 
-class LayerStack:
+class StackBuilder:
     """The encoder or the decoder, written into a graph of its own."""
 
     def __init__(
@@ -40,7 +40,7 @@ class LayerStack:
         self.architecture = architecture = checkpoint.config.architecture
         self.graph = Graph(name)
         self.arithmetic = arithmetic_for(self.graph, target)
-        self.output_layer = OutputLayer(checkpoint, target)
+        self.output_layer = OutputLayerBuilder(checkpoint, target)
         self.is_decoder = name == "decoder"
         self.depth = architecture.decoder_layers if self.is_decoder else architecture.encoder_layers
         shrink = architecture.pre_norm and target.precision == "fp16"

@@ -15,10 +15,10 @@ from tsuyaku.errors import InvalidRequestError, NotFoundError
 from tsuyaku.files.decoding import read_lines
 from tsuyaku.files.extract import Extract, Segment
 from tsuyaku.files.jobs.backend import Backend
-from tsuyaku.files.jobs.batches import translate_extracts
-from tsuyaku.files.jobs.job import Job
+from tsuyaku.files.jobs.batches import ExtractQueue
+from tsuyaku.files.jobs.job import FileJob
 from tsuyaku.files.output import open_output
-from tsuyaku.messages import ModelInfo, TranslationOptions
+from tsuyaku.messages import ModelInfo, Translation, TranslationOptions
 from tsuyaku.pipeline.routing import Router
 from tsuyaku.terminal.progress import progress_bar
 from tsuyaku.text.languages import bleu_tokenizer
@@ -106,12 +106,16 @@ def _rivals(models: Sequence[ModelInfo], options: TranslationOptions) -> list[st
 def _translate(backend: Backend, sources: list[str], options: TranslationOptions) -> _Run:
     size = sum(len(text.encode()) + 1 for text in sources)
     segments = [Segment(text, line=line) for line, text in enumerate(sources, 1)]
+    texts: list[str] = []
+
+    def keep(_: Extract, translations: list[Translation]) -> None:
+        texts.extend(translation.text for translation in translations)
+
     with progress_bar("Translating", size, counts=False) as advance:
         started = perf_counter()
-        [(_, translations)] = translate_extracts(
-            Job(backend), [Extract(segments, "\n".join, size)], options, advance
-        )
-    return _Run([translation.text for translation in translations], perf_counter() - started)
+        with ExtractQueue(FileJob(backend), options, keep, advance) as queue:
+            queue.add(Extract(segments, "\n".join, size))
+    return _Run(texts, perf_counter() - started)
 
 
 def _print_scores(run: _Run, metrics: dict[str, Any], as_json: bool) -> None:
@@ -133,10 +137,10 @@ def _print_comparison(runs: dict[str, _Run], metrics: dict[str, Any], as_json: b
     """Each p-value is that of sacreBLEU's paired bootstrap test against the first model."""
     from sacrebleu.significance import PairedTest
 
-    systems = [(name, run.texts) for name, run in runs.items()]
+    systems: list[tuple[str, Sequence[str]]] = [(name, run.texts) for name, run in runs.items()]
     signatures, results = PairedTest(systems, metrics, None, test_type="bs", n_jobs=1)()
     for index, (model, run) in enumerate(runs.items()):
-        scores = {name: results[name][index] for name in signatures}
+        scores: dict[str, Any] = {name: results[name][index] for name in signatures}
         if as_json:
             report = {
                 name: {
@@ -169,9 +173,8 @@ def _read_test_set(source: Path, references: list[Path], encoding: str | None) -
             (number, line.split("\t")) for number, line in enumerate(columns[0], 1) if line.strip()
         ]
         if lone := next((number for number, cells in rows if len(cells) < 2), None):
-            raise InvalidRequestError(
-                f"{source}, line {lone}: expected source<TAB>reference, or a reference file"
-            )
+            reason = "expected source<TAB>reference, or a reference file"
+            raise InvalidRequestError(reason, lone, file=source)
         columns = [[cells[side] for _, cells in rows] for side in (0, 1)]
     for path, column in zip(references, columns[1:], strict=False):
         if len(column) != len(columns[0]):

@@ -9,7 +9,7 @@ from typer import Argument, Option
 from tsuyaku.errors import ModelError
 
 if TYPE_CHECKING:
-    from tsuyaku.loading.registry import Entry, Registry
+    from tsuyaku.loading.registry import Registry, RegistryEntry
 
 
 def models(
@@ -32,7 +32,8 @@ def models(
 
     if fetch and not selectors:
         raise ModelError(f"name the models to fetch, as in {FIREFOX}de or {FIREFOX}all")
-    registry, entries = _read_registry(), {}
+    registry = _read_registry()
+    entries: dict[str, RegistryEntry] = {}
     for selector in selectors or ["all"]:
         source = FIREFOX + selector.lower().removeprefix(FIREFOX)
         entries |= {entry.pair: entry for entry in firefox.require(registry, source)}
@@ -59,7 +60,7 @@ def _read_registry() -> "Registry":
         return saved
 
 
-def _describe(entry: "Entry") -> dict[str, Any]:
+def _describe(entry: "RegistryEntry") -> dict[str, Any]:
     from tsuyaku.loading.firefox import cached_hash
     from tsuyaku.loading.sources import FIREFOX
 

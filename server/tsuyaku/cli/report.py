@@ -5,8 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from tsuyaku.errors import TsuyakuError
-from tsuyaku.files.extract import describe_place
+from tsuyaku.errors import TsuyakuError, describe_place
 from tsuyaku.files.translation import FileWarning
 
 SHOWN_WARNINGS = 10

@@ -1,8 +1,8 @@
 """One run of `tsuyaku translate`: its texts or files, in each of its languages."""
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from io import BytesIO
@@ -13,28 +13,28 @@ from tsuyaku.cli import backend as shared
 from tsuyaku.cli.main import describe_os_error
 from tsuyaku.cli.report import Report
 from tsuyaku.errors import InvalidRequestError
-from tsuyaku.files.decoding import naming_errors
 from tsuyaku.files.extract import Extract, Segment, SourceFile
 from tsuyaku.files.folders import FileTask, Plan
-from tsuyaku.files.formats import choose_format, extract
-from tsuyaku.files.jobs.batches import Progress, translate_extracts
-from tsuyaku.files.jobs.job import Job
+from tsuyaku.files.formats import FORMATS, choose_format, extract
+from tsuyaku.files.jobs.batches import ExtractQueue, Progress
+from tsuyaku.files.jobs.job import FileJob
 from tsuyaku.files.output import open_output
 from tsuyaku.files.translation import (
     FileOptions,
+    PartWriter,
     describe_source,
     find_warnings,
     merge_with_output,
     open_source,
-    write_translation,
+    translate_parts,
 )
-from tsuyaku.messages import TranslationOptions
+from tsuyaku.messages import Translation, TranslationOptions
 from tsuyaku.terminal.progress import progress_bar
 
 
 @dataclass(kw_only=True)
-class Run:
-    job: Job
+class TranslateCommand:
+    job: FileJob
     options: dict[str | None, TranslationOptions]  # for each target language
     file_options: FileOptions
     as_json: bool
@@ -43,9 +43,10 @@ class Run:
     def translate_texts(self, texts: Sequence[str], task: FileTask) -> None:
         format = choose_format(self.file_options.format, "")
         with open_output(task.output) as destination:
-            if format in ("text", "html", "xml"):
-                part = Extract([Segment(text, format) for text in texts], _as_lines)
-                self._write_parts([part], "", task, destination)
+            if FORMATS[format].is_markup:
+                write = partial(self._write_lines, "", destination, False)
+                with ExtractQueue(self.job, self.options[task.language], write) as queue:
+                    queue.add(Extract([Segment(text, format) for text in texts], _as_lines))
             else:
                 for text in texts:
                     file = self._describe(BytesIO(f"{text}\n".encode()), "TEXT", task)
@@ -146,47 +147,33 @@ class Run:
         progress: Progress | None = None,
     ) -> None:
         name = f"{file.name} ({task.language})" if len(self.options) > 1 else file.name
+        write: Callable[[Extract, list[Translation]], None]
         if self.as_json:
-            with naming_errors(file.name):
-                self._write_parts(
-                    extract(file), name, task, destination, progress, by_line=file.format == "text"
-                )
+            write = partial(self._write_lines, name, destination, file.format == "text")
         else:
-            options, warn = self.options[task.language], partial(self.report.warn, name)
-            write_translation(
-                self.job,
-                file,
-                destination,
-                options,
-                warn,
-                progress,
-                byte_order_mark=bool(task.output),
-            )
+            warn = partial(self.report.warn, name)
+            write = PartWriter(file, destination, warn, byte_order_mark=bool(task.output)).write
+        translate_parts(self.job, file, self.options[task.language], write, progress)
 
-    def _write_parts(
+    def _write_lines(
         self,
-        extracts: Iterable[Extract],
         name: str,
-        task: FileTask,
         destination: IO[bytes],
-        progress: Progress | None = None,
-        *,
-        by_line: bool = False,
+        by_line: bool,
+        part: Extract,
+        translations: list[Translation],
     ) -> None:
         """A line for each text: its translation, or its object."""
-        parts = translate_extracts(self.job, extracts, self.options[task.language], progress)
-        with closing(parts):
-            for part, translations in parts:
-                for warning in find_warnings(part.segments, translations):
-                    self.report.warn(name, warning)
-                if self.as_json:
-                    from tsuyaku.files.json_records import json_records
+        for warning in find_warnings(part.segments, translations):
+            self.report.warn(name, warning)
+        if self.as_json:
+            from tsuyaku.files.json_records import json_records
 
-                    text = json_records(part.segments, translations, by_line=by_line)
-                else:
-                    text = _as_lines([translation.text for translation in translations])
-                destination.write(text.encode(errors="backslashreplace"))
-                destination.flush()
+            text = json_records(part.segments, translations, by_line=by_line)
+        else:
+            text = _as_lines([translation.text for translation in translations])
+        destination.write(text.encode(errors="backslashreplace"))
+        destination.flush()
 
 
 def _as_lines(texts: Sequence[str]) -> str:

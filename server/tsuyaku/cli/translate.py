@@ -12,11 +12,11 @@ from typer import Argument, Option
 
 from tsuyaku.cli import backend as shared
 from tsuyaku.cli.report import Report, say
-from tsuyaku.cli.run import Run
+from tsuyaku.cli.run import TranslateCommand
 from tsuyaku.errors import InvalidRequestError
 from tsuyaku.files.folders import FileTask, Plan, plan_files
 from tsuyaku.files.formats import FORMATS, choose_format
-from tsuyaku.files.jobs.job import Job
+from tsuyaku.files.jobs.job import FileJob
 from tsuyaku.files.translation import FileOptions
 from tsuyaku.messages import TranslationOptions
 
@@ -102,7 +102,7 @@ def translate(
     # Beside a cluster, the model here only checks the options, and this machine may have no GPU.
     local = replace(settings, device="cpu", precision=None, threads=1) if ray else settings
     report = Report(fail_on_warning=fail_on_warning, shows_warnings=not as_json)
-    with shared.open_backend(local) as backend, Job(backend, plan.journal) as job:
+    with shared.open_backend(local) as backend, FileJob(backend, plan.journal) as job:
         by_language = {}
         for language in targets:
             each = shared.with_glossary(
@@ -110,7 +110,7 @@ def translate(
             )
             backend.submit([], each).result()  # a wrong option is told before any input is awaited
             by_language[language] = each
-        run = Run(
+        run = TranslateCommand(
             job=job, options=by_language, file_options=file_options, as_json=as_json, report=report
         )
         if job.is_resumed:
@@ -123,7 +123,7 @@ def translate(
                 run.translate_texts(texts, task)
         else:
             run.translate_files(plan)
-    report.finish(len(plan.tasks))
+        report.finish(len(plan.tasks))  # inside the job, whose journal a failure must keep
 
 
 def _plan(

@@ -1,18 +1,20 @@
 """The client for threads."""
 
 import os
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, InvalidStateError
-from contextlib import ExitStack, contextmanager, suppress
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import grpc
 
-from tsuyaku.client.calls import Call, Result, refuse_one_string
-from tsuyaku.client.connection import Attempts, Channel, Connection
+from tsuyaku.client import rpcs
+from tsuyaku.client.connection import Attempts, BaseClient
+from tsuyaku.client.rpcs import Item, Rpc
+from tsuyaku.concurrency.blocking import RequestFuture
+from tsuyaku.concurrency.threads import wait_for
 from tsuyaku.errors import InvalidRequestError
 from tsuyaku.messages import Detection, ModelInfo, TargetScore, Translation, TranslationOptions
 from tsuyaku.v1 import translation_pb2 as pb
@@ -32,14 +34,14 @@ def _call_under_way() -> Iterator[None]:
         _calls_under_way.remove(process_id)
 
 
-class Client(Connection):
+class Client(BaseClient):
     """Translates on a server. Threads may share one, and it survives pickling and `fork`."""
 
     _grpc = grpc
 
     def translate(self, texts: Sequence[str], **options: Any) -> list[Translation]:
         """One translation for each text. The keywords are the fields of TranslationOptions."""
-        return self._run(self._calls.translate(texts, options))
+        return self._run(rpcs.translate(texts, self._with_model(options)))
 
     def submit(
         self,
@@ -48,17 +50,28 @@ class Client(Connection):
         progress: Callable[[int], None] | None = None,
     ) -> Future[list[Translation]]:
         """As `translate`, without waiting. Cancelling the future stops the server's work."""
-        attempts = Attempts(self, self._calls.translate(texts, vars(options)))
-        return _Submission(attempts, progress).future
+        all_rpcs = rpcs.translate(texts, self._with_model(vars(options)))
+        under_way = ExitStack()
+
+        async def translate() -> list[Translation]:
+            with under_way:
+                translations = await self._await_all(all_rpcs, _send_in_background)
+            if progress:
+                progress(len(translations))
+            return translations
+
+        under_way.enter_context(_call_under_way())  # now, since a fork may follow at once
+        return RequestFuture(translate())
 
     def translate_stream(self, texts: Iterable[str], **options: Any) -> Iterator[Translation]:
         """Translations in order, as they are ready. Another thread draws from `texts`."""
-        refuse_one_string("texts", texts)
+        rpcs.refuse_one_string(texts)
+        options = self._with_model(options)
         failures: list[Exception] = []
 
         def requests() -> Iterator[pb.TranslateStreamRequest]:
             try:
-                yield from (self._calls.stream_message(text, options) for text in texts)
+                yield from (rpcs.stream_message(text, options) for text in texts)
             except Exception as error:  # gRPC would replace it with a bare status
                 failures.append(error)
 
@@ -77,19 +90,19 @@ class Client(Connection):
         """Reads and writes the files here, and sends their texts in batches."""
         from tsuyaku.files.translation import translate_file
 
-        return translate_file(self, source, output, **self._calls.with_model(options))
+        return translate_file(self, source, output, **self._with_model(options))
 
     def score(
         self, sources: Sequence[str], targets: Sequence[str], **options: Any
     ) -> list[TargetScore]:
         """How likely each target is. The keywords: the languages, `length_penalty` and `model`."""
-        return self._run(self._calls.score(sources, targets, options))
+        return self._run(rpcs.score(sources, targets, self._with_model(options)))
 
     def detect(self, texts: Sequence[str]) -> list[Detection]:
-        return self._run(self._calls.detect(texts))
+        return self._run(rpcs.detect(texts))
 
     def list_models(self) -> list[ModelInfo]:
-        return self._run(self._calls.list_models())
+        return self._run(rpcs.list_models())
 
     def close(self) -> None:
         if channel := self._channel_to_close():
@@ -101,7 +114,7 @@ class Client(Connection):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _open_channel(self) -> Channel:
+    def _open_channel(self) -> Any:
         if set(_calls_under_way) - {os.getpid()}:  # gRPC might hang, or abort the process
             raise InvalidRequestError(
                 "this process was forked while a call was under way, which gRPC does not "
@@ -109,63 +122,26 @@ class Client(Connection):
             )
         return super()._open_channel()
 
-    def _run(self, call: Call[Result]) -> Result:
-        attempts = Attempts(self, call)
-        while True:
-            try:
-                with _call_under_way():
-                    return attempts.succeeded(attempts.send())
-            except grpc.RpcError as error:
-                time.sleep(attempts.failed(error))
+    def _run(self, all_rpcs: list[Rpc[Item]]) -> list[Item]:
+        """In the caller's own thread: one of gRPC's would outlive the call, and break a fork."""
+        results: list[Item] = []
+        for attempts in (Attempts(self, rpc) for rpc in all_rpcs):
+            while True:
+                try:
+                    with _call_under_way():
+                        results += attempts.succeeded(attempts.send())
+                    break
+                except grpc.RpcError as error:
+                    time.sleep(attempts.failed(error))
+        return results
 
 
-class _Submission:
-    """The loop of `Client._run` as callbacks, so that a waiting call needs no thread."""
-
-    def __init__(
-        self, attempts: Attempts[list[Translation]], progress: Callable[[int], None] | None
-    ) -> None:
-        self.future: Future[list[Translation]] = Future()
-        self._attempts, self._progress = attempts, progress
-        self._under_way = ExitStack()
-        # Only this wakes concurrent.futures.wait() for a cancelled future.
-        self.future.add_done_callback(
-            lambda future: future.cancelled() and future.set_running_or_notify_cancel()
-        )
-        self._send()
-
-    def _send(self) -> None:
-        if self.future.cancelled():
-            return
-        self._under_way.enter_context(_call_under_way())
-        try:
-            call = self._attempts.send(as_future=True)
-        except Exception as error:
-            self._under_way.close()
-            self._fail(error)
-        else:
-            call.add_done_callback(self._finish)
-            self.future.add_done_callback(lambda _: call.cancel())
-
-    def _finish(self, call: Any) -> None:
-        self._under_way.close()
-        try:
-            self._deliver(call)
-        except Exception as error:
-            self._fail(error)
-
-    def _deliver(self, call: Any) -> None:
-        try:
-            translations = self._attempts.succeeded(call.result())
-        except grpc.RpcError as error:
-            resend = threading.Timer(self._attempts.failed(error), self._send)
-            resend.daemon = True
-            resend.start()
-            return
-        if self._progress:
-            self._progress(len(translations))
-        self.future.set_result(translations)
-
-    def _fail(self, error: Exception) -> None:
-        with suppress(InvalidStateError):  # the caller has cancelled it
-            self.future.set_exception(error)
+async def _send_in_background(attempts: Attempts[Translation]) -> Any:
+    call, ended = attempts.send(as_future=True), Future[None]()
+    ended.set_running_or_notify_cancel()
+    call.add_done_callback(lambda _: ended.set_result(None))
+    try:
+        await wait_for(ended)
+        return call.result()
+    finally:
+        call.cancel()

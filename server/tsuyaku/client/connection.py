@@ -1,19 +1,19 @@
 """What both clients share: the channel, the wait for a restart, and the meaning of a status."""
 
+import asyncio
 import json
 import math
 import os
-import re
 import time
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Generic, NamedTuple
+from typing import Any, Generic
 
 import grpc
 
-from tsuyaku.client.calls import Call, Calls, Result
+from tsuyaku.client.rpcs import Item, Rpc
 from tsuyaku.errors import InvalidRequestError, NotFoundError, TsuyakuError
 from tsuyaku.messages import Translation
 from tsuyaku.v1 import translation_pb2 as pb
@@ -48,7 +48,6 @@ CHANNEL_OPTIONS = (
     ("grpc.dns_min_time_between_resolutions_ms", 5_000),
 )
 _SERVER_IS_AWAY = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
-_ABOUT_ONE_TEXT = re.compile(r"text (\d+): ")  # as InvalidRequestError.in_text writes it
 _STATUS_CODES = {code.value[0]: code for code in grpc.StatusCode}
 
 
@@ -60,12 +59,7 @@ class ServerError(TsuyakuError):
         self.code = code
 
 
-class Channel(NamedTuple):
-    channel: Any
-    stub: TranslationServiceStub
-
-
-class Connection:
+class BaseClient:
     _grpc: ModuleType  # grpc or grpc.aio
 
     def __init__(
@@ -96,10 +90,10 @@ class Connection:
         self._address = address
         self._metadata = (("authorization", f"Bearer {api_key}"),) if api_key else None
         self._timeout, self._reconnect_timeout = timeout, reconnect_timeout
-        self._calls = Calls(model)
+        self._model = model
         self._has_answered = self._is_closed = False
         # By process id. A forked child must neither use nor close its parent's channel.
-        self._channels: dict[int, Channel] = {}
+        self._channels: dict[int, tuple[Any, TranslationServiceStub]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_channels": {}}
@@ -111,20 +105,36 @@ class Connection:
         process_id = os.getpid()
         if process_id not in self._channels:
             self._channels.setdefault(process_id, self._open_channel())  # threads may race here
-        return self._channels[process_id].stub
+        return self._channels[process_id][1]
 
-    def _open_channel(self) -> Channel:
+    def _open_channel(self) -> tuple[Any, TranslationServiceStub]:
         if self._pems is None:
             channel = self._grpc.insecure_channel(self._address, CHANNEL_OPTIONS)
         else:
             credentials = grpc.ssl_channel_credentials(*self._pems)
             channel = self._grpc.secure_channel(self._address, credentials, CHANNEL_OPTIONS)
-        return Channel(channel, TranslationServiceStub(channel))
+        return channel, TranslationServiceStub(channel)
 
     def _channel_to_close(self) -> Any:
         self._is_closed = True
         opened = self._channels.get(os.getpid())
-        return opened and opened.channel
+        return opened and opened[0]
+
+    def _with_model(self, options: dict[str, Any]) -> dict[str, Any]:
+        return options | {"model": options.get("model") or self._model}
+
+    async def _await_all(
+        self, rpcs: list[Rpc[Item]], send: Callable[["Attempts[Item]"], Awaitable[Any]]
+    ) -> list[Item]:
+        results: list[Item] = []
+        for attempts in (Attempts(self, rpc) for rpc in rpcs):
+            while True:
+                try:
+                    results += attempts.succeeded(await send(attempts))
+                    break
+                except grpc.RpcError as error:
+                    await asyncio.sleep(attempts.failed(error))
+        return results
 
     def _open_stream(self, requests: Any) -> Any:
         return self._stub.TranslateStream(requests, timeout=self._timeout, metadata=self._metadata)
@@ -145,10 +155,6 @@ class Connection:
     def _error(self, code: grpc.StatusCode, message: str) -> TsuyakuError:
         """The error that Translator raises for the same mistake, or else a ServerError."""
         match code:
-            case grpc.StatusCode.INVALID_ARGUMENT if about := _ABOUT_ONE_TEXT.match(message):
-                error = InvalidRequestError(message)
-                error.text_index, error.reason = int(about[1]) - 1, message[about.end() :]
-                return error
             case grpc.StatusCode.INVALID_ARGUMENT:
                 return InvalidRequestError(message)
             case grpc.StatusCode.NOT_FOUND:
@@ -156,25 +162,25 @@ class Connection:
         return ServerError(f"{self._address}: {code.name}: {message}", code)
 
 
-class Attempts(Generic[Result]):
-    """One call, which is sent again while its server restarts. No call changes a server's state."""
+class Attempts(Generic[Item]):
+    """One RPC, which is sent again while its server restarts. No RPC changes a server's state."""
 
-    def __init__(self, connection: Connection, call: Call[Result]) -> None:
-        self._connection, self._call = connection, call
+    def __init__(self, connection: BaseClient, rpc: Rpc[Item]) -> None:
+        self._connection, self._rpc = connection, rpc
         timeout = connection._timeout
         self._deadline = math.inf if timeout is None else time.monotonic() + timeout
         self._give_up_at = self._deadline
 
     def send(self, *, as_future: bool = False) -> Any:
-        method = getattr(self._connection._stub, self._call.method)
+        method = getattr(self._connection._stub, self._rpc.method)
         left = None if self._deadline == math.inf else self._deadline - time.monotonic()
         return (method.future if as_future else method)(
-            self._call.request, timeout=left, metadata=self._connection._metadata
+            self._rpc.request, timeout=left, metadata=self._connection._metadata
         )
 
-    def succeeded(self, response: Any) -> Result:
+    def succeeded(self, response: Any) -> list[Item]:
         self._connection._has_answered = True
-        return self._call.decode(response)
+        return self._rpc.decode(response)
 
     def failed(self, error: grpc.RpcError) -> float:
         """The seconds to pause before the next attempt. Raises if there is to be none."""
@@ -184,4 +190,21 @@ class Attempts(Generic[Result]):
         has_time = now + RESEND_PAUSE_SECONDS < self._give_up_at
         if error.code() in _SERVER_IS_AWAY and may_return and has_time:
             return RESEND_PAUSE_SECONDS
-        raise connection._error(error.code(), error.details() or "") from None
+        failure = self._about_one_text(error)
+        raise failure or connection._error(error.code(), error.details() or "") from None
+
+    def _about_one_text(self, error: Any) -> InvalidRequestError | None:
+        """From the status's details, with the text's index in the caller's own list."""
+        from google.rpc import error_details_pb2, status_pb2
+
+        trailers = dict(error.trailing_metadata() or ())
+        status = status_pb2.Status.FromString(trailers.get("grpc-status-details-bin", b""))
+        for detail in status.details:
+            if (
+                detail.Unpack(info := error_details_pb2.ErrorInfo())
+                and info.reason == "INVALID_TEXT"
+            ):
+                place, rpc = info.metadata, self._rpc
+                found = InvalidRequestError(place["reason"], int(place["line"] or 0) or None)
+                return found.in_text(rpc.first_text + int(place["text_index"]), rpc.all_texts)
+        return None

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from concurrent.futures import Future
 from threading import Thread, current_thread
 
+from tsuyaku.concurrency.blocking import ServingThread
 from tsuyaku.engine.jobs import ForcedTarget, Hypothesis, Job, SearchOptions
 from tsuyaku.engine.requests import Request
 from tsuyaku.engine.runner import Lane, Runner, ScoringRunner
@@ -65,8 +66,9 @@ class Engine:
 
         for factory in factories:
             ready: Future[None] = Future()
-            threads.append(Thread(target=run, args=(factory, ready), name="engine", daemon=True))
-            threads[-1].start()
+            worker = ServingThread(target=run, args=(factory, ready), name="engine", daemon=True)
+            threads.append(worker)
+            worker.start()
             if error := ready.exception():
                 self.close()
                 raise error

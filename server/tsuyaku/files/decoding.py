@@ -15,20 +15,14 @@ BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, c
 _NOT_ASCII = bytes(range(0x80, 0x100))
 
 
-class FileError(InvalidRequestError):
-    """Bad input, in a message that names its file."""
-
-
 @contextmanager
 def naming_errors(name: object) -> Iterator[None]:
     """Puts a file's name on the errors that do not name a file yet."""
     try:
         yield
-    except FileError:
-        raise
     except InvalidRequestError as error:
-        separator = ", " if str(error).startswith(("line ", "row ")) else ": "
-        raise FileError(f"{name}{separator}{error}") from error
+        error.file = error.file or str(name)
+        raise
 
 
 def detect_encoding(sample: bytes) -> str:
@@ -69,10 +63,9 @@ def decode_chunks(
             text = decoder.decode(chunk, final=not chunk)
     except UnicodeError as error:
         line += chunk.count(b"\n", 0, getattr(error, "start", 0))
-        raise FileError(
-            f"{name}, line {line}: this is not {encoding.removesuffix('-sig')} text; "
-            "save it as UTF-8, or name its encoding"
-        ) from error
+        found = f"this is not {encoding.removesuffix('-sig')} text"
+        reason = f"{found}; save it as UTF-8, or name its encoding"
+        raise InvalidRequestError(reason, line, file=name) from error
 
 
 def read_chunks(stream: IO[bytes]) -> Iterator[bytes]:

@@ -1,7 +1,7 @@
 """The interface of a format module: `extract(file: SourceFile)` returns an `Extract`.
 
 A format that streams yields one `Extract` for each part of the file instead. A malformed file
-raises InvalidRequestError("line 12: ..."), and the caller adds the file's name.
+raises an InvalidRequestError with the line, and the caller adds the file's name.
 """
 
 import re
@@ -53,6 +53,7 @@ class SourceFile:
     exclude: Sequence[str] = ()  # shell patterns of keys to leave out
     existing: "SourceFile | None" = None  # an earlier output, whose translations must be kept
     limits: FileLimits = field(default_factory=FileLimits)
+    on_pause: Callable[[], None] = lambda: None  # called before a read that may have to wait
 
     @cached_property
     def head(self) -> bytes:
@@ -86,16 +87,31 @@ class SourceFile:
         encoding = self.choose_encoding(declared_charset)
         return "".join(decode_chunks([self.data], self.name, encoding))
 
-    def stream_text(self) -> Iterator[str]:
-        """As `read_text`, in parts as they arrive. A part may end anywhere in a line.
+    def stream_lines(self, max_characters: int) -> Iterator[list[str]]:
+        """The lines with their ends, in groups as they arrive.
 
-        An empty part says that a pipe or a terminal has paused: answer what has come so far.
+        An empty group says that a pipe or a terminal has paused: answer what has come so far.
         """
-        for part in decode_chunks(self._chunks(), self.name, self.encoding):
-            if part:
-                yield part
+        unfinished: list[str] = []
+        count = length = 0
+        for text in decode_chunks(self._chunks(), self.name, self.encoding):
+            if "\0" in text:
+                raise InvalidRequestError("this is not a text file: it holds NUL characters")
+            # A carriage return at the very end may yet be followed by a line feed.
+            if end := max(text.rfind("\n"), text.rstrip("\r").rfind("\r")) + 1:
+                lines = [match[0] for match in find_lines("".join(unfinished) + text[:end])]
+                unfinished, count, length = [], count + len(lines), 0
+                yield lines
+            unfinished.append(text[end:])
+            length += len(text) - end
+            if length > max_characters:
+                reason = f"a line may hold {max_characters:,} characters at most"
+                raise InvalidRequestError(reason, line=count + 1)
             if _has_paused(self.stream):
-                yield ""
+                yield []
+                self.on_pause()
+        if length:
+            yield [match[0] for match in find_lines("".join(unfinished))]
 
     def excludes(self, key: str) -> bool:
         """Whether a pattern fits the key, or the end of a dotted one: `align` fits `a.b.align`."""
@@ -119,6 +135,9 @@ def _has_paused(stream: IO[bytes]) -> bool:
     return sys.platform == "win32" or not select.select([stream], [], [], _PAUSE_SECONDS)[0]
 
 
+TextKind = tuple[str, int | None]  # the format and plural count, which the texts of a request share
+
+
 class Segment(NamedTuple):
     """One text of a file. Warnings about it give its line, its key, or both."""
 
@@ -127,11 +146,11 @@ class Segment(NamedTuple):
     line: int | None = None  # where it begins; a warning adds the line feeds before its sentence
     key: str | None = None  # a message's key, a cell's column, or a place such as "slide 3"
     spans_lines: bool = True  # False if its line feeds are written as escapes, and start no line
+    plural_count: int | None = None  # as in TranslationOptions
 
-
-def describe_place(line: int | None, key: str | None) -> str:
-    """Such as "line 12, title". It is empty if neither is known."""
-    return ", ".join(part for part in (line and f"line {line}", key) if part)
+    @property
+    def kind(self) -> TextKind:
+        return self.format, self.plural_count
 
 
 @dataclass(frozen=True)

@@ -151,8 +151,9 @@ def _check_collisions(tasks: Sequence[FileTask], options: FileOptions) -> None:
             raise InvalidRequestError(
                 f"{other.source} and {task.source} would both be written to {task.output}"
             )
-        if format_by_suffix(task.source.name) == "xcstrings" and not options.overwrite:
-            continue  # one file holds all languages, and each is added to it in turn
+        format = FORMATS[format_by_suffix(task.source.name) or "text"]
+        if format.holds_all_languages and not options.overwrite:
+            continue
         if other.language != task.language:
             raise InvalidRequestError(f"several languages need {LANGUAGE_FIELD} in --output")
         if path in sources:

@@ -8,13 +8,15 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from tsuyaku.errors import InvalidRequestError
-from tsuyaku.files.decoding import FileError
 from tsuyaku.files.extract import Extract, SourceFile
 
 
 class Format(NamedTuple):
     module: str  # imported on first use, since most runs translate plain text
     suffixes: tuple[str, ...]
+    needs_disk: bool = False  # its headers do not bound what a few bytes unpack to, so no uploads
+    holds_all_languages: bool = False  # so each is added to one output in turn
+    is_markup: bool = False  # a text of a request may be in this format too
 
     @property
     def is_catalogue(self) -> bool:
@@ -26,9 +28,9 @@ class Format(NamedTuple):
 
 
 FORMATS = {
-    "text": Format("documents.plain_text", ("txt", "text")),
-    "html": Format("documents.html", ("html", "htm", "xhtml")),
-    "xml": Format("documents.xml", ("xml",)),
+    "text": Format("documents.plain_text", ("txt", "text"), is_markup=True),
+    "html": Format("documents.html", ("html", "htm", "xhtml"), is_markup=True),
+    "xml": Format("documents.xml", ("xml",), is_markup=True),
     "markdown": Format("documents.markdown", ("md", "markdown")),
     "docx": Format("documents.office", ("docx",)),
     "pptx": Format("documents.office", ("pptx",)),
@@ -40,13 +42,13 @@ FORMATS = {
     "xliff": Format("catalogues.xliff", ("xlf", "xliff")),
     "android": Format("catalogues.android", ()),
     "strings": Format("catalogues.apple_strings", ("strings",)),
-    "xcstrings": Format("catalogues.xcstrings", ("xcstrings",)),
+    "xcstrings": Format("catalogues.xcstrings", ("xcstrings",), holds_all_languages=True),
     "yaml": Format("catalogues.yaml", ("yml", "yaml")),
     "properties": Format("catalogues.properties", ("properties",)),
     "csv": Format("tables.delimited", ("csv",)),
     "tsv": Format("tables.delimited", ("tsv", "tab")),
     "jsonl": Format("tables.json_lines", ("jsonl", "ndjson")),
-    "parquet": Format("tables.parquet", ("parquet",)),
+    "parquet": Format("tables.parquet", ("parquet",), needs_disk=True),
 }
 _BY_SUFFIX = {suffix: name for name, each in FORMATS.items() for suffix in each.suffixes}
 _BY_ROOT_ELEMENT = {"resources": "android", "xliff": "xliff"}
@@ -89,9 +91,10 @@ def choose_format(named: str | None, file_name: str) -> str:
             )
         return format
     if (suffix := suffix_of(file_name)) in REFUSED_SUFFIXES:
-        raise FileError(
-            f"{file_name}: .{suffix} files cannot be translated. The formats are "
-            f"{', '.join(FORMATS)}; --format text takes any text file for prose"
+        raise InvalidRequestError(
+            f".{suffix} files cannot be translated. The formats are "
+            f"{', '.join(FORMATS)}; --format text takes any text file for prose",
+            file=file_name,
         )
     return format_by_suffix(file_name) or "text"
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tsuyaku.errors import InvalidRequestError
 from tsuyaku.files.decoding import naming_errors, read_text
-from tsuyaku.files.tables.records import DELIMITERS, read_records
+from tsuyaku.files.tables.records import likely_delimiters, read_records
 from tsuyaku.messages import AUTO
 from tsuyaku.text.languages import find_language, same_language
 
@@ -21,7 +21,7 @@ _TITLE = re.compile(r"glossa|terminolog|\bterm(?:s|base| list)\b|vocabulary|ç”¨è
 _ADD_HEADING = "add a heading with the columns source and target"
 
 
-class Row(NamedTuple):
+class GlossaryRow(NamedTuple):
     line: int
     cells: list[str]
 
@@ -34,7 +34,7 @@ class Row(NamedTuple):
 
 
 class Table(NamedTuple):
-    rows: list[Row]
+    rows: list[GlossaryRow]
     source: int  # the columns
     target: int
     other_languages: Sequence[int] = ()
@@ -51,7 +51,7 @@ def read_glossary(
         return _entries(table)
 
 
-def _read_rows(path: Path) -> list[Row]:
+def _read_rows(path: Path) -> list[GlossaryRow]:
     """The rows that hold anything."""
     text = read_text(path)
     if "\0" in text:
@@ -61,18 +61,16 @@ def _read_rows(path: Path) -> list[Row]:
     lines = ["\n" if line.startswith(("# ", "sep=", '"sep=', "```")) else line for line in lines]
     delimiter = declared[1] if declared else _choose_delimiter(lines, path)
     rows = (
-        Row(record.line, [" ".join(cell.split()) for cell in record.cells])
+        GlossaryRow(record.line, [" ".join(cell.split()) for cell in record.cells])
         for record in read_records(lines, delimiter)
     )
     return [row for row in rows if row.filled]
 
 
 def _choose_delimiter(lines: Sequence[str], path: Path) -> str:
-    """The one that divides the most rows. No term holds a tab, so a tab wins a tie."""
-    unquoted = [re.sub('"[^"]*"', "", line).strip(" ") for line in lines]
-    counts = {each: sum(each in line for line in unquoted) for each in DELIMITERS}
-    best = [each for each, count in counts.items() if count == max(counts.values())]
-    if "\t" in best or (path.suffix.lower() == ".tsv" and counts["\t"]):
+    """No term holds a tab, so a tab wins a tie."""
+    best = likely_delimiters(lines)
+    if "\t" in best or (path.suffix.lower() == ".tsv" and any("\t" in line for line in lines)):
         return "\t"
     if len(best) > 1:
         raise InvalidRequestError(
@@ -81,7 +79,7 @@ def _choose_delimiter(lines: Sequence[str], path: Path) -> str:
     return best[0]
 
 
-def _under_heading(rows: list[Row], source: str | None, target: str | None) -> Table | None:
+def _under_heading(rows: list[GlossaryRow], source: str | None, target: str | None) -> Table | None:
     """Only the first row of several cells can be a heading for other languages than the job's.
 
     Further down, such a row is a term: "it,es" is English and German as well as two codes.
@@ -113,7 +111,7 @@ def _under_heading(rows: list[Row], source: str | None, target: str | None) -> T
 
 
 def _columns(
-    row: Row, heading: re.Pattern[str], languages: dict[int, str], language: str | None
+    row: GlossaryRow, heading: re.Pattern[str], languages: dict[int, str], language: str | None
 ) -> list[int]:
     """Those headed with the word, or else with this very tag (pt-BR), or else with the language."""
     by_word = [index for index in row.filled if heading.fullmatch(row.cells[index])]
@@ -123,15 +121,16 @@ def _columns(
     return exact or [index for index, tag in languages.items() if same_language(tag, language)]
 
 
-def _heading_error(row: Row, language: str) -> InvalidRequestError:
+def _heading_error(row: GlossaryRow, language: str) -> InvalidRequestError:
     heading = ", ".join(filter(None, row.cells))
     return InvalidRequestError(
-        f"line {row.line}: the heading ({heading:.100}) has no single column "
-        f"for {language}; if this row is a term, {_ADD_HEADING}"
+        f"the heading ({heading:.100}) has no single column "
+        f"for {language}; if this row is a term, {_ADD_HEADING}",
+        line=row.line,
     )
 
 
-def _without_heading(rows: list[Row]) -> Table:
+def _without_heading(rows: list[GlossaryRow]) -> Table:
     """The terms are in the two columns that hold anything, wherever those are."""
     wide = [row for row in rows if len(row.filled) > 1]
     source = min((row.filled[0] for row in wide or rows), default=0)
@@ -140,19 +139,20 @@ def _without_heading(rows: list[Row]) -> Table:
         rows = rows[1:]
     if wide and _may_be_title(*rows[:2]):
         raise InvalidRequestError(
-            f"line {rows[0].line}: {rows[0].cell(source)!r:.60} may be a title or a term; "
-            f"{_ADD_HEADING}"
+            f"{rows[0].cell(source)!r:.60} may be a title or a term; {_ADD_HEADING}",
+            line=rows[0].line,
         )
     for row in rows:
         if not set(row.filled) <= {source, target}:
             raise InvalidRequestError(
-                f"line {row.line}: expected a term and its target, and there is a third column; "
-                f"quote a term that holds the delimiter, or {_ADD_HEADING}"
+                f"expected a term and its target, and there is a third column; "
+                f"quote a term that holds the delimiter, or {_ADD_HEADING}",
+                line=row.line,
             )
     return Table(rows, source, target)
 
 
-def _may_be_title(first: Row, second: Row | None = None) -> bool:
+def _may_be_title(first: GlossaryRow, second: GlossaryRow | None = None) -> bool:
     if len(first.filled) > 1 or second is None:
         return False
     return second.line > first.line + 1 or bool(_TITLE.search("".join(first.cells)))
@@ -168,9 +168,9 @@ def _entries(table: Table) -> dict[str, str]:
         if is_for_other_languages or not (source or target):
             continue
         if not source:
-            raise InvalidRequestError(f"line {row.line}: the source term is missing")
+            raise InvalidRequestError("the source term is missing", line=row.line)
         if entries.setdefault(source, target or source) != (target or source):
             raise InvalidRequestError(
-                f"line {row.line}: {source!r} already has the target {entries[source]!r}"
+                f"{source!r} already has the target {entries[source]!r}", line=row.line
             )
     return entries

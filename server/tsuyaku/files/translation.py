@@ -4,19 +4,18 @@ import codecs
 import html
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, fields, replace
 from io import BytesIO
 from pathlib import Path
 from typing import IO, Any
 
 from tsuyaku.errors import InvalidRequestError
-from tsuyaku.files.decoding import FileError
-from tsuyaku.files.extract import FileLimits, Segment, SourceFile
+from tsuyaku.files.extract import Extract, FileLimits, Segment, SourceFile
 from tsuyaku.files.formats import FORMATS, choose_format, extract, format_of_xml
-from tsuyaku.files.jobs.backend import Backend, resolve_languages
-from tsuyaku.files.jobs.batches import Progress, translate_extracts
-from tsuyaku.files.jobs.job import Job
+from tsuyaku.files.jobs.backend import Backend, ModelLister, resolve_languages
+from tsuyaku.files.jobs.batches import ExtractQueue, Progress
+from tsuyaku.files.jobs.job import FileJob
 from tsuyaku.files.output import is_replaced, journal_path, open_output
 from tsuyaku.messages import Translation, TranslationOptions, TranslationWarning
 
@@ -59,42 +58,46 @@ def translate_file(
     file_options, translation_options = _divide(options)
     warnings: list[FileWarning] = []
     with ExitStack() as stack:
-        job = stack.enter_context(Job(backend, journal_path(output)))
+        job = stack.enter_context(FileJob(backend, journal_path(output)))
         destination = stack.enter_context(open_output(output))
         file = stack.enter_context(
             open_source(source, output, backend, file_options, translation_options)
         )
-        write_translation(job, file, destination, translation_options, warnings.append, progress)
+        writer = PartWriter(file, destination, warnings.append)
+        translate_parts(job, file, translation_options, writer.write, progress)
     return warnings
 
 
 def translate_bytes(
-    backend: Backend,
-    data: bytes,
-    name: str,
-    *,
-    existing: bytes | None = None,
-    progress: Progress | None = None,
-    **options: Any,
+    backend: Backend, data: bytes, name: str, *, progress: Progress | None = None, **options: Any
 ) -> tuple[bytes, list[FileWarning]]:
-    """As `translate_file`, in memory. `name` gives the suffix, and is never opened.
+    """As `translate_file`, in memory. The arguments are those of `open_bytes`."""
+    file, translation_options = open_bytes(backend, data, name, **options)
+    destination = BytesIO()
+    warnings: list[FileWarning] = []
+    writer = PartWriter(file, destination, warnings.append)
+    translate_parts(FileJob(backend), file, translation_options, writer.write, progress)
+    return destination.getvalue(), warnings
+
+
+def open_bytes(
+    backend: ModelLister, data: bytes, name: str, *, existing: bytes | None = None, **options: Any
+) -> tuple[SourceFile, TranslationOptions]:
+    """`name` gives the suffix, and is never opened.
 
     `existing` is an earlier translation of a catalogue, to which only what is missing is added.
     """
     file_options, translation_options = _divide(options)
     file = describe_source(BytesIO(data), name, backend, file_options, translation_options)
-    if file.format == "parquet":  # whose headers do not bound what a few bytes unpack to
-        raise FileError(f"{name}: Parquet is translated only from a file on disk")
+    if FORMATS[file.format].needs_disk:
+        reason = f"{file.format.title()} is translated only from a file on disk"
+        raise InvalidRequestError(reason, file=name)
     if len(data) > file.limits.max_bytes:
-        raise FileError(f"{name}: a file may hold {file.limits.max_bytes:,} bytes at most")
+        reason = f"a file may hold {file.limits.max_bytes:,} bytes at most"
+        raise InvalidRequestError(reason, file=name)
     if existing and _merges(file, file_options):
         _attach_existing(file, BytesIO(existing), "the output")
-    destination = BytesIO()
-    warnings: list[FileWarning] = []
-    write_translation(
-        Job(backend), file, destination, translation_options, warnings.append, progress
-    )
-    return destination.getvalue(), warnings
+    return file, translation_options
 
 
 @contextmanager
@@ -117,7 +120,7 @@ def open_source(
 def describe_source(
     stream: IO[bytes],
     name: str,
-    backend: Backend,
+    backend: ModelLister,
     file_options: FileOptions,
     options: TranslationOptions,
 ) -> SourceFile:
@@ -146,29 +149,45 @@ def merge_with_output(file: SourceFile, output: Path | None, file_options: FileO
         _attach_existing(file, BytesIO(output.read_bytes()), str(output))
 
 
-def write_translation(
-    job: Job,
+def translate_parts(
+    job: FileJob,
     file: SourceFile,
-    destination: IO[bytes],
     options: TranslationOptions,
-    warn: Callable[[FileWarning], None],
+    deliver: Callable[[Extract, list[Translation]], None],
     progress: Progress | None = None,
-    *,
-    byte_order_mark: bool = True,
 ) -> None:
-    """Writes each part as soon as it is done. Text gets a byte order mark if the source has one."""
-    parts = translate_extracts(job, extract(file), options, progress)
-    with closing(parts), file.naming_errors():
-        for index, (part, translations) in enumerate(parts):
-            for warning in find_warnings(part.segments, translations):
-                warn(warning)
-            rebuilt = part.rebuild([translation.text for translation in translations])
-            if isinstance(rebuilt, str):
-                if index == 0 and byte_order_mark and (file.existing or file).has_byte_order_mark:
-                    destination.write(codecs.BOM_UTF8)
-                rebuilt = rebuilt.encode(errors="backslashreplace")
-            destination.write(rebuilt)
-            destination.flush()
+    """Hands over each part of the file with its translations, in order."""
+    with file.naming_errors(), ExtractQueue(job, options, deliver, progress) as queue:
+        file.on_pause = queue.finish  # so that slow input never holds back finished output
+        for part in extract(file):
+            queue.add(part)
+
+
+class PartWriter:
+    """Writes a file's translated parts. Text gets a byte order mark if the source has one."""
+
+    def __init__(
+        self,
+        file: SourceFile,
+        destination: IO[bytes],
+        warn: Callable[[FileWarning], None],
+        *,
+        byte_order_mark: bool = True,
+    ) -> None:
+        self._file, self._destination, self._warn = file, destination, warn
+        self._may_need_mark = byte_order_mark
+
+    def write(self, part: Extract, translations: list[Translation]) -> None:
+        for warning in find_warnings(part.segments, translations):
+            self._warn(warning)
+        rebuilt = part.rebuild([translation.text for translation in translations])
+        if isinstance(rebuilt, str):
+            if self._may_need_mark and (self._file.existing or self._file).has_byte_order_mark:
+                self._destination.write(codecs.BOM_UTF8)
+            rebuilt = rebuilt.encode(errors="backslashreplace")
+        self._may_need_mark = False
+        self._destination.write(rebuilt)
+        self._destination.flush()
 
 
 def find_warnings(

@@ -9,8 +9,8 @@ from pathlib import Path
 from tsuyaku.errors import ModelError
 from tsuyaku.loading.downloads import UnreachableError, download_gzipped
 from tsuyaku.loading.registry import (
-    Entry,
     Registry,
+    RegistryEntry,
     current_registry,
     firefox_cache,
     saved_registry,
@@ -22,12 +22,12 @@ from tsuyaku_export.firefox_folder import METADATA_FILE, file_name
 
 MAX_VOCABULARY_BYTES = 2**26
 
-Choice = Callable[[Registry], list[Entry]]
+Choice = Callable[[Registry], list[RegistryEntry]]
 
 logger = logging.getLogger(__name__)
 
 
-def choose_entries(choose: Choice) -> tuple[Registry, list[Entry]]:
+def choose_entries(choose: Choice) -> tuple[Registry, list[RegistryEntry]]:
     """Asks the network only if the saved registry leads to no model, or to one not yet cached."""
     saved = saved_registry()
     entries = choose(saved) if saved else []
@@ -42,7 +42,7 @@ def choose_entries(choose: Choice) -> tuple[Registry, list[Entry]]:
     return registry, choose(registry)
 
 
-def select(registry: Registry, source: str) -> list[Entry]:
+def select(registry: Registry, source: str) -> list[RegistryEntry]:
     """What follows "firefox:" is a pair, a language or "all". Only a pair may be unreleased."""
     wanted = source.lower().removeprefix(FIREFOX).replace("_", "-")
     of_pair = [entry for pair, entry in registry.best.items() if pair.lower() == wanted]
@@ -53,7 +53,7 @@ def select(registry: Registry, source: str) -> list[Entry]:
     ]
 
 
-def require(registry: Registry, source: str) -> list[Entry]:
+def require(registry: Registry, source: str) -> list[RegistryEntry]:
     if not (entries := select(registry, source)):
         raise ModelError(f"there is no {source:.60}: Firefox has {describe_released(registry)}")
     return entries
@@ -63,11 +63,11 @@ def describe_released(registry: Registry) -> str:
     return ", ".join(registry.released) or "no released model"
 
 
-def model_folder(entry: Entry) -> Path:
+def model_folder(entry: RegistryEntry) -> Path:
     return firefox_cache() / entry.pair
 
 
-def cached_hash(entry: Entry) -> str | None:
+def cached_hash(entry: RegistryEntry) -> str | None:
     """That of the cached model of this pair, if there is one with every file at its full size."""
     folder = model_folder(entry)
     with suppress(OSError, ValueError, KeyError, TypeError):
@@ -78,17 +78,17 @@ def cached_hash(entry: Entry) -> str | None:
     return None
 
 
-def is_cached(entry: Entry) -> bool:
+def is_cached(entry: RegistryEntry) -> bool:
     return cached_hash(entry) is not None
 
 
-def is_current(entry: Entry) -> bool:
+def is_current(entry: RegistryEntry) -> bool:
     """Whether the cache has this very model. It reads the whole file."""
     path = model_folder(entry) / file_name("model", *entry.languages)
     return is_cached(entry) and sha256(path) == entry.files.model.uncompressed_hash
 
 
-def fetch(registry: Registry, entry: Entry, *, update: bool = False) -> Path:
+def fetch(registry: Registry, entry: RegistryEntry, *, update: bool = False) -> Path:
     """The model's folder. With `update`, an older or damaged model of the pair is replaced."""
     folder, is_there = model_folder(entry), is_current if update else is_cached
     if is_there(entry):
@@ -108,7 +108,7 @@ def fetch(registry: Registry, entry: Entry, *, update: bool = False) -> Path:
     return folder
 
 
-def _download(registry: Registry, entry: Entry, folder: Path) -> None:
+def _download(registry: Registry, entry: RegistryEntry, folder: Path) -> None:
     model = entry.files.model
     state = "" if entry.is_released else ", which Mozilla has not released"
     megabytes = model.uncompressed_size / 1e6

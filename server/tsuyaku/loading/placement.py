@@ -29,34 +29,35 @@ logger = logging.getLogger(__name__)
 class Placement:
     target: Target
     gpus: tuple[int, ...] = ()  # none for the CPU
+    fallback: "Placement | None" = (
+        None  # with "auto", the CPU, for a model that the GPU cannot take
+    )
 
     @property
     def device(self) -> str:
         return f"cuda:{','.join(map(str, self.gpus))}" if self.gpus else "cpu"
 
 
-def start_placed(
-    device: str, precision: str | None, at_hand: Target | None, start: Callable[[Placement], T]
-) -> T:
-    """Calls `start` with the placement. Whether a model fits a GPU shows only as it starts, so
-    with "auto" it is called again, for the CPU, if it does not."""
-    placement = choose_placement(device, precision, at_hand)
+def start_placed(placement: Placement, start: Callable[[Placement], T]) -> T:
+    """Whether a model fits a GPU shows only as it starts, so `start` may be called twice."""
     try:
         return start(placement)
     except DeviceError as error:
-        if not placement.gpus or not _may_use_cpu(device, precision):
+        if placement.fallback is None:
             raise
         logger.warning(PASSED_OVER, error)
-    return start(choose_placement("cpu", precision, at_hand))
+    return start(placement.fallback)
 
 
 def choose_placement(device: str, precision: str | None, at_hand: Target | None) -> Placement:
     """With no precision named, a target that is `at_hand` keeps its own on its own device."""
     gpus = _choose_gpus(device.lower(), precision and precision.lower())
+    falls_back = gpus and _may_use_cpu(device, precision)
+    fallback = choose_placement("cpu", precision, at_hand) if falls_back else None
     kind: Device = "cuda" if gpus else "cpu"
     if precision is None and at_hand and at_hand.device == kind:
         precision = at_hand.precision
-    return Placement(choose_target(kind, precision), gpus)
+    return Placement(choose_target(kind, precision), gpus, fallback)
 
 
 def choose_target(device: Device, precision: str | None) -> Target:
@@ -75,12 +76,17 @@ def start_engine(
     placement: Placement,
     threads: int | ThreadBudget | None,
 ) -> Engine:
-    if not isinstance(threads, ThreadBudget):
-        threads = ThreadBudget(usable_cores() if threads is None else threads)
+    budget = thread_budget(threads)
     if placement.gpus:
         precision = placement.target.precision
         return start_gpu_engine(config, unknown_token, graphs, precision, placement.gpus)
-    return start_cpu_engine(config, unknown_token, graphs, threads)
+    return start_cpu_engine(config, unknown_token, graphs, budget)
+
+
+def thread_budget(threads: int | ThreadBudget | None) -> ThreadBudget:
+    if isinstance(threads, ThreadBudget):
+        return threads
+    return ThreadBudget(usable_cores() if threads is None else threads)
 
 
 def _wants_seven_bit() -> bool:

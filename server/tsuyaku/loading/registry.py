@@ -64,7 +64,7 @@ class RemoteFiles(_Record):
         return {"vocab": self.vocab}
 
 
-class Entry(_Record):
+class RegistryEntry(_Record):
     source_language: LanguageCode
     target_language: LanguageCode
     architecture: str | None = None
@@ -103,10 +103,10 @@ class Registry:
             reason = describe_invalid(error) if isinstance(error, ValidationError) else error
             raise UnreachableError(f"{registry_url()} is no registry of models: {reason}") from None
         self._base_url = urljoin(registry_url(), listing.base_url.rstrip("/") + "/")
-        by_pair: dict[str, list[Entry]] = {}
+        by_pair: dict[str, list[RegistryEntry]] = {}
         for fields in (each for entries in listing.models.values() for each in entries):
             with suppress(ValidationError):  # one unusable entry must not hide the others
-                entry = Entry.model_validate(fields)
+                entry = RegistryEntry.model_validate(fields)
                 by_pair.setdefault(entry.pair, []).append(entry)
         self.best = {pair: _best(entries) for pair, entries in sorted(by_pair.items())}
         self.released = {pair: entry for pair, entry in self.best.items() if entry.is_released}
@@ -145,7 +145,7 @@ def current_registry() -> Registry:
     return registry
 
 
-def _best(entries: list[Entry]) -> Entry:
+def _best(entries: list[RegistryEntry]) -> RegistryEntry:
     """A released one, by the most trusted score that all of those have, or else by its size."""
     entries = [entry for entry in entries if entry.is_released] or entries
     for metric in METRICS_BY_TRUST:

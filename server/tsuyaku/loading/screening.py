@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tsuyaku.engine.cpu.output_layer import OutputLayer as OutputSessions
+from tsuyaku.engine.cpu.output_layer import OutputLayer
 from tsuyaku.engine.cpu.runner import PackedRunner
 from tsuyaku.engine.cpu.sessions import CpuSessions
 from tsuyaku.engine.jobs import Floats, Integers, Job, SearchOptions
@@ -17,7 +17,7 @@ from tsuyaku.loading.trials import Trial, random_sources
 from tsuyaku_export.checkpoint import Checkpoint
 from tsuyaku_export.graphs.cpu.screen import Screen, build_screen
 from tsuyaku_export.graphs.cpu.screen_fitting import fit_screen
-from tsuyaku_export.graphs.output_layer import OutputLayer
+from tsuyaku_export.graphs.output_layer import OutputLayerBuilder
 from tsuyaku_export.target import Target
 
 MIN_OUTPUT_WEIGHTS = 2**22  # a smaller layer costs no more than choosing its finalists
@@ -59,7 +59,7 @@ def calibrate_screen(checkpoint: Checkpoint, target: Target, graphs: Graphs) -> 
         return None
     sessions = CpuSessions.open(graphs)
     states = sample_states(checkpoint, sessions, FITTING_SENTENCES, seed=0)
-    screen = fit_screen(OutputLayer(checkpoint, target), states)
+    screen = fit_screen(OutputLayerBuilder(checkpoint, target), states)
     session = cpu_session(build_screen(checkpoint, target, screen).SerializeToString())
     screened = sessions._replace(output_layer=sessions.output_layer._replace(screen=session))
     check = check_screen(checkpoint, screened, screen.head_tokens)
@@ -93,7 +93,7 @@ def sample_states(
 ) -> Floats:
     """[steps, D], from greedy searches in each of the model's language pairs."""
     config, recorder = checkpoint.config, _StateRecorder(sessions.output_layer.whole)
-    runner = PackedRunner(sessions._replace(output_layer=OutputSessions(recorder)))
+    runner = PackedRunner(sessions._replace(output_layer=OutputLayer(recorder)))
     trial = Trial(runner, config, checkpoint.target_vocabulary.unknown_id)
     jobs = []
     vocabulary = checkpoint.source_vocabulary

@@ -7,7 +7,7 @@ import numpy as np
 from tsuyaku.engine.cpu.runner import PackedRunner
 from tsuyaku.engine.cpu.sessions import CpuSessions
 from tsuyaku.engine.cuda import sessions as cuda
-from tsuyaku.engine.cuda.buffers import Place
+from tsuyaku.engine.cuda.buffers import BufferPlace
 from tsuyaku.engine.jobs import ForcedTarget, Hypothesis, Job, SearchOptions
 from tsuyaku.engine.requests import Request
 from tsuyaku.engine.runner import Lane, Runner
@@ -62,7 +62,7 @@ def open_runners(
     if gpu is not None:
         return cuda.gpu_runners(graphs, gpu, lanes)
     if device == "cuda":
-        return cuda.fixed_runners(open_sessions(graphs), Place("cpu"), lanes)
+        return cuda.fixed_runners(open_sessions(graphs), BufferPlace("cpu"), lanes)
     sessions = CpuSessions.open(graphs)
     return {lane: PackedRunner(sessions) for lane in lanes}
 

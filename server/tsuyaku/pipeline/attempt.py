@@ -33,7 +33,7 @@ class Attempt:
     target: str = ""  # the text of the best
     copied: float = 0.0  # the share of its words that are the source's, if that is large
     was_constrained: bool = False
-    changed_a_number: bool = False  # before that
+    first_pass_changed_a_number: bool = False
     warnings: tuple[TranslationWarning, ...] = ()
 
     @property

@@ -12,7 +12,7 @@ from tsuyaku.errors import ModelError, NotFoundError
 from tsuyaku.loading import firefox
 from tsuyaku.loading.cache import is_exported
 from tsuyaku.loading.downloads import UnreachableError
-from tsuyaku.loading.registry import Entry, Registry
+from tsuyaku.loading.registry import Registry, RegistryEntry
 from tsuyaku.loading.sources import BUILT_IN, FIREFOX
 from tsuyaku.messages import ModelInfo
 from tsuyaku.pipeline.routing import PIVOT, Router
@@ -83,7 +83,7 @@ def _fetch_from_hub(name: str) -> None:
         download(name, IMPORTERS)
 
 
-def _closest_entry(leg: Pair, registry: Registry) -> list[Entry]:
+def _closest_entry(leg: Pair, registry: Registry) -> list[RegistryEntry]:
     entries = {entry.languages: entry for entry in registry.released.values()}
     pair = _closest(leg, entries)
     return [entries[pair]] if pair else []

@@ -59,6 +59,11 @@ def detect(text: str, is_served: Callable[[str], bool], target: str | None = Non
     return Detection(best, weights[best] / sum(weights.values()))
 
 
+def detection_size(text: str) -> int:
+    """Detection's cost, in characters of text work. Most of it is the same for any text."""
+    return 200 + min(len(text), SAMPLE_CHARACTERS)
+
+
 def is_off_target(translation: str, target: str, others: Container[str]) -> bool:
     """Whether it is, beyond doubt, in one of those other languages."""
     target = base_language(target)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from math import log
 from typing import NamedTuple
 
@@ -12,8 +12,9 @@ from tsuyaku.engine.jobs import Hypothesis, Job, SearchOptions
 from tsuyaku.engine.search.constraints import ConstraintGuide, Phrase, WordEdges
 from tsuyaku.loading.model import Model
 from tsuyaku.pipeline.checks.frames import NO_FRAME, Frame
+from tsuyaku.pipeline.routing import Leg
 from tsuyaku.text.alignment import WordAlignment, token_ends
-from tsuyaku.text.languages import JOINING, base_language, uses_spaces
+from tsuyaku.text.languages import JOINING, base_language, standard_tag, uses_spaces
 from tsuyaku.text.protection.alphabet import Alphabet, spells
 from tsuyaku.text.protection.masking import Masked, Required
 from tsuyaku_export.checkpoint import (
@@ -43,6 +44,12 @@ class ModelTables:
         codes = [pair.target for pair in config.language_pairs]
         codes += [language.code for language in config.target_languages]
         self.target_languages = frozenset(map(base_language, codes))
+        self.direction = lru_cache(maxsize=1024)(self._direction)
+
+    def _direction(self, leg: Leg) -> "Direction":
+        pair = self.model.config.pair(leg.source, leg.target)
+        assert pair is not None
+        return Direction(self, pair, leg.source_tag, standard_tag(leg.target))
 
     @cached_property
     def word_edges(self) -> WordEdges:

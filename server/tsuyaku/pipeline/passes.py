@@ -4,9 +4,12 @@ The first is a free search, which is the fastest and nearly always right. Only a
 result looks wrong goes through the second, which checks it and searches again.
 """
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import chain, compress
+from operator import not_
+from typing import TypeVar
 
+from tsuyaku.concurrency.threads import map_in_sections
 from tsuyaku.engine.jobs import Hypothesis
 from tsuyaku.messages import TranslationWarning
 from tsuyaku.pipeline.attempt import Attempt
@@ -23,153 +26,158 @@ from tsuyaku.pipeline.checks.loops import has_loop, most_repeats
 from tsuyaku.pipeline.checks.numbers import changed_numbers, copyable, invented_numbers
 from tsuyaku.pipeline.detection import is_off_target, written_in
 from tsuyaku.pipeline.direction import Constraints, Direction
-from tsuyaku.pipeline.futures import RequestFuture
-from tsuyaku.pipeline.searches import Progress, Query, Searches
+from tsuyaku.pipeline.requests.arguments import TEXT_OVERHEAD
+from tsuyaku.pipeline.searches import JOB_SIZE, Progress, Query, Searches
+
+T = TypeVar("T")
 
 # A longer sentence gets one frame only: more would cost much, and seldom help.
 SHORT_TOKENS = 16
 
 
-class Passes:
-    def __init__(self, future: RequestFuture[Any], searches: Searches) -> None:
-        self._future, self._searches = future, searches
-        self._each = future.each
+async def translate_sentences(
+    searches: Searches, attempts: Sequence[Attempt], progress: Progress | None
+) -> None:
+    """Leaves each attempt with its hypotheses and its warnings. All are for one model."""
+    readable = [each for each in attempts if not each.sentence.foreign_text]
+    queries = await map_in_sections(lambda each: each.query(NO_FRAME), readable, _quick_size)
+    found = dict(zip(readable, await searches.search(queries, progress), strict=True))
 
-    async def translate(self, attempts: Sequence[Attempt], progress: Progress | None) -> None:
-        """Leaves each attempt with its hypotheses and its warnings."""
-        readable = [each for each in attempts if not each.sentence.foreign_text]
-        queries = [attempt.query(NO_FRAME) for attempt in self._each(readable)]
-        suspects = []
-        found = await self._searches.search(queries, progress)
-        for attempt, hypotheses in zip(self._each(readable), found, strict=True):
-            attempt.accept(hypotheses)
-            if attempt.looks_wrong():
-                suspects.append(attempt)
+    def looks_wrong(attempt: Attempt) -> bool:
+        attempt.accept(found[attempt])
+        return attempt.looks_wrong()
 
-        if suspects:
-            await self._second_pass(suspects)
-        if len(readable) < len(attempts):
-            await self._warn_of_foreign_text(attempts)
-        if with_alternatives := [each for each in readable if len(each.hypotheses) > 1]:
-            await self._drop_bad_alternatives(with_alternatives)
-        for attempt in self._each(readable):
-            _add_final_warnings(attempt)
+    if suspects := await _select(looks_wrong, readable):
+        await _second_pass(searches, suspects)
+    if len(readable) < len(attempts):
+        await _for_each(_warn_of_foreign_text, attempts)
+    if with_alternatives := [each for each in readable if len(each.hypotheses) > 1]:
+        await _drop_bad_alternatives(searches, with_alternatives)
+    await map_in_sections(_add_final_warnings, readable, _quick_size)
 
-    async def _second_pass(self, suspects: list[Attempt]) -> None:
-        invented = await self._inventions(suspects)
-        suspects = [
-            each
-            for each in self._each(suspects)
-            if each in invented or each.copied or each.is_broken()
-        ]
-        if not suspects:
-            return
-        await self._future.leave_worker()
 
+async def _second_pass(searches: Searches, suspects: list[Attempt]) -> None:
+    invented = await _inventions(searches, suspects)
+
+    def needs_a_frame(attempt: Attempt) -> bool:
         # Models copy, or invent, when a sentence is in the target language already.
-        retries = []
-        for attempt in self._each(suspects):
-            if attempt in invented or attempt.copied:
-                language = _language_of(attempt.source, attempt.direction)
-                if language == attempt.direction.target_language:
-                    attempt.keep_source()
-                elif attempt in invented or (language and _may_yet_translate(attempt)):
-                    retries.append(attempt)
+        language = _language_of(attempt.source, attempt.direction)
+        if language == attempt.direction.target_language:
+            attempt.keep_source()
+            return False
+        return attempt in invented or bool(language and attempt.is_copy and not attempt.is_certain)
 
-        # Other inventions and copies are searched again, in one frame after another.
-        for frame in FRAMES:
-            retries = await self._search_in_frame(retries, frame)
-            retries = [each for each in retries if len(each.masked.tokens) <= SHORT_TOKENS]
-        for attempt in invented:
-            if attempt.hypotheses and attempt.frame is NO_FRAME:
-                attempt.keep_source(TranslationWarning.WITHHELD)
-
-        # What lacks a stand-in or a term, has changed a number or has looped, gets constraints.
-        broken = [each for each in self._each(suspects) if each.hypotheses and each.is_broken()]
-        # Target terms inside the source help the model, but can set off an invention themselves.
-        for inline_terms in (True, False):
-            await self._search_under_constraints(broken, inline_terms)
-            invented = await self._inventions(broken)
-            broken = [each for each in broken if each in invented]
-        for attempt in broken:
+    # Other inventions and copies are searched again, in one frame after another.
+    retries = await _select(needs_a_frame, [a for a in suspects if a in invented or a.copied])
+    for frame in FRAMES:
+        retries = await _search_in_frame(searches, retries, frame) if retries else []
+        retries = [each for each in retries if len(each.masked.tokens) <= SHORT_TOKENS]
+    for attempt in invented:
+        if attempt.hypotheses and attempt.frame is NO_FRAME:
             attempt.keep_source(TranslationWarning.WITHHELD)
 
-    async def _inventions(self, attempts: Sequence[Attempt]) -> set[Attempt]:
-        doubtful = [
-            each
-            for each in attempts
-            if each.hypotheses and is_doubtful(each.direction, each.hypotheses[0])
-        ]
-        translations = [(each.direction, each.hypotheses[0]) for each in doubtful]
-        invented = await find_inventions(self._searches, translations)
-        found = {each for each, is_invented in zip(doubtful, invented, strict=True) if is_invented}
-        # A paraphrase in the source language is an invention too, though it depends on its source.
-        for attempt in self._each(doubtful):
-            if attempt.copied and not attempt.is_copy:
-                await self._future.leave_worker()
-                if _is_in_source_language(attempt.target, attempt.direction):
-                    found.add(attempt)
-        # So is a translation into another language than the one that was asked for.
-        for attempt in self._each(
-            [each for each in attempts if each.hypotheses and not each.copied]
-        ):
-            if may_be_off_target(attempt.direction, attempt.hypotheses[0]):
-                await self._future.leave_worker()
-                if _is_off_target(attempt.target, attempt.direction):
-                    found.add(attempt)
-        return found
+    # What lacks a stand-in or a term, has changed a number or has looped, gets constraints.
+    broken = await _select(Attempt.is_broken, [each for each in suspects if each.hypotheses])
+    # Target terms inside the source help the model, but can set off an invention themselves.
+    for inline_terms in (True, False) if broken else ():
+        await _search_under_constraints(searches, broken, inline_terms)
+        invented = await _inventions(searches, broken)
+        broken = [each for each in broken if each in invented]
+    for attempt in broken:
+        attempt.keep_source(TranslationWarning.WITHHELD)
 
-    async def _search_in_frame(self, attempts: list[Attempt], wanted: Frame) -> list[Attempt]:
-        """Accepts each faithful result, and returns the attempts that still have none."""
-        frames = {
-            attempt: frame
-            for attempt in self._each(attempts)
-            if (frame := attempt.direction.fit_frame(wanted, attempt.masked))
-        }
-        found = await self._searches.search([each.query(frames[each]) for each in frames])
-        candidates = {}
-        for attempt, framed in zip(self._each(frames), found, strict=True):
-            hypotheses = _without_frame(attempt.direction, frames[attempt], framed)
-            if hypotheses and _is_usable(attempt, hypotheses[0]):
-                candidates[attempt] = hypotheses
 
-        # The decoys get no frame, since it is without one that the model invents.
-        translations = [(each.direction, hypotheses[0]) for each, hypotheses in candidates.items()]
-        invented = await find_inventions(self._searches, translations)
-        for attempt, is_invented in zip(candidates, invented, strict=True):
-            if not is_invented:
-                attempt.frame = frames[attempt]
-                attempt.accept(candidates[attempt])
-        return [attempt for attempt in attempts if attempt.frame is NO_FRAME]
+async def _inventions(searches: Searches, attempts: Sequence[Attempt]) -> set[Attempt]:
+    translated = [each for each in attempts if each.hypotheses]
+    doubtful = [each for each in translated if is_doubtful(each.direction, each.hypotheses[0])]
+    translations = [(each.direction, each.hypotheses[0]) for each in doubtful]
+    invented = compress(doubtful, await find_inventions(searches, translations))
+    return {*invented, *await _select(_is_in_another_language, translated)}
 
-    async def _search_under_constraints(self, attempts: list[Attempt], inline_terms: bool) -> None:
-        queries = [_constrained_query(attempt, inline_terms) for attempt in self._each(attempts)]
-        found = await self._searches.search(queries)
-        for attempt, framed in zip(self._each(attempts), found, strict=True):
-            if hypotheses := _without_frame(attempt.direction, attempt.frame, framed):
-                attempt.accept(hypotheses)
-            else:
-                attempt.keep_source(TranslationWarning.WITHHELD)
 
-    async def _drop_bad_alternatives(self, attempts: list[Attempt]) -> None:
-        await self._future.leave_worker()
-        doubtful = []
-        for attempt in self._each(attempts):
-            others = [each for each in attempt.hypotheses[1:] if _is_sound(attempt, each)]
-            attempt.hypotheses = [*attempt.hypotheses[:1], *others]
-            doubtful += [(attempt, each) for each in others if is_doubtful(attempt.direction, each)]
-        translations = [(attempt.direction, hypothesis) for attempt, hypothesis in doubtful]
-        invented = await find_inventions(self._searches, translations)
-        for (attempt, hypothesis), is_invented in zip(self._each(doubtful), invented, strict=True):
-            if is_invented:
-                attempt.hypotheses = [each for each in attempt.hypotheses if each is not hypothesis]
+def _is_in_another_language(attempt: Attempt) -> bool:
+    """A paraphrase in the source language counts as an invention, as does a third language."""
+    direction, best = attempt.direction, attempt.hypotheses[0]
+    if not attempt.copied:
+        return may_be_off_target(direction, best) and _is_off_target(attempt.target, direction)
+    is_paraphrase = not attempt.is_copy and is_doubtful(direction, best)
+    return is_paraphrase and _is_in_source_language(attempt.target, direction)
 
-    async def _warn_of_foreign_text(self, attempts: Sequence[Attempt]) -> None:
-        await self._future.leave_worker()
-        for attempt in self._each(attempts):
-            text, direction = attempt.sentence.foreign_text, attempt.direction
-            if text and _language_of(text, direction) != direction.target_language:
-                attempt.warn(TranslationWarning.UNTRANSLATED)
+
+async def _search_in_frame(
+    searches: Searches, attempts: list[Attempt], wanted: Frame
+) -> list[Attempt]:
+    """Accepts each faithful result, and returns the attempts that still have none."""
+    fitted = await _for_each(lambda each: each.direction.fit_frame(wanted, each.masked), attempts)
+    frames = {attempt: frame for attempt, frame in zip(attempts, fitted, strict=True) if frame}
+    queries = await _for_each(lambda each: each.query(frames[each]), frames)
+    found = dict(zip(frames, await searches.search(queries), strict=True))
+
+    def is_usable(attempt: Attempt) -> bool:
+        found[attempt] = _without_frame(attempt.direction, frames[attempt], found[attempt])
+        return bool(found[attempt]) and _is_usable(attempt, found[attempt][0])
+
+    def accept(attempt: Attempt) -> None:
+        attempt.frame = frames[attempt]
+        attempt.accept(found[attempt])
+
+    usable = await _select(is_usable, frames)
+    # The decoys get no frame, since it is without one that the model invents.
+    translations = [(each.direction, found[each][0]) for each in usable]
+    invented = await find_inventions(searches, translations)
+    await _for_each(accept, compress(usable, map(not_, invented)))
+    return [attempt for attempt in attempts if attempt.frame is NO_FRAME]
+
+
+async def _search_under_constraints(
+    searches: Searches, attempts: list[Attempt], inline_terms: bool
+) -> None:
+    queries = await _for_each(lambda each: _constrained_query(each, inline_terms), attempts)
+    found = dict(zip(attempts, await searches.search(queries), strict=True))
+
+    def accept(attempt: Attempt) -> None:
+        if hypotheses := _without_frame(attempt.direction, attempt.frame, found[attempt]):
+            attempt.accept(hypotheses)
+        else:
+            attempt.keep_source(TranslationWarning.WITHHELD)
+
+    await _for_each(accept, attempts)
+
+
+async def _drop_bad_alternatives(searches: Searches, attempts: list[Attempt]) -> None:
+    def keep_sound(attempt: Attempt) -> list[tuple[Attempt, Hypothesis]]:
+        best, *others = attempt.hypotheses
+        others = [each for each in others if _is_sound(attempt, each)]
+        attempt.hypotheses = [best, *others]
+        return [(attempt, each) for each in others if is_doubtful(attempt.direction, each)]
+
+    doubtful = list(chain.from_iterable(await _for_each(keep_sound, attempts)))
+    translations = [(attempt.direction, hypothesis) for attempt, hypothesis in doubtful]
+    for attempt, invention in compress(doubtful, await find_inventions(searches, translations)):
+        attempt.hypotheses = [each for each in attempt.hypotheses if each is not invention]
+
+
+def _warn_of_foreign_text(attempt: Attempt) -> None:
+    text, direction = attempt.sentence.foreign_text, attempt.direction
+    if text and _language_of(text, direction) != direction.target_language:
+        attempt.warn(TranslationWarning.UNTRANSLATED)
+
+
+async def _for_each(function: Callable[[Attempt], T], attempts: Iterable[Attempt]) -> list[T]:
+    return await map_in_sections(function, attempts, _size)
+
+
+async def _select(test: Callable[[Attempt], bool], attempts: Collection[Attempt]) -> list[Attempt]:
+    return list(compress(attempts, await _for_each(test, attempts)))
+
+
+def _size(attempt: Attempt) -> int:
+    return (len(attempt.source) + TEXT_OVERHEAD) * max(len(attempt.hypotheses), 1)
+
+
+def _quick_size(_: Attempt) -> int:
+    """Of a step that does not read the sentence's text."""
+    return JOB_SIZE
 
 
 def _language_of(text: str, direction: Direction) -> str | None:
@@ -184,10 +192,6 @@ def _is_in_source_language(text: str, direction: Direction) -> bool:
 def _is_off_target(text: str, direction: Direction) -> bool:
     others = direction.other_targets
     return bool(others) and is_off_target(text, direction.target_language, others)
-
-
-def _may_yet_translate(attempt: Attempt) -> bool:
-    return attempt.is_copy and not attempt.is_certain
 
 
 def _without_frame(
@@ -224,7 +228,7 @@ def _constrained_query(attempt: Attempt, inline_terms: bool) -> Query:
         attempt.warn(TranslationWarning.LOOP_STOPPED)
     numbers = changed_numbers(source, attempt.target)
     attempt.was_constrained = True
-    attempt.changed_a_number |= bool(numbers)
+    attempt.first_pass_changed_a_number |= bool(numbers)
     masked = attempt.document.mask(
         attempt.sentence,
         inline_target_terms=inline_terms,
@@ -247,7 +251,9 @@ def _add_final_warnings(attempt: Attempt) -> None:
     best = attempt.hypotheses[0]
     if attempt.was_constrained and (
         changed_numbers(attempt.source, attempt.target)
-        or (attempt.changed_a_number and invented_numbers(attempt.source, attempt.target))
+        or (
+            attempt.first_pass_changed_a_number and invented_numbers(attempt.source, attempt.target)
+        )
     ):
         attempt.warn(TranslationWarning.NUMBER_CHANGED)
     if not best.ended:

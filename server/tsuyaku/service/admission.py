@@ -15,6 +15,7 @@ from tsuyaku.service.uploads import UploadBudget
 from tsuyaku.text.glossary import MAX_GROWTH, MAX_TERM_LENGTH
 
 MAX_NAME_CHARACTERS = 1000  # of a language or a model, which the router keeps in its cache
+QUEUED_FILES = 16  # of the largest size would fill the queue
 
 
 class Admission:
@@ -31,10 +32,9 @@ class Admission:
         def budget(messages: int) -> UploadBudget:
             return UploadBudget(messages * limits.max_message_bytes, limits.max_transfer_seconds)
 
-        self.http_uploads = budget(8)
-        self.anonymous_uploads = budget(2)  # HTTP bodies that may hold the key
-        self.health_uploads = budget(2)
-        self.grpc_uploads = budget(32)  # more, since each slow one counts as the largest allowed
+        self.uploads = budget(16)
+        # Health checks, and HTTP bodies that may hold the key. They cannot crowd out the others.
+        self.anonymous_uploads = budget(2)
 
     def check(self, limit: str, found: int, what: str) -> None:
         allowed = getattr(self._limits, limit)
@@ -76,6 +76,11 @@ class Admission:
         request = characters + TEXT_OVERHEAD * (texts + 2 * len(options.glossary))
         # A third at most, or the largest response would need an empty queue and then fill it.
         return max(request, min(response, self._limits.max_queued_characters // 3))
+
+    def measure_file(self, size: int) -> int:
+        """The room that a file of so many bytes needs. Most of them may be pictures, not text."""
+        limits = self._limits
+        return size * limits.max_queued_characters // (QUEUED_FILES * limits.max_message_bytes)
 
     @property
     def is_full(self) -> bool:

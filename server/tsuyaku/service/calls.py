@@ -31,7 +31,7 @@ class Call:
         """`headers` are HTTP's or gRPC's metadata, with names in lower case."""
         self.method = method
         self.headers = headers
-        self.stream = stream  # that this is a message of
+        self.stream = stream  # if this call is one message of a stream, the stream's own call
         given = headers.get(REQUEST_ID_HEADER, "")
         self.id = given if _REQUEST_ID.fullmatch(given) else f"{random.getrandbits(64):016x}"
         self.facts: dict[str, Any] = {}  # for the log and the trace: no text and no key

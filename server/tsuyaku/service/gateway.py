@@ -7,11 +7,10 @@ from dataclasses import replace
 
 from tsuyaku.files.translation import FileWarning
 from tsuyaku.messages import Detection, TargetScore, Translation, TranslationOptions
+from tsuyaku.pipeline.requests.arguments import text_size
 from tsuyaku.service.admission import Admission
 from tsuyaku.service.calls import Bookkeeper, Call
-from tsuyaku.service.cancellation import Background
-from tsuyaku.service.models.local import Inventory
-from tsuyaku.service.models.served import ServedModels
+from tsuyaku.service.models.served import Inventory, ServedModels
 from tsuyaku.service.models.work import DetectionWork, ScoringWork, TranslationWork, Work
 from tsuyaku.service.observability.metrics import Metrics
 from tsuyaku.service.processes.documents import DocumentReaders, DocumentRequest
@@ -30,7 +29,6 @@ class Gateway:
         self.admission = Admission(settings)
         self.metrics = Metrics(models, self.admission)
         self.bookkeeper = Bookkeeper(settings, self.metrics)
-        self.background = Background()
         self.draining = asyncio.Event()
         self._documents = DocumentReaders(settings)
         self._full = self.admission.busy("max_queued_requests")
@@ -82,21 +80,20 @@ class Gateway:
     async def translate_document(
         self, call: Call, document: DocumentRequest, options: TranslationOptions
     ) -> tuple[bytes, list[FileWarning]]:
-        # How much text it holds is known only once it is read, so its bytes stand in for that.
         file_bytes = len(document.data) + len(document.existing or b"")
         size = self.admission.measure(
             options, [document.name, *document.columns, *document.exclude]
         )
-        await self.admit(call, min(size + file_bytes, self.settings.max_characters))
+        await self.admit(call, size + self.admission.measure_file(file_bytes))
         call.facts["bytes"] = file_bytes
 
-        async def translate_batch(texts: list[str], options: TranslationOptions) -> bytes:
+        async def translate_texts(texts: list[str], options: TranslationOptions) -> bytes:
             work = TranslationWork(texts, options, pickle.dumps, caller=id(call))
-            return await self._answer(call, work, sum(map(len, texts)))
+            return await self._answer(call, work, sum(map(text_size, texts)))
 
         options = replace(_with_plain_glossary(options), alternatives=0, alignments=False)
-        models = self.models.inventory.models
-        return await self._documents.translate(document, options, models, translate_batch)
+        models = Inventory(self.models.inventory.models)
+        return await self._documents.translate(document, options, models, translate_texts)
 
     async def inventory(self, call: Call) -> Inventory:
         if not self.models.loaded.is_set():
@@ -105,8 +102,7 @@ class Gateway:
 
     async def close(self) -> None:
         await self._documents.close()
-        await self.models.backend.close()
-        self.background.close()
+        await self.models.host.close()
         self.bookkeeper.close()
 
     async def _run(self, call: Call, work: Work, size: int, texts: int) -> bytes:
@@ -120,7 +116,7 @@ class Gateway:
         await self.models.loaded.wait()
 
     async def _answer(self, call: Call, work: Work, size: int) -> bytes:
-        answer = await self.models.backend.run(work, size)
+        answer = await self.models.run(work, size)
         call.facts |= answer.facts
         if answer.warnings:
             self.metrics.count_warnings(answer.warnings)

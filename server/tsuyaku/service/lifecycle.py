@@ -10,24 +10,22 @@ from collections.abc import Callable
 from functools import partial
 from ipaddress import ip_address
 
+from tsuyaku.loading.memory import release_memory_when_idle
+from tsuyaku.loading.model import store_model
 from tsuyaku.service.gateway import Gateway
 from tsuyaku.service.grpc.listener import GrpcListener
-from tsuyaku.service.models.local import LocalModels
-from tsuyaku.service.models.memory import release_memory_when_idle
-from tsuyaku.service.models.served import ServedModels
+from tsuyaku.service.models.served import ServedModels, StoreModel
 from tsuyaku.service.observability.logs import configure_logging, log
 from tsuyaku.service.ports import Listener, check_certificates, connections_per_port
-from tsuyaku.service.processes.channel import GIL_SWITCH_SECONDS
+from tsuyaku.service.processes.child import GIL_SWITCH_SECONDS
 from tsuyaku.service.settings import ServerSettings
 
 
 class Server:
-    def __init__(
-        self, settings: ServerSettings, local_models: type[LocalModels] = LocalModels
-    ) -> None:
-        """Binds the ports. A subclass of LocalModels can supply models of its own."""
+    def __init__(self, settings: ServerSettings, store: StoreModel = store_model) -> None:
+        """Binds the ports. Another `store` can supply models of its own."""
         check_certificates(settings)
-        self.gateway = gateway = Gateway(settings, ServedModels(settings, local_models))
+        self.gateway = gateway = Gateway(settings, ServedModels(settings, store))
         self._connections = cap = connections_per_port(settings)
         self.listeners: dict[str, Listener] = {"grpc": GrpcListener(gateway, settings.port, cap)}
         if settings.http_port is not None:
@@ -40,7 +38,7 @@ class Server:
         self._reload_wanted = asyncio.Event()
 
     async def run(self) -> None:
-        """Serves until `stop`. Drains and raises if a model does not load or an engine dies."""
+        """Serves until `stop`. Drains and raises if no model loads or an engine dies."""
         for listener in self.listeners.values():
             await listener.start()
         self._announce()
@@ -77,13 +75,12 @@ class Server:
 
     async def _load_and_watch(self) -> None:
         await self.gateway.models.load()
-        await self.gateway.models.backend.watch()
+        await self.gateway.models.host.watch()
 
     async def _reloads(self) -> None:
         await self.gateway.models.loaded.wait()
         while await self._reload_wanted.wait():
             self._reload_wanted.clear()
-            await self.gateway.metrics.read_engines()  # before they are replaced
             await self.gateway.models.reload()
 
     async def _drain(self) -> None:
@@ -97,14 +94,14 @@ class Server:
             await self.listeners["health"].stop(0)
 
 
-def run_server(settings: ServerSettings, local_models: type[LocalModels] = LocalModels) -> None:
+def run_server(settings: ServerSettings) -> None:
     """Serves in the main thread until SIGTERM or SIGINT, and then ends the process.
 
     A second signal ends it at once.
     """
 
     async def main() -> None:
-        server = Server(settings, local_models)
+        server = Server(settings)
         loop = asyncio.get_running_loop()
 
         def stop(number: int) -> None:

@@ -55,6 +55,8 @@ class Models(Section):
     """CPU threads, shared by all models and workers. Default: as many as the CPU limit allows."""
     workers: int | None = Field(None, ge=1, le=256)
     """Processes that each hold the models. Default: chosen from the threads and the models."""
+    max_model_memory_bytes: PositiveInt | None = None
+    """For the open models of all workers. Default: half of the memory."""
 
     @field_validator("model", mode="before")
     @classmethod

@@ -1,7 +1,7 @@
 """The one place where an error becomes a status, for gRPC and for HTTP."""
 
 import asyncio
-from functools import cached_property
+from functools import cached_property, partial
 from http import HTTPStatus
 
 from google.protobuf.message import Message
@@ -12,7 +12,7 @@ from grpc_status import rpc_status
 from tsuyaku.errors import InvalidRequestError, NotFoundError, TsuyakuError
 
 RETRY_SECONDS = 1
-_MESSAGE_BYTES = 1200  # a message may quote the request, and gRPC drops trailers over 8 KiB
+_MESSAGE_BYTES = 1000  # a message may quote the request, and gRPC drops trailers over 8 KiB
 
 _HTTP_STATUSES = {
     StatusCode.INVALID_ARGUMENT: HTTPStatus.BAD_REQUEST,
@@ -30,11 +30,10 @@ class CallError(TsuyakuError):
     def __init__(
         self, code: StatusCode, message: str, limit: tuple[str, int] | None = None
     ) -> None:
-        encoded = message.encode(errors="replace")
-        ellipsis = "…" if len(encoded) > _MESSAGE_BYTES else ""
-        super().__init__(encoded[:_MESSAGE_BYTES].decode(errors="ignore") + ellipsis)
+        super().__init__(_clip(message))
         self.code = code
         self.limit = limit  # the setting that the call ran into, and its value
+        self.place: dict[str, str] = {}  # which text is at fault, and where in it
 
     @classmethod
     def of(cls, error: BaseException) -> "CallError":
@@ -42,7 +41,11 @@ class CallError(TsuyakuError):
             case CallError():
                 return error
             case InvalidRequestError():
-                return cls(StatusCode.INVALID_ARGUMENT, str(error))
+                failure = cls(StatusCode.INVALID_ARGUMENT, str(error))
+                if error.text_index is not None:
+                    failure.place = {"text_index": str(error.text_index)}
+                    failure.place |= {"line": str(error.line or ""), "reason": _clip(error.reason)}
+                return failure
             case NotFoundError():
                 return cls(StatusCode.NOT_FOUND, str(error))
             case TsuyakuError():
@@ -61,16 +64,21 @@ class CallError(TsuyakuError):
     def grpc_status(self) -> Status:
         """With Google's standard error details, for programs to read."""
         details: list[Message] = []
+        describe = partial(error_details_pb2.ErrorInfo, domain="tsuyaku")
         if self.limit:
             metadata = {"limit": self.limit[0], "allowed": str(self.limit[1])}
-            details.append(
-                error_details_pb2.ErrorInfo(
-                    reason="LIMIT_EXCEEDED", domain="tsuyaku", metadata=metadata
-                )
-            )
+            details.append(describe(reason="LIMIT_EXCEEDED", metadata=metadata))
+        if self.place:
+            details.append(describe(reason="INVALID_TEXT", metadata=self.place))
         if self.code is StatusCode.RESOURCE_EXHAUSTED:
             details.append(error_details_pb2.RetryInfo(retry_delay={"seconds": RETRY_SECONDS}))
         status = status_pb2.Status(code=self.code.value[0], message=str(self))
         for detail in details:
             status.details.add().Pack(detail)
         return rpc_status.to_status(status)
+
+
+def _clip(message: str) -> str:
+    encoded = message.encode(errors="replace")
+    ellipsis = "…" if len(encoded) > _MESSAGE_BYTES else ""
+    return encoded[:_MESSAGE_BYTES].decode(errors="ignore") + ellipsis

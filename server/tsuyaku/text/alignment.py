@@ -7,13 +7,14 @@ A translation of n units has 2n + 2 slots for tags: slot 2i is right behind unit
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tsuyaku.concurrency.threads import raise_if_cancelled
 from tsuyaku.text.languages import UNIT
 from tsuyaku.text.passage import Passage, Range, Role, Tag
 from tsuyaku_export.vocabulary import Vocabulary
@@ -86,9 +87,7 @@ class _Element:
     slots: Range = (0, 0)
 
 
-def place_tags(
-    sentence: Passage, alignment: WordAlignment, check_cancelled: Callable[[], None]
-) -> list[tuple[int, Tag]]:
+def place_tags(sentence: Passage, alignment: WordAlignment) -> list[tuple[int, Tag]]:
     """The tags that follow words, in order and with its slot. The nesting is that of the source."""
     root = _build_tree(sentence, alignment.source_units)
     root.slots = (1, 2 * len(alignment.target_units))
@@ -100,7 +99,7 @@ def place_tags(
             placed.append(item)
             continue
         if item.children:
-            check_cancelled()
+            raise_if_cancelled()
             _place_children(item, alignment)
         stack += [(item.slots[1], item.closing)] if item.closing else []
         stack += sorted(item.children, key=lambda child: child.slots)[::-1]

@@ -1,10 +1,11 @@
 """Writes a translation: its source, with some ranges replaced."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from operator import itemgetter
 
+from tsuyaku.concurrency.threads import raise_if_cancelled
 from tsuyaku.messages import Alignment
 from tsuyaku.text.passage import Range
 from tsuyaku.text.protection.restoring import Piece
@@ -21,10 +22,9 @@ class Assembly:
         source: str,
         sentences: Sequence[Change],
         spacing: Sequence[Change],
-        check_cancelled: Callable[[], None],
     ) -> None:
         """`sentences` are in order. `spacing` has the changes that lie between them."""
-        self._source, self._sentences, self._check_cancelled = source, sentences, check_cancelled
+        self._source, self._sentences = source, sentences
         self._changes = sorted([*sentences, *spacing], key=_range) if spacing else sentences
         self._parts: list[str] = []
         self._length = 0
@@ -58,7 +58,7 @@ class Assembly:
         changes = self._changes
         index = bisect_left(changes, (start,), first)
         while index < len(changes) and (change := changes[index])[0] < end:
-            self._check_cancelled()
+            raise_if_cancelled()
             if start < change[0]:
                 self._write(self._source[start : change[0]])
             self._make(change, index)

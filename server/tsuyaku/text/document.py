@@ -4,14 +4,14 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from tsuyaku.concurrency.threads import raise_if_cancelled
 from tsuyaku.text.alignment import WordAlignment
 from tsuyaku.text.assembly import Assembly, Change
 from tsuyaku.text.glossary import Glossary, check_growth
 from tsuyaku.text.languages import IDEOGRAPHIC_SPACE, uses_spaces
 from tsuyaku.text.markup.icu import split_choices
 from tsuyaku.text.markup.passages import read_passages
-from tsuyaku.text.passage import OBJECT, WRAP, Count, Edit, Passage, Range, never_cancelled
-from tsuyaku.text.plurals import COUNT_MARKER
+from tsuyaku.text.passage import OBJECT, WRAP, Count, Edit, Passage, Range
 from tsuyaku.text.protection.access_keys import lift_access_keys
 from tsuyaku.text.protection.alphabet import Alphabet
 from tsuyaku.text.protection.masking import Masked, mask
@@ -51,7 +51,7 @@ class ParseOptions:
     split_sentences: bool
     max_tokens: int
     max_markup_depth: int
-    check_cancelled: Callable[[], None] = never_cancelled  # called often; raises to stop the work
+    plural_count: int | None = None
 
 
 @dataclass(slots=True)
@@ -86,7 +86,7 @@ class Document:
         for passage in self._read_passages():
             follows_sentence = False
             for section in split_sections(passage):
-                options.check_cancelled()
+                raise_if_cancelled()
                 follows_sentence = self._add_section(section, follows_sentence)
         self.sentences.sort(key=lambda sentence: sentence.start)
 
@@ -117,9 +117,9 @@ class Document:
     ) -> list[Piece]:
         """The pieces that replace a sentence, given what the model wrote for `masked`."""
         options = self._options
-        options.check_cancelled()
+        raise_if_cancelled()
         if sentence.terms and (term := sentence.sole_term):
-            pieces = restore(Masked(sentence.passage, []), term, None, options.check_cancelled)
+            pieces = restore(Masked(sentence.passage, []), term, None)
             return [piece._replace(aligned=sentence.terms[0][:2]) for piece in pieces]
         target = complete(masked, target.strip())
         if target == masked.passage.text and not sentence.terms:
@@ -127,7 +127,7 @@ class Document:
         target = mend_opening(masked, target)
         if sentence.start and not sentence.terms and self._is_fragment(sentence):
             target = lower_opening(target, options.alphabet.target)
-        pieces = restore(masked, target, align(target) if align else None, options.check_cancelled)
+        pieces = restore(masked, target, align(target) if align else None)
         if AMBIGUOUS_SEPARATOR.search(self.source, sentence.start, sentence.end):
             languages = options.source_language, options.target_language
             pieces = mend_separators(pieces, masked, self.source, *languages)
@@ -145,7 +145,7 @@ class Document:
             (sentence.start, sentence.end, pieces)
             for sentence, pieces in zip(self.sentences, translations, strict=True)
         ]
-        return Assembly(self.source, changes, self._spacing, self._options.check_cancelled)
+        return Assembly(self.source, changes, self._spacing)
 
     def _is_fragment(self, sentence: Sentence) -> bool:
         """Whether it is a branch of a message or a template, in the middle of a sentence."""
@@ -175,16 +175,10 @@ class Document:
 
     def _read_passages(self) -> Iterator[Passage]:
         text, options = self.source, self._options
-        if marker := COUNT_MARKER.match(text):
-            text = text[marker.end() :]
         if options.format == "text" and options.split_sentences:
-            text = mark_wraps(text, options.source_language, options.check_cancelled)
-        if marker:
-            text = text.rjust(len(self.source), "\n")  # so that no offset moves
-        for passage in read_passages(
-            text, options.format, options.max_markup_depth, options.check_cancelled
-        ):
-            passage.count = Count(int(marker[1])) if marker else None
+            text = mark_wraps(text, options.source_language)
+        for passage in read_passages(text, options.format, options.max_markup_depth):
+            passage.count = None if options.plural_count is None else Count(options.plural_count)
             yield from split_choices(passage, options.target_language)
 
     def _add_section(self, passage: Passage, follows_sentence: bool) -> bool:
@@ -199,7 +193,7 @@ class Document:
         passage = hide_unreadable(words, alphabet)
         previous_end = 0 if follows_sentence else None
         for found in find_sentences(passage.text, options.source_language, options.split_sentences):
-            options.check_cancelled()
+            raise_if_cancelled()
             if not has_word(passage.text, *found, alphabet.spaced):
                 self._add_if_foreign(passage.slice(*found), words)
                 continue
@@ -234,7 +228,7 @@ class Document:
                 yield at, sentence
                 return
         for first, last in cut_in_two(passage.text[start:end]):
-            options.check_cancelled()
+            raise_if_cancelled()
             if first < last:
                 yield from self._fitting(passage, (start + first, start + last), terms)
 

@@ -160,10 +160,5 @@ class Passage:
         return self.replace([(*part, OBJECT) for at in ranges for part in self.between_tags(*at)])
 
 
-def never_cancelled() -> None:
-    """The default for `check_cancelled`."""
-
-
 def malformed(source: str, offset: int, problem: str) -> InvalidRequestError:
-    line = source.count("\n", 0, offset) + 1
-    return InvalidRequestError(f"line {line}: {problem}")
+    return InvalidRequestError(problem, line=source.count("\n", 0, offset) + 1)

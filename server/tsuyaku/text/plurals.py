@@ -13,8 +13,6 @@ if TYPE_CHECKING:
 # Models copy these and seldom spell them out. They are plural in nearly every language.
 USUAL_COUNTS = (27, 38, 46, 57, 68, 79)
 
-COUNT_MARKER = re.compile(r"<\?count (\d{1,9})\?>")
-
 CATEGORIES = ("zero", "one", "two", "few", "many", "other")
 _CANDIDATES = (1, *USUAL_COUNTS, 3, 2, *range(4, 112), 0, 1_000_000)  # the best first
 
@@ -66,12 +64,3 @@ def begins_with_singular(text: str, start: int) -> bool:
     if any(word.endswith("s") and not word.endswith("ss") for word in words):
         return False
     return any(not _NO_SINGULAR.fullmatch(word) for word in words)
-
-
-def with_count(text: str, count: int) -> str:
-    """Marks a text, in any format, to be translated as if its count were this number."""
-    return f"<?count {count}?>{text}"
-
-
-def without_count(translation: str) -> str:
-    return COUNT_MARKER.sub("", translation, 1)

@@ -25,7 +25,7 @@ TRANSLATION_WARNING_UNTRANSLATED: TranslationWarning
 TRANSLATION_WARNING_WITHHELD: TranslationWarning
 
 class TranslateRequest(_message.Message):
-    __slots__ = ("texts", "source_language", "target_language", "model", "format", "glossary", "split_sentences", "beam_size", "exact_beam", "length_penalty", "alternatives", "alignments")
+    __slots__ = ("texts", "source_language", "target_language", "model", "format", "glossary", "split_sentences", "beam_size", "exact_beam", "length_penalty", "alternatives", "alignments", "plural_count")
     class GlossaryEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -45,6 +45,7 @@ class TranslateRequest(_message.Message):
     LENGTH_PENALTY_FIELD_NUMBER: _ClassVar[int]
     ALTERNATIVES_FIELD_NUMBER: _ClassVar[int]
     ALIGNMENTS_FIELD_NUMBER: _ClassVar[int]
+    PLURAL_COUNT_FIELD_NUMBER: _ClassVar[int]
     texts: _containers.RepeatedScalarFieldContainer[str]
     source_language: str
     target_language: str
@@ -57,7 +58,8 @@ class TranslateRequest(_message.Message):
     length_penalty: float
     alternatives: int
     alignments: bool
-    def __init__(self, texts: _Optional[_Iterable[str]] = ..., source_language: _Optional[str] = ..., target_language: _Optional[str] = ..., model: _Optional[str] = ..., format: _Optional[str] = ..., glossary: _Optional[_Mapping[str, str]] = ..., split_sentences: _Optional[bool] = ..., beam_size: _Optional[int] = ..., exact_beam: _Optional[bool] = ..., length_penalty: _Optional[float] = ..., alternatives: _Optional[int] = ..., alignments: _Optional[bool] = ...) -> None: ...
+    plural_count: int
+    def __init__(self, texts: _Optional[_Iterable[str]] = ..., source_language: _Optional[str] = ..., target_language: _Optional[str] = ..., model: _Optional[str] = ..., format: _Optional[str] = ..., glossary: _Optional[_Mapping[str, str]] = ..., split_sentences: _Optional[bool] = ..., beam_size: _Optional[int] = ..., exact_beam: _Optional[bool] = ..., length_penalty: _Optional[float] = ..., alternatives: _Optional[int] = ..., alignments: _Optional[bool] = ..., plural_count: _Optional[int] = ...) -> None: ...
 
 class TranslateResponse(_message.Message):
     __slots__ = ("translations", "model")
@@ -260,20 +262,22 @@ class ListModelsResponse(_message.Message):
     def __init__(self, models: _Optional[_Iterable[_Union[ModelInfo, _Mapping]]] = ...) -> None: ...
 
 class ModelInfo(_message.Message):
-    __slots__ = ("name", "language_pairs", "device", "precision", "source_languages", "target_languages")
+    __slots__ = ("name", "language_pairs", "device", "precision", "source_languages", "target_languages", "version")
     NAME_FIELD_NUMBER: _ClassVar[int]
     LANGUAGE_PAIRS_FIELD_NUMBER: _ClassVar[int]
     DEVICE_FIELD_NUMBER: _ClassVar[int]
     PRECISION_FIELD_NUMBER: _ClassVar[int]
     SOURCE_LANGUAGES_FIELD_NUMBER: _ClassVar[int]
     TARGET_LANGUAGES_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
     name: str
     language_pairs: _containers.RepeatedCompositeFieldContainer[LanguagePair]
     device: str
     precision: str
     source_languages: _containers.RepeatedScalarFieldContainer[str]
     target_languages: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, name: _Optional[str] = ..., language_pairs: _Optional[_Iterable[_Union[LanguagePair, _Mapping]]] = ..., device: _Optional[str] = ..., precision: _Optional[str] = ..., source_languages: _Optional[_Iterable[str]] = ..., target_languages: _Optional[_Iterable[str]] = ...) -> None: ...
+    version: str
+    def __init__(self, name: _Optional[str] = ..., language_pairs: _Optional[_Iterable[_Union[LanguagePair, _Mapping]]] = ..., device: _Optional[str] = ..., precision: _Optional[str] = ..., source_languages: _Optional[_Iterable[str]] = ..., target_languages: _Optional[_Iterable[str]] = ..., version: _Optional[str] = ...) -> None: ...
 
 class LanguagePair(_message.Message):
     __slots__ = ("source", "target")

@@ -135,6 +135,7 @@ def encode_models(models: Iterable[ModelInfo]) -> pb.ListModelsResponse:
             precision=model.precision,
             source_languages=model.source_languages,
             target_languages=model.target_languages,
+            version=model.version,
         )
         for source, target in model.language_pairs:
             message.language_pairs.add(source=source, target=target)
@@ -150,6 +151,7 @@ def decode_models(response: pb.ListModelsResponse) -> list[ModelInfo]:
             model.precision,
             tuple(model.source_languages),
             tuple(model.target_languages),
+            model.version,
         )
         for model in response.models
     ]

@@ -28,4 +28,5 @@ def capitals(monkeypatch):
         return shouting(pairs=PAIRS[:1] if settings.models is None else PAIRS)
 
     monkeypatch.setattr(backend, "open_backend", open_backend)
+    monkeypatch.setattr("tsuyaku.pipeline.default_models.default_models", lambda *_: [])
     return opened

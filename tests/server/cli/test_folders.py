@@ -26,6 +26,7 @@ def model(tmp_path, monkeypatch):
         Path(name).write_text(text)
     model = upper_case(pairs=[("en", "de"), ("en", "fr")])
     monkeypatch.setattr(backend, "open_backend", lambda _: model)
+    monkeypatch.setattr("tsuyaku.pipeline.default_models.default_models", lambda *_: [])
     return model
 
 

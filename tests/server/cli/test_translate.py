@@ -7,10 +7,9 @@ from functools import partial
 
 import pytest
 
-from tests.server.service.harness import serving
+from tests.server.service.harness import open_holding, serving
 from tests.server.text.fakes import shouting
 from tests.support.files import identity
-from tsuyaku import Translator
 from tsuyaku.cli import backend
 from tsuyaku.errors import InvalidRequestError, NotFoundError, TsuyakuError
 from tsuyaku.files.jobs import batches
@@ -96,7 +95,7 @@ def test_a_wrong_language_is_told_even_with_no_input(run, capitals):
 
 def test_a_server_gives_what_the_model_gives_here(run, tiny_model):
     arguments = ["translate", "The door. The <b>dog</b>", "--format", "html", "--json"]
-    with serving(partial(Translator, tiny_model, threads=1)) as server:
+    with serving(partial(open_holding, tiny_model)) as server:
         remote = json.loads(run(*arguments, "--server", server.address).stdout)
     local = json.loads(run(*arguments, "--model", tiny_model, "--threads", 1).stdout)
     assert remote["text"] == local["text"] and "<b>" in local["text"]

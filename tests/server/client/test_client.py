@@ -3,10 +3,11 @@ import socket
 import subprocess
 import sys
 
+import pandas
 import pytest
 from grpc import StatusCode
 
-from tests.server.service.harness import TEXTS, ScriptedTranslator, on_loop, serving, wait_until
+from tests.server.service.harness import TEXTS, on_loop, open_holding, serving, wait_until
 from tsuyaku import AsyncClient, Client
 from tsuyaku.client import ServerError
 from tsuyaku.errors import InvalidRequestError, NotFoundError
@@ -15,7 +16,7 @@ from tsuyaku.messages import TranslationOptions
 
 @pytest.fixture(scope="module")
 def server(tiny_model):
-    with serving(lambda: ScriptedTranslator(tiny_model, threads=1)) as local:
+    with serving(lambda: open_holding(tiny_model)) as local:
         yield local
 
 
@@ -85,9 +86,9 @@ def test_submit_gives_a_future_that_reports_and_cancels(server):
         server.client.submit(["Hi."], TranslationOptions(beam_size=99)).result()
 
     future = server.client.submit(["hold"], TranslationOptions())
-    wait_until(lambda: server.translator.held)
+    wait_until(lambda: server.engine.held)
     assert future.cancel()
-    wait_until(server.translator.held[0][0].cancelled)
+    wait_until(server.engine.held[0][0].cancelled)
 
 
 @pytest.mark.parametrize(
@@ -111,7 +112,23 @@ def test_an_absent_server_is_named():
 def test_an_error_in_a_batch_names_the_text(server, bad):
     with pytest.raises(InvalidRequestError, match=r"^text 2: ") as caught:
         server.client.translate(["The door.", bad], format="xml")
-    assert (caught.value.text_index, f"text 2: {caught.value.reason}") == (1, str(caught.value))
+    assert (caught.value.text_index, caught.value.line) == (1, 1 if bad == "<b>" else None)
+    assert str(caught.value).endswith(caught.value.reason)
+
+
+def test_a_series_names_its_null_and_a_data_frame_is_refused(server):
+    frame = pandas.DataFrame({"text": ["The door.", None]})
+    with pytest.raises(InvalidRequestError, match=r"^text 2: "):
+        server.client.translate(frame["text"])
+    with pytest.raises(InvalidRequestError, match="not DataFrame"):
+        server.client.translate(frame)
+
+
+def test_more_texts_than_one_request_may_hold_go_in_batches(server):
+    texts = ["echo", *[""] * 9_999, "echo again"]
+    assert [each.text for each in server.client.translate(texts)] == texts
+    with pytest.raises(InvalidRequestError, match=r"^text 10002: "):
+        server.client.translate([*texts, "<b>"], format="xml")
 
 
 def test_both_clients_detect_languages(server):

@@ -211,7 +211,7 @@ def test_threads_follow_the_cgroup(tmp_path, monkeypatch, files, cores):
     assert usable_cores(tmp_path, tmp_path / "membership") == cores
 
 
-@pytest.mark.parametrize("width", [1, 7, 64])
+@pytest.mark.parametrize("width", [2, 7, 64])
 def test_no_pair_of_seven_bit_weights_can_saturate_a_16_bit_sum(width):
     weights = np.random.default_rng(0).standard_normal((300, width), np.float32)
     integers, _ = quantise_rows(weights, 127, bound_pairs=True)

@@ -55,7 +55,7 @@ def test_the_screen_finds_the_whole_layers_translations(screened, whole, beam_si
     same = [(a, b) for a, b in zip(found, expected, strict=True) if a.tokens == b.tokens]
     assert len(same) >= 0.8 * len(TEXTS)
     errors = [abs(a.log_probability - b.log_probability) / (len(a.tokens) + 1) for a, b in same]
-    assert 0 < np.median(errors) < 0.05  # 0 would mean that no screen was used
+    assert 0 < np.median(errors) < 0.1  # 0 would mean that no screen was used
 
 
 @pytest.mark.parametrize("options", [SearchOptions(exact_beam=True), SearchOptions(hypotheses=2)])

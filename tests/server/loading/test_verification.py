@@ -16,7 +16,7 @@ from tsuyaku.loading.publishing import publish_bundle
 from tsuyaku_export.bundle import read_manifest, write_manifest
 from tsuyaku_export.checkpoint import load_checkpoint, save_checkpoint, write_checkpoint
 from tsuyaku_export.graphs.builder import Graph
-from tsuyaku_export.graphs.transformer import LayerStack
+from tsuyaku_export.graphs.transformer import StackBuilder
 
 RUNNABLE = [("cpu", "int8"), ("cpu", "fp32"), ("cuda", "fp16"), ("cuda", "fp32")]
 
@@ -170,7 +170,7 @@ def test_faulty_graphs_are_not_published_and_the_old_bundle_stays(bundle, monkey
     def hide_nothing(self, visible):
         return self.graph.Where(visible, self.visible, self.visible)
 
-    monkeypatch.setattr(LayerStack, "mask", hide_nothing)
+    monkeypatch.setattr(StackBuilder, "mask", hide_nothing)
     with pytest.raises(ModelError, match=r"not published.*padding invariance"):
         publish_bundle(tiny_checkpoint(1), choose_target("cpu", "fp32"), bundle)
     assert read_manifest(bundle) == manifest

@@ -8,7 +8,7 @@ from tsuyaku import Translator
 from tsuyaku.errors import InvalidRequestError, NotFoundError
 from tsuyaku.loading.sources import name_sources
 from tsuyaku.messages import ModelInfo, TranslationWarning
-from tsuyaku.pipeline.models import resolve_pair
+from tsuyaku.pipeline.model_set import resolve_pair
 from tsuyaku.pipeline.routing import Router
 from tsuyaku.text.languages import find_language, language_name
 from tsuyaku_export.checkpoint import Language

@@ -3,7 +3,7 @@ from functools import partial
 
 import pytest
 
-from tests.server.service.harness import ScriptedTranslator, serving
+from tests.server.service.harness import open_holding, serving
 from tests.server.service.real_servers import save_terse_model
 
 
@@ -14,7 +14,7 @@ def terse_model(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def load(tiny_model):
-    return partial(ScriptedTranslator, tiny_model, threads=1)
+    return partial(open_holding, tiny_model)
 
 
 @pytest.fixture(scope="module")

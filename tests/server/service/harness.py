@@ -1,4 +1,4 @@
-"""Real servers inside the test process, around a real translator whose work a test can hold up."""
+"""Real servers inside the test process, around a real model whose work a test can hold up."""
 
 import asyncio
 import json
@@ -8,72 +8,70 @@ import urllib.error
 import urllib.request
 from concurrent.futures import Future
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 
 import grpc
+import numpy as np
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from prometheus_client.parser import text_string_to_metric_families
 
 from tsuyaku import Client, Translator
-from tsuyaku.messages import Translation
+from tsuyaku.engine.jobs import Hypothesis
+from tsuyaku.loading.model import open_model, store_model
 from tsuyaku.service.lifecycle import Server
-from tsuyaku.service.models.local import LocalModels
 from tsuyaku.service.settings import ServerSettings
 from tsuyaku.v1 import translation_pb2 as pb
 from tsuyaku.v1.translation_pb2_grpc import TranslationServiceStub
 
-PATIENCE_SECONDS = 60
+PATIENCE_SECONDS = 15
 MODEL_NAMES = ["first", "second", "third"]  # of the loaders' models
 TEXTS = ["The door.", "", "The dog. The cat.", "  ", "Good morning"]
 
 
-class ScriptedFuture(Future):
-    """A result that a test sets itself, in place of a Translator's."""
+class HoldingEngine:
+    """A real engine, but for sentences that start with "hold" or "echo", which it copies.
 
-    def on_end(self, callback):
-        self.add_done_callback(lambda _: callback())
+    It answers the first kind only at `release`. The request around it is a real one.
+    """
 
-
-class ScriptedTranslator(Translator):
-    """Keeps a request that starts with "hold" until `release`, and returns one with "echo"."""
-
-    def __init__(self, *arguments, **keywords):
-        super().__init__(*arguments, **keywords)
-        self.held = []
+    def __init__(self, model):
+        self._real, self._vocabulary = model.engine, model.source_vocabulary
+        self.held = []  # pairs of a future and its result
         self.echoed = 0
 
-    def submit(self, texts, options, *arguments, **keywords):
-        if not (texts and texts[0].startswith(("hold", "echo"))):
-            return super().submit(texts, options, *arguments, **keywords)
-        future = ScriptedFuture()
-        if texts[0].startswith("hold"):
-            self.held.append((future, texts))
+    def __getattr__(self, name):
+        return getattr(self._real, name)
+
+    def submit(self, jobs, progress=None, caller=None):
+        word = self._vocabulary.decode(jobs[0].source[:8]).lower()[:4] if jobs else ""
+        if word not in ("hold", "echo"):
+            return self._real.submit(jobs, progress, caller)
+        future, copies = Future(), [[_copy(job)] for job in jobs]
+        if word == "hold":
+            self.held.append((future, copies))
         else:
             self.echoed += 1
-            future.set_result([Translation(text) for text in texts])
+            future.set_result(copies)
         return future
 
     def release(self):
         while self.held:
-            future, texts = self.held.pop()
+            future, result = self.held.pop()
             if future.set_running_or_notify_cancel():
-                future.set_result([Translation(text) for text in texts])
+                future.set_result(result)
 
 
-def _models_from(loaders):
-    """Each loader returns a Translator. The server gets its model, under one of the same class."""
+def _copy(job):
+    tokens = list(job.source[:-1])
+    attention = np.eye(len(tokens), len(job.source)) if job.options.attention else None
+    return Hypothesis(tokens, -0.01, -0.01, True, attention)
 
-    class LoadedModels(LocalModels):
-        def open_model(self, source):
-            loaded = loaders[MODEL_NAMES.index(source)]()
-            self.kind = type(loaded)
-            return loaded.models[0]
 
-        def build_translator(self, models):
-            return self.kind(models)
-
-    return LoadedModels
+def open_holding(source):
+    model = open_model(source, threads=1)
+    return replace(model, engine=HoldingEngine(model))
 
 
 @cache
@@ -96,8 +94,9 @@ def wait_until(condition):
 
 
 class LocalServer:
-    def __init__(self, server):
+    def __init__(self, server, models):
         self.server = server
+        self._models = models
         self.gateway = server.gateway
         self.addresses = {name: each.address for name, each in server.listeners.items()}
         self.address = self.addresses["grpc"]
@@ -109,13 +108,18 @@ class LocalServer:
 
     @property
     def translator(self):
-        return self.gateway.models.backend.translator
+        """In this process, over the server's own models."""
+        return Translator(list(self._models.values()))
+
+    @property
+    def engine(self):
+        return self._models[MODEL_NAMES[0]].engine
 
     def hold(self, text="hold"):
-        """A call that the server has accepted and cannot finish before `translator.release`."""
-        before = len(self.translator.held)
+        """A call that the server has accepted and cannot finish before `engine.release`."""
+        before = len(self.engine.held)
         call = self.stub.Translate.future(pb.TranslateRequest(texts=[text]))
-        wait_until(lambda: len(self.translator.held) > before)
+        wait_until(lambda: len(self.engine.held) > before)
         return call
 
     def reload(self):
@@ -130,12 +134,18 @@ class LocalServer:
 
 @contextmanager
 def serving(*loaders, wait=True, **settings):
+    """Each loader returns an open model. With none, the server opens those of `model`."""
+    models = {}
+
+    def store(source, name, **_):
+        models[name] = replace(loaders[MODEL_NAMES.index(source)](), name=name)
+        return models[name]
+
     async def build():
         defaults = {"port": 0, "http_port": 0, "workers": 1, "model": MODEL_NAMES[: len(loaders)]}
-        models = _models_from(loaders) if loaders else LocalModels
-        return Server(ServerSettings(**defaults | settings), models)
+        return Server(ServerSettings(**defaults | settings), store if loaders else store_model)
 
-    local = LocalServer(on_loop(build()).result())
+    local = LocalServer(on_loop(build()).result(), models)
     try:
         if wait:
             wait_until(lambda: local.gateway.serving or local.running.done())

@@ -44,16 +44,16 @@ def test_a_model_that_does_not_load_ends_the_server(start):
 def test_a_failed_step_fails_only_its_own_request(start):
     server = start()
     failing, other = server.hold(), server.hold()
-    server.translator.held.pop(0)[0].set_exception(EngineError("the step failed"))
+    server.engine.held.pop(0)[0].set_exception(EngineError("the step failed"))
     assert (failing.code(), failing.details()) == (StatusCode.INTERNAL, "the step failed")
-    server.translator.release()
+    server.engine.release()
     assert other.code() == StatusCode.OK
     assert health(server.address) == "SERVING"
 
 
 def test_a_dead_engine_ends_the_server(start):
     server = start()
-    server.translator.engine.close()
+    server.engine.close()
     with pytest.raises(EngineError):
         server.running.result(30)
 
@@ -66,12 +66,12 @@ def test_a_drain_answers_what_was_accepted_and_ends_idle_streams(start):
     stream = server.stub.TranslateStream(iter(outbox.get, None))
     watch = health_pb2_grpc.HealthStub(server.channel).Watch(health_pb2.HealthCheckRequest())
     assert next(watch).status == health_pb2.HealthCheckResponse.SERVING
-    wait_until(lambda: len(server.translator.held) == 2)
+    wait_until(lambda: len(server.engine.held) == 2)
 
     server.stop()
     assert [change.status for change in watch] == [health_pb2.HealthCheckResponse.NOT_SERVING]
     assert health(server.addresses["health"]) == "NOT_SERVING"
-    server.translator.release()
+    server.engine.release()
     assert call.code() == StatusCode.OK
     assert next(stream).response.translations[0].text == "hold"
     assert stream.code() == StatusCode.UNAVAILABLE
@@ -89,16 +89,15 @@ def test_a_drain_has_an_end(start):
 
 def test_a_reload_closes_the_old_model_after_its_last_request(start):
     server = start()
-    old, call = server.translator, server.hold()
+    old, call = server.engine, server.hold()
     server.reload()
-    wait_until(lambda: server.translator is not old)
+    wait_until(lambda: server.metric("tsuyaku_reloads_total", result="ok") == 1)
     assert server.client.translate(["echo"])
-    assert (old.echoed, old.engine.healthy) == (0, True)
+    assert (old.echoed, old.healthy) == (0, True)
 
     old.release()
     assert call.code() == StatusCode.OK
-    wait_until(lambda: not old.engine.healthy)
-    wait_until(lambda: server.metric("tsuyaku_reloads_total", result="ok") == 1)
+    wait_until(lambda: not old.healthy)
 
 
 def test_an_old_connection_is_retired_without_failing_its_calls(start):
@@ -108,7 +107,7 @@ def test_an_old_connection_is_retired_without_failing_its_calls(start):
     server.channel.subscribe(states.append)
     wait_until(lambda: grpc.ChannelConnectivity.IDLE in states)
     server.channel.unsubscribe(states.append)
-    server.translator.release()
+    server.engine.release()
     assert call.code() == StatusCode.OK
 
 

@@ -95,14 +95,14 @@ def test_a_full_server_refuses_until_it_has_room(start):
     assert refusal(server.stub.Score, pb.ScoreRequest()).details() == error.details()
     assert server.metric("tsuyaku_requests_total", status="RESOURCE_EXHAUSTED") == 3
 
-    server.translator.release()
+    server.engine.release()
     assert [call.code() for call in calls] == [StatusCode.OK] * 2
     assert server.client.translate(["echo"])[0].text == "echo"
 
 
 def test_large_requests_leave_room_for_small_ones(start):
     server = start(max_queued_characters=1000)
-    large = "hold" + "." * 400
+    large = "hold" + " " * 400
     call = server.hold(large)
     error = refusal(server.stub.Translate, pb.TranslateRequest(texts=[large]))
     assert limit_in(error) == ("max_queued_characters", 1000)
@@ -113,7 +113,7 @@ def test_large_requests_leave_room_for_small_ones(start):
 def test_streams_are_counted(start):
     server = start(max_streams=1)
     stream = server.stub.TranslateStream(messages("hold"))
-    wait_until(lambda: server.translator.held)
+    wait_until(lambda: server.engine.held)
     error = refusal(lambda *a, **k: list(server.stub.TranslateStream(*a, **k)), messages("echo"))
     assert limit_in(error) == ("max_streams", 1)
     stream.cancel()
@@ -125,8 +125,8 @@ def test_a_stream_waits_for_room_and_leaves_some_to_others(start, monkeypatch):
     answers = server.stub.TranslateStream(messages(*["hold"] * 4, *["echo"] * 50))
     wait_until(is_waiting.is_set)
     assert server.client.translate(["echo"])[0].text == "echo"
-    assert (len(server.translator.held), server.translator.echoed) == (4, 1)
-    server.translator.release()
+    assert (len(server.engine.held), server.engine.echoed) == (4, 1)
+    server.engine.release()
     assert [answer.WhichOneof("result") for answer in answers] == ["response"] * 54
 
 
@@ -148,21 +148,19 @@ def test_a_slow_reader_holds_its_stream_back_and_its_responses_count(start, monk
     is_waiting = watch_for_full_window(monkeypatch)
     small_window = [("grpc.http2.bdp_probe", 0), ("grpc.http2.lookahead_bytes", 65536)]
     with grpc.insecure_channel(server.address, small_window) as channel:
-        sent = messages(*["echo" + "." * 300_000] * 40)
+        sent = messages(*["echo" + " " * 300_000] * 40)
         answers = TranslationServiceStub(channel).TranslateStream(sent)
         for read in range(40):
             if read < 30:
-                wait_until(
-                    lambda read=read: is_waiting.is_set() and server.translator.echoed > read
-                )
+                wait_until(lambda read=read: is_waiting.is_set() and server.engine.echoed > read)
                 assert server.metric("tsuyaku_queued_characters") > 0
-            assert server.translator.echoed <= read + 6  # three in the window, and those in transit
+            assert server.engine.echoed <= read + 6  # three in the window, and those in transit
             assert next(answers).HasField("response")
 
 
 def test_a_response_counts_until_it_is_read_or_its_time_is_up(start):
     server = start(max_transfer_seconds=1, max_characters=2 * 10**7, max_response_characters=10**8)
-    body = b"q=echo" + b"." * 12_000_000  # more than the kernel's buffers take
+    body = b"q=echo" + b"+" * 12_000_000  # more than the kernel's buffers take
     with socket.socket() as connection:
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
         connection.connect(("127.0.0.1", int(server.url.rpartition(":")[2])))

@@ -96,11 +96,11 @@ def test_sigterm_in_the_middle_of_loading_ends_it_cleanly(terse_model):
     """ONNX Runtime is kept at work in the loading thread, as it is for a large model."""
     program = (
         "from tsuyaku.cli.main import main\n"
-        "from tsuyaku.service.models import local\n"
+        "from tsuyaku.loading.model import StoredModel\n"
         "from tsuyaku.service.observability.logs import log\n"
-        "def forever(*arguments, open_model=local.open_model, **keywords):\n"
-        "    while True: open_model(*arguments, **keywords); log(20, 'opened')\n"
-        "local.open_model = forever; main()"
+        "def forever(*arguments, open_model=StoredModel.open):\n"
+        "    while True: open_model(*arguments); log(20, 'opened')\n"
+        "StoredModel.open = forever; main()"
     )
     server = serve(terse_model, command=[SERVE[0], "-c", program, "serve"])
     try:

@@ -43,16 +43,16 @@ def test_slow_grpc_messages_are_bounded_in_number_and_in_time(start, monkeypatch
     never = queue.Queue()
     server = start()
     method = server.channel.stream_unary(f"/{SERVICE_NAME}/Translate")
-    calls = [method.future(iter(never.get, None)) for _ in range(40)]
+    calls = [method.future(iter(never.get, None)) for _ in range(24)]
     wait_until(lambda: sum(call.done() for call in calls) == 8)
     assert {call.code() for call in calls if call.done()} == {StatusCode.RESOURCE_EXHAUSTED}
     for call in calls:
         call.cancel()
-    wait_until(lambda: server.gateway.admission.grpc_uploads.bytes == 0)
+    wait_until(lambda: server.gateway.admission.uploads.bytes == 0)
 
     method = start(max_transfer_seconds=0.1).channel.stream_unary(f"/{SERVICE_NAME}/Translate")
     assert "did not arrive" in refusal(method, iter(never.get, None)).details()
-    for _ in range(41):
+    for _ in range(25):
         never.put(None)
 
 
@@ -86,11 +86,11 @@ def test_a_connection_that_keeps_the_server_waiting_is_closed(start, connect, da
 def test_at_the_cap_the_longest_idle_connection_goes_and_a_busy_one_stays(start, connect):
     server = start(max_connections=3)
     busy = connect(server, head(6) + b"q=hold")
-    wait_until(lambda: server.translator.held)
+    wait_until(lambda: server.engine.held)
     oldest, newer = connect(server), connect(server)
     assert fetch(f"{server.url}/health").status == 200
     assert oldest.recv(1) == b""
 
     newer.sendall(head(6) + b"q=echo")
-    server.translator.release()
+    server.engine.release()
     assert [each.recv(12) for each in (busy, newer)] == [b"HTTP/1.1 200"] * 2

@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.server.text.fakes import copying, noisy, shouting, translate, vocabulary
+from tsuyaku.concurrency import threads
 from tsuyaku.errors import InvalidRequestError
 from tsuyaku.text.document import Document, ParseOptions
 from tsuyaku.text.protection.alphabet import Alphabet
@@ -170,10 +171,11 @@ def test_the_short_way_for_a_plain_sentence_gives_what_the_long_way_does(text):
     [("<b></b>" * 2000, "html"), ("It is. " * 2000, "text"), ("\n" * 2000, "text")],
     ids=["tags", "sentences", "lines"],
 )
-def test_long_work_asks_often_whether_it_is_cancelled(text, format):
-    check = Mock(side_effect=[*[None] * 1000, CancelledError])
+def test_long_work_asks_often_whether_it_is_cancelled(text, format, monkeypatch):
+    cancelled = Mock(is_set=Mock(side_effect=[*[False] * 1000, True]))
+    monkeypatch.setattr(threads._this_thread, "cancelled", cancelled)
     with pytest.raises(CancelledError):
-        parse(text, format, check_cancelled=check)
+        parse(text, format)
 
 
 def test_a_sentence_with_no_word_that_the_model_can_read_is_marked_as_foreign():

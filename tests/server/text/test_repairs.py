@@ -5,7 +5,7 @@ import pytest
 from tests.server.text.fakes import fake_translator, model_inputs, scripted, shouting, translate
 from tsuyaku.errors import InvalidRequestError
 from tsuyaku.text.markup.icu import with_plural_forms
-from tsuyaku.text.plurals import plural_samples, with_count, without_count
+from tsuyaku.text.plurals import plural_samples
 
 
 @pytest.mark.parametrize(
@@ -49,8 +49,6 @@ def test_one_word_in_capitals_gives_one():
         ("{n, plural, one{{n} day} =2{# days} other{# days}}", ["1 day", "2 days", "27 days"]),
         ("{x, plural, one{{total} dogs, {x} cat} other{}}", ["27 dogs, 1 cat"]),
         ("{n, plural, one{# file on disk 1} other{}}", ["X1 file on disk 1"]),
-        (with_count("%s files", 3), ["3 files"]),
-        (with_count("{name} has %d", 1), ["X1 has 1"]),
     ],
 )
 def test_a_count_is_shown_as_a_number_of_its_plural_category(text, inputs):
@@ -58,9 +56,11 @@ def test_a_count_is_shown_as_a_number_of_its_plural_category(text, inputs):
 
 
 @pytest.mark.parametrize("format", ["text", "xml"])
-def test_the_count_marker_comes_off_again(format):
-    output = translate(shouting(), with_count("<b>%d</b> days", 3), format=format)
-    assert without_count(output) == "<b>%d</b> DAYS"
+def test_a_plural_count_stands_for_the_placeholder_that_counts(format):
+    assert model_inputs("%s files", plural_count=3, format=format) == ["3 files"]
+    assert model_inputs("{name} has %d", plural_count=1, format=format) == ["X1 has 1"]
+    output = translate(shouting(), "<b>%d</b> days", plural_count=3, format=format)
+    assert output == "<b>%d</b> DAYS"
 
 
 def test_branches_get_numbers_of_the_target_language():

@@ -146,7 +146,13 @@ def test_l4_one_matrix_embeds_both_languages_and_projects(
 SAME_AS_ZEROING = {
     "attention": ("value.weight", "value.bias"),
     "hidden": ("contract.weight",),
-    "residual": ("attention.output.weight", "output.bias", "contract.weight", "contract.bias"),
+    "residual": (
+        "ssru.input.weight",
+        "attention.output.weight",
+        "output.bias",
+        "contract.weight",
+        "contract.bias",
+    ),
 }
 
 

@@ -72,7 +72,7 @@ def test_m2_no_gradient_reaches_later_tokens(model, source, target, data):
 
     [[gradient]] = torch.autograd.grad(logits[0, position].square().sum(), embeddings)
     assert not gradient[position + 1 :].any()
-    assert gradient[position].any()
+    assert gradient[position].any() != (model.architecture.zero_start and position == 0)
 
 
 @in_fp32_and_int8

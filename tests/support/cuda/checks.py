@@ -6,7 +6,7 @@ from itertools import count, cycle, repeat
 
 import numpy as np
 
-from tsuyaku.engine.cuda.buffers import Place
+from tsuyaku.engine.cuda.buffers import BufferPlace
 from tsuyaku.engine.cuda.device import NEVER_CAPTURED, cuda_session
 from tsuyaku.engine.cuda.lanes import workers_per_gpu
 from tsuyaku.engine.cuda.runner import FixedRunner
@@ -30,11 +30,11 @@ def cuda_graphs(checkpoint: Checkpoint, precision: Precision) -> Graphs:
     return {name: graph.SerializeToString() for name, graph in graphs.items()}
 
 
-def sessions_on(graphs: Graphs, gpu: int | None) -> tuple[Sessions, Place]:
+def sessions_on(graphs: Graphs, gpu: int | None) -> tuple[Sessions, BufferPlace]:
     if gpu is None:
-        return open_sessions(graphs), Place("cpu")
+        return open_sessions(graphs), BufferPlace("cpu")
     sessions = Sessions(*(cuda_session(graphs[name], gpu) for name in Sessions._fields))
-    return sessions, Place("cuda", gpu)
+    return sessions, BufferPlace("cuda", gpu)
 
 
 def fixed_engine(

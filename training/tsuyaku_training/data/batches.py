@@ -37,7 +37,7 @@ class Row:
     next_position: Position
 
 
-class Batch(NamedTuple):
+class TrainingBatch(NamedTuple):
     source: Tensor  # [B, S]
     source_segments: Tensor
     target: Tensor  # [B, T], each sentence from its start token on
@@ -113,7 +113,7 @@ class Batcher:
                 yield Row(chosen[row].tolist(), tokens, epochs, Position(epoch, pool, done))
             epoch, pool, first_row = epoch + (pool + 1) // pools, (pool + 1) % pools, 0
 
-    def batch(self, rows: Sequence[Row], device: torch.device) -> Batch:
+    def batch(self, rows: Sequence[Row], device: torch.device) -> TrainingBatch:
         source, source_segments = np.zeros((2, len(rows), self.widths[0]), np.int64)
         target, target_segments = np.zeros((2, len(rows), self.widths[1]), np.int64)
         labels = np.full_like(target, IGNORED)
@@ -128,4 +128,6 @@ class Batcher:
                 target[index, in_target] = [self.start_token, *target_ids[:-1].tolist()]
                 labels[index, in_target][: self.forced_tokens] = IGNORED
         arrays = (source, source_segments, target, target_segments, labels)
-        return Batch(*(torch.from_numpy(each).to(device, non_blocking=True) for each in arrays))
+        return TrainingBatch(
+            *(torch.from_numpy(each).to(device, non_blocking=True) for each in arrays)
+        )

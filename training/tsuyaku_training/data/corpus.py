@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from tsuyaku.errors import InvalidRequestError
-from tsuyaku.files.decoding import FileError, stream_lines
+from tsuyaku.files.decoding import stream_lines
 from tsuyaku_training.data.tables import (
     Row,
     read_csv_rows,
@@ -37,9 +37,9 @@ def _open_corpus(path: Path) -> Iterator[IO[bytes]]:
             yield stream
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise CorpusError(f"{path} is not a whole gzip file: {error}") from error
-    except FileError:
-        raise
     except InvalidRequestError as error:
+        if error.file:
+            raise
         raise CorpusError(f"{path}: {error}") from error
 
 

@@ -33,14 +33,14 @@ FREQUENT_WORD_REPEATS = 3
 FREQUENT_WORD_SENTENCES = 30
 
 
-class Entry(NamedTuple):
+class DictionaryEntry(NamedTuple):
     spellings: tuple[str, ...]
     glosses: tuple[str, ...]  # of the first sense
     is_common: bool
     is_phrase: bool
 
 
-def read_entries(lines: Iterable[str]) -> Iterator[Entry]:
+def read_entries(lines: Iterable[str]) -> Iterator[DictionaryEntry]:
     """The common words, and the interjections and set phrases."""
     for match in filter(None, map(ENTRY.fullmatch, lines)):
         first_sense = re.split(r"/[^/]*\(2\)", match["glosses"])[0].split("/")
@@ -62,7 +62,7 @@ def read_entries(lines: Iterable[str]) -> Iterator[Entry]:
         if is_common or is_phrase:
             in_kana = match["reading"] and (is_phrase or USUALLY_KANA in tags)
             spellings = (match["headword"], match["reading"]) if in_kana else (match["headword"],)
-            yield Entry(spellings, tuple(glosses), is_common, is_phrase)
+            yield DictionaryEntry(spellings, tuple(glosses), is_common, is_phrase)
 
 
 def translations_by_spelling(
@@ -82,7 +82,7 @@ def translations_by_spelling(
     return found
 
 
-def dictionary_pairs(entries: Iterable[Entry], corpus: Iterable[Pair]) -> Iterator[Pair]:
+def dictionary_pairs(entries: Iterable[DictionaryEntry], corpus: Iterable[Pair]) -> Iterator[Pair]:
     """One translation for each spelling: of all its glosses, the one that the corpus uses most."""
     by_spelling = defaultdict(list)
     for entry in sorted(entries, key=lambda entry: not entry.is_common):

@@ -12,7 +12,7 @@ import torch
 
 from tsuyaku.errors import TsuyakuError
 from tsuyaku.loading.sources import locate
-from tsuyaku.pipeline.models import resolve_pair
+from tsuyaku.pipeline.model_set import resolve_pair
 from tsuyaku_export.checkpoint import Checkpoint, LanguagePair, ModelConfig, write_checkpoint
 from tsuyaku_export.importers import read_source
 from tsuyaku_training.data.augmentation import Augmenter

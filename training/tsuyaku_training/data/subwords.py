@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterable
+from typing import Any
 
 from sentencepiece import SentencePieceTrainer
 
@@ -27,6 +28,7 @@ def learn_vocabulary(
 ) -> Vocabulary:
     """Any text survives a round trip through it: nothing is normalised, and nothing is unknown."""
     model = io.BytesIO()
+    special_ids: dict[str, Any] = IDS_WITH_START if start_token else MARIAN_IDS
     try:
         SentencePieceTrainer.train(
             sentence_iterator=iter(sentences),
@@ -39,7 +41,7 @@ def learn_vocabulary(
             normalization_rule_name="identity",
             split_digits=True,  # so that any number can be copied
             minloglevel=2,
-            **(IDS_WITH_START if start_token else MARIAN_IDS),
+            **special_ids,
         )
     except (RuntimeError, ValueError) as error:
         if needed := re.search(r"smaller than required_chars. \d+ vs (\d+)", str(error)):

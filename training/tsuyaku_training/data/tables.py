@@ -3,19 +3,17 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from functools import lru_cache
 from itertools import chain, islice
 from typing import Any
 
 from tsuyaku.errors import InvalidRequestError
-from tsuyaku.files.tables.records import DELIMITERS, read_records
+from tsuyaku.files.tables.records import HEADING_LINES, likely_delimiters, read_records
 from tsuyaku.text.languages import find_language, same_language, standard_tag
 from tsuyaku_training.recipes.settings import DataSettings
 
 Row = Sequence[str]
 
-HEADING_ROWS = 50  # among which the heading is looked for, below any title
 _QUOTED_CELL = re.compile(r'"(?:[^"]|"")*+"')
 # The best first: beside source_text, source may be where the text is from.
 _SOURCE_NAMES = ("source text", "source_text", "source", "src")
@@ -60,7 +58,7 @@ def select_columns(rows: Iterable[Row], data: DataSettings, is_strict: bool) -> 
     `is_strict` refuses a table whose first row leaves that in doubt.
     """
     rows = iter(rows)
-    head = list(islice(rows, HEADING_ROWS))
+    head = list(islice(rows, HEADING_LINES))
     wide = [index for index, row in enumerate(head) if _is_wide(row)]
     first = head[wide[0]] if wide else []
     if data.columns and all(name.isdecimal() and int(name) > 0 for name in data.columns):
@@ -105,7 +103,7 @@ def _columns_not_found(names: Row, data: DataSettings) -> InvalidRequestError:
 def read_tsv_rows(lines: Iterable[str], data: DataSettings) -> Iterator[Row]:
     """A file with a heading may be a spreadsheet's, with tabs and line breaks in quoted cells."""
     lines = iter(lines)
-    head = list(islice(lines, HEADING_ROWS))
+    head = list(islice(lines, HEADING_LINES))
     first = next((row for row in map(_split_cells, head) if _is_wide(row)), [])
     if not find_columns(first, data):
         return map(_split_cells, chain(head, lines))
@@ -129,23 +127,16 @@ def _split_cells(line: str) -> list[str]:
 
 
 def read_csv_rows(lines: Iterable[str]) -> Iterator[Row]:
-    """The delimiter is the one that gives the most rows one width, of two cells or more."""
     lines = (f"{line}\n" for line in lines)
-    head = list(islice(lines, HEADING_ROWS))
-
-    def regular_rows(delimiter: str) -> int:
-        widths: list[int] = []
-        with suppress(InvalidRequestError):
-            widths += (len(record.cells) for record in read_records(head, delimiter))
-        return max((widths.count(width) for width in widths if width > 1), default=0)
-
-    delimiter = max(DELIMITERS, key=regular_rows)
+    head = list(islice(lines, HEADING_LINES))
+    delimiter = likely_delimiters(head)[0]
     width = 0
     for record in read_records(chain(head, lines), delimiter):
         if width > 1 and any(cell.strip() for cell in record.cells[width:]):
             raise InvalidRequestError(
-                f"line {record.line}: this row has {len(record.cells)} cells, and those before it "
-                f"have {width}; a cell that holds {delimiter!r} needs quotes"
+                f"this row has {len(record.cells)} cells, and those before it "
+                f"have {width}; a cell that holds {delimiter!r} needs quotes",
+                line=record.line,
             )
         width = max(width, len(record.cells))
         yield record.cells
@@ -161,9 +152,7 @@ def read_json_rows(lines: Iterable[str], data: DataSettings) -> Iterator[Row]:
         try:
             fields = dict(_text_fields(json.loads(line), ""))
         except (ValueError, RecursionError) as error:
-            raise InvalidRequestError(
-                f"line {number}: this is not JSON, one record a line"
-            ) from error
+            raise InvalidRequestError("this is not JSON, one record a line", line=number) from error
         names, texts = tuple(fields), list(fields.values())
         columns = (0, 1) if names == ("1", "2") and not data.columns else columns_among(names)
         first_names, found_any = first_names or names, found_any or bool(columns)

@@ -50,9 +50,7 @@ def _read_units(stream: IO[bytes], encoding: str | None) -> Iterator[Element]:
                 open_elements[-1].remove(element)  # or the tree would hold the whole file
     except ParseError as error:
         problem = expat.ErrorString(error.code)
-        raise InvalidRequestError(
-            f"line {error.position[0]}: this is not XML: {problem}"
-        ) from error
+        raise InvalidRequestError(f"this is not XML: {problem}", line=error.position[0]) from error
     except (ValueError, LookupError) as error:
         raise InvalidRequestError(f"{error}: save it as UTF-8 or UTF-16") from error
 

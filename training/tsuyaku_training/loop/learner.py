@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from tsuyaku_export.checkpoint import Checkpoint
-from tsuyaku_training.data.batches import Batch, Batcher, Row
+from tsuyaku_training.data.batches import Batcher, Row, TrainingBatch
 from tsuyaku_training.data.dataset import Dataset
 from tsuyaku_training.loop.hardware import ProcessGroup, has_bf16, keep_freed_memory
 from tsuyaku_training.loop.optimizer import Optimizer, learning_rate
@@ -40,7 +40,7 @@ class Objective(nn.Module):
             layer.compile(dynamic=False, options=options)
         self.loss_of_chunk = torch.compile(chunk_loss, dynamic=False)
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: TrainingBatch) -> Tensor:
         model = self.model
         memory = model.encode(batch.source, batch.source_segments)
         states = model.decode(batch.target, memory, batch.source_segments, batch.target_segments)

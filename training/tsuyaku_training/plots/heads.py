@@ -13,7 +13,7 @@ from tsuyaku.engine.jobs import Job, SearchOptions
 from tsuyaku.errors import InvalidRequestError
 from tsuyaku.loading.model import open_model
 from tsuyaku.loading.sources import locate
-from tsuyaku.pipeline.models import resolve_pair
+from tsuyaku.pipeline.model_set import resolve_pair
 from tsuyaku_export.importers import read_source
 from tsuyaku_training.model.transformer import Transformer, recorded_attention
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from tsuyaku_export.graphs.arithmetic import Int8Arithmetic
 from tsuyaku_export.graphs.builder import Shape, Value
-from tsuyaku_export.graphs.transformer import LayerStack
+from tsuyaku_export.graphs.transformer import StackBuilder
 
 # The tensors that queries attend to, by name: "keys" and "values", and their scales in int8.
 KVCache = dict[str, Value]
@@ -27,7 +27,7 @@ class Port(NamedTuple):
 
 
 class PackedAttention:
-    def __init__(self, stack: LayerStack, places: str) -> None:
+    def __init__(self, stack: StackBuilder, places: str) -> None:
         """`places` names the grid's second axis."""
         self.graph = graph = stack.graph
         self.heads, self.head_size = stack.architecture.heads, stack.architecture.head_size

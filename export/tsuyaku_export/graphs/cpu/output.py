@@ -6,12 +6,12 @@ import onnx
 from tsuyaku_export.checkpoint import MAX_CANDIDATES, Checkpoint
 from tsuyaku_export.graphs.arithmetic import arithmetic_for
 from tsuyaku_export.graphs.builder import Graph, Value
-from tsuyaku_export.graphs.output_layer import VOCABULARY_BLOCK, OutputLayer
+from tsuyaku_export.graphs.output_layer import VOCABULARY_BLOCK, OutputLayerBuilder
 from tsuyaku_export.target import Target
 
 
 def build_output(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
-    graph, layer = Graph("output"), OutputLayer(checkpoint, target)
+    graph, layer = Graph("output"), OutputLayerBuilder(checkpoint, target)
     states = graph.input("states", np.float32, ["R", checkpoint.config.architecture.model_size])
     logits = arithmetic_for(graph, target).logits(states, layer.weight(), layer.bias)
     log_probabilities = graph.LogSoftmax(logits, axis=-1)

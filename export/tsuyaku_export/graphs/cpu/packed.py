@@ -6,12 +6,12 @@ import onnx
 from tsuyaku_export.checkpoint import Checkpoint
 from tsuyaku_export.graphs.builder import Graph, Value
 from tsuyaku_export.graphs.cpu.attention import PackedAttention
-from tsuyaku_export.graphs.transformer import Cells, LayerStack, SelfAttention
+from tsuyaku_export.graphs.transformer import Cells, SelfAttention, StackBuilder
 from tsuyaku_export.target import Target
 
 
 def build_encoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
-    stack = LayerStack(checkpoint, target, "encoder")
+    stack = StackBuilder(checkpoint, target, "encoder")
     graph = stack.graph
     tokens = graph.input("tokens", np.int64, ["R"])
     attention = PackedAttention(stack, places="S")
@@ -35,7 +35,7 @@ def build_encoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
 
 
 def build_decoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
-    stack = LayerStack(checkpoint, target, "decoder")
+    stack = StackBuilder(checkpoint, target, "decoder")
     graph = stack.graph
     tokens = graph.input("tokens", np.int64, ["R"])
     positions = graph.input("positions", np.int64, ["R"])
@@ -62,7 +62,7 @@ def build_decoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
     return graph.finish()
 
 
-def _cached_self_attention(stack: LayerStack, attention: PackedAttention) -> SelfAttention:
+def _cached_self_attention(stack: StackBuilder, attention: PackedAttention) -> SelfAttention:
     graph = stack.graph
     vector_indices, scale_indices = _write_indices(graph, attention)
     bias = attention.for_every_query(_target_bias(stack))
@@ -79,7 +79,7 @@ def _cached_self_attention(stack: LayerStack, attention: PackedAttention) -> Sel
     return self_attention
 
 
-def _cells(stack: LayerStack) -> Cells:
+def _cells(stack: StackBuilder) -> Cells:
     """Each row takes up the cell of its parent, one of the P rows of the step before."""
     graph, size = stack.graph, stack.architecture.model_size
     parent_rows = graph.input("parent_rows", np.int64, ["R"])
@@ -93,21 +93,21 @@ def _cells(stack: LayerStack) -> Cells:
     return Cells(read, write)
 
 
-def _alignment(stack: LayerStack, weights: Value) -> Value:
+def _alignment(stack: StackBuilder, weights: Value) -> Value:
     """[B, H, K, S] to [B, K, S]: the alignment head's weights, or else the mean of all heads'."""
     if (head := stack.architecture.alignment_head) is not None:
         return stack.graph.Gather(weights, head, axis=1)
     return stack.graph.ReduceMean(weights, [1], keepdims=0)
 
 
-def _source_mask(stack: LayerStack, key_positions: Value) -> Value:
+def _source_mask(stack: StackBuilder, key_positions: Value) -> Value:
     """[B, 1, 1, S]: hides what lies past the end of each source."""
     graph = stack.graph
     lengths = graph.input("source_lengths", np.int64, ["B"])
     return stack.mask(graph.Less(key_positions, graph.Unsqueeze(lengths, [1, 2, 3])))
 
 
-def _target_bias(stack: LayerStack) -> Value:
+def _target_bias(stack: StackBuilder) -> Value:
     """[B, 1 or H, K, C]: a beam sees the columns of its ancestors."""
     graph = stack.graph
     key_positions = graph.input("key_positions", np.int64, ["B", "K", "C"])

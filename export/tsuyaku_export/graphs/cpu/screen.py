@@ -15,7 +15,7 @@ from tsuyaku_export.checkpoint import Checkpoint
 from tsuyaku_export.graphs.arithmetic import Int8Arithmetic
 from tsuyaku_export.graphs.builder import Graph, Value
 from tsuyaku_export.graphs.cpu.output import top_tokens
-from tsuyaku_export.graphs.output_layer import OutputLayer
+from tsuyaku_export.graphs.output_layer import OutputLayerBuilder
 from tsuyaku_export.target import Target
 
 FINALISTS = 16
@@ -38,7 +38,7 @@ class Screen:
 
 
 def build_screen(checkpoint: Checkpoint, target: Target, screen: Screen) -> onnx.ModelProto:
-    graph, layer = Graph("screen"), OutputLayer(checkpoint, target)
+    graph, layer = Graph("screen"), OutputLayerBuilder(checkpoint, target)
     arithmetic = Int8Arithmetic(graph, target)
     states = graph.input("states", np.float32, ["R", len(screen.mean_state)])
     head = screen.head_tokens

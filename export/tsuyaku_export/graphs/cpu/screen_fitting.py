@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tsuyaku_export.graphs.cpu.screen import FINALISTS, GROUP_SIZE, Screen
-from tsuyaku_export.graphs.output_layer import VOCABULARY_BLOCK, OutputLayer
+from tsuyaku_export.graphs.output_layer import VOCABULARY_BLOCK, OutputLayerBuilder
 
 HEAD_SHARE = 1 / 8  # of the vocabulary
 RANK_SHARE = 3 / 8  # of the model size
@@ -14,7 +14,7 @@ SOFTMAX_STATES = 2048  # how many of the states the tokens' mean probabilities c
 CHUNK_STATES = 128
 
 
-def fit_screen(layer: OutputLayer, states: NDArray[np.float32]) -> Screen:
+def fit_screen(layer: OutputLayerBuilder, states: NDArray[np.float32]) -> Screen:
     """The main directions of the tail's rows, in the space where the states are whitened."""
     tokens = layer.allowed_tokens
     weight, bias = layer.rows(tokens), layer.bias[tokens]

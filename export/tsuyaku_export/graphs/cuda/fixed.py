@@ -13,14 +13,14 @@ import onnx
 from tsuyaku_export.checkpoint import Checkpoint
 from tsuyaku_export.cuda_fields import DECODER_FIELDS, ENCODER_FIELDS
 from tsuyaku_export.graphs.builder import Graph, Shape, Value
-from tsuyaku_export.graphs.transformer import Cells, LayerStack, SelfAttention
+from tsuyaku_export.graphs.transformer import Cells, SelfAttention, StackBuilder
 from tsuyaku_export.target import Target
 
 ABSENT = ""  # an optional input that is left out
 
 
 def build_encoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
-    stack = LayerStack(checkpoint, target, "encoder")
+    stack = StackBuilder(checkpoint, target, "encoder")
     graph = stack.graph
     fields = _read_fields(graph, ENCODER_FIELDS, "S")
     positions = graph.input("source_positions", np.int64, ["S"])
@@ -49,7 +49,7 @@ def build_encoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
 
 
 def build_decoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
-    stack = LayerStack(checkpoint, target, "decoder")
+    stack = StackBuilder(checkpoint, target, "decoder")
     graph = stack.graph
     fields = _read_fields(graph, DECODER_FIELDS, "K")
     source_positions = graph.input("source_positions", np.int64, ["S"])
@@ -92,7 +92,7 @@ def _per_sentence(graph: Graph, field: Value) -> Value:
     return graph.Squeeze(graph.Gather(field, 0, axis=1), [1])
 
 
-def _cached_self_attention(stack: LayerStack, fields: dict[str, Value]) -> SelfAttention:
+def _cached_self_attention(stack: StackBuilder, fields: dict[str, Value]) -> SelfAttention:
     graph, bias = stack.graph, _target_bias(stack, fields)
     first_columns = _per_sentence(graph, fields["column"])
     cache_lengths = _per_sentence(graph, fields["cache_length"])
@@ -110,7 +110,7 @@ def _cached_self_attention(stack: LayerStack, fields: dict[str, Value]) -> SelfA
     return self_attention
 
 
-def _cells(stack: LayerStack, fields: dict[str, Value]) -> Cells:
+def _cells(stack: StackBuilder, fields: dict[str, Value]) -> Cells:
     """A beam takes up its parent's cell. At position 0 it starts from zeros."""
     graph, dtype = stack.graph, stack.arithmetic.dtype
     shape: Shape = ["B", "K", stack.architecture.model_size]
@@ -126,7 +126,7 @@ def _cells(stack: LayerStack, fields: dict[str, Value]) -> Cells:
     return Cells(read, write)
 
 
-def _target_bias(stack: LayerStack, fields: dict[str, Value]) -> Value:
+def _target_bias(stack: StackBuilder, fields: dict[str, Value]) -> Value:
     """[B, 1 or H, K, C]: a beam sees its own column, and the earlier ones that its parent saw."""
     graph, dtype = stack.graph, stack.arithmetic.dtype
     columns = graph.input("columns", np.int64, ["C"])
@@ -147,21 +147,21 @@ def _target_bias(stack: LayerStack, fields: dict[str, Value]) -> Value:
     return graph.Add(bias, graph.Transpose(relative, perm=[0, 3, 1, 2]))
 
 
-def _cache_shape(stack: LayerStack, axes: Shape) -> Shape:
+def _cache_shape(stack: StackBuilder, axes: Shape) -> Shape:
     return [*axes, stack.architecture.heads * stack.architecture.head_size]
 
 
-def _cache(stack: LayerStack, name: str, axes: Shape) -> Value:
+def _cache(stack: StackBuilder, name: str, axes: Shape) -> Value:
     return stack.graph.input(name, stack.arithmetic.dtype, _cache_shape(stack, axes))
 
 
-def _update_in_place(stack: LayerStack, name: str, axes: Shape, updated: Value) -> None:
+def _update_in_place(stack: StackBuilder, name: str, axes: Shape, updated: Value) -> None:
     """The runner binds `name` and `new_{name}` to one buffer, so that no cache is copied."""
     stack.graph.output(f"new_{name}", updated, stack.arithmetic.dtype, _cache_shape(stack, axes))
 
 
 def _attend(
-    stack: LayerStack, queries: Value, keys: Value, values: Value, bias: Value, lengths: Value
+    stack: StackBuilder, queries: Value, keys: Value, values: Value, bias: Value, lengths: Value
 ) -> Value:
     """The kernel reads only the first `lengths` [B] keys, whatever the size of their buffer."""
     heads = stack.architecture.heads
@@ -179,7 +179,7 @@ def _attend(
     )
 
 
-def _alignment(stack: LayerStack, queries: Value, keys: Value, mask: Value) -> Value:
+def _alignment(stack: StackBuilder, queries: Value, keys: Value, mask: Value) -> Value:
     """[B, K, S]: the alignment head's weights, or else the mean of all heads'.
 
     They are computed a second time, since the fused kernel does not output them.

@@ -26,7 +26,7 @@ ELEMENT_TYPES = {
 }
 
 
-class Place(NamedTuple):
+class BufferPlace(NamedTuple):
     """Where buffers live. On "cpu", the same graphs run with no GPU."""
 
     kind: str
@@ -52,7 +52,7 @@ class Bucket:
 class LaneBuffers:
     """KV caches and beam masks for a number of slots, with buckets from smallest to largest."""
 
-    def __init__(self, lane: Lane, place: Place) -> None:
+    def __init__(self, lane: Lane, place: BufferPlace) -> None:
         self._lane, self._place = lane, place
         self._candidate_count = np.array([lane.beam_size + SPARE_CANDIDATES])
         self.free()

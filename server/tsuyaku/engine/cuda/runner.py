@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tsuyaku.engine.cuda.buffers import LaneBuffers, Place, smallest_bucket
+from tsuyaku.engine.cuda.buffers import BufferPlace, LaneBuffers, smallest_bucket
 from tsuyaku.engine.cuda.capture_lock import calling_cuda, capturing
 from tsuyaku.engine.jobs import WANTED_TOKENS, Integers
 from tsuyaku.engine.runner import Beams, Candidates, Lane
@@ -22,7 +22,7 @@ class FixedRunner:
     """Each sentence keeps one slot of the buffers from its first step to its last."""
 
     def __init__(
-        self, sessions: Sessions, lane: Lane, place: Place, graph_ids: Iterator[int]
+        self, sessions: Sessions, lane: Lane, place: BufferPlace, graph_ids: Iterator[int]
     ) -> None:
         """Allocates nothing until `reserve` or `admit`."""
         self._sessions, self._lane, self._graph_ids = sessions, lane, graph_ids

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import count
 
-from tsuyaku.engine.cuda.buffers import Place
+from tsuyaku.engine.cuda.buffers import BufferPlace
 from tsuyaku.engine.cuda.capture_lock import calling_cuda
 from tsuyaku.engine.cuda.device import cuda_session
 from tsuyaku.engine.cuda.runner import FixedRunner
@@ -18,11 +18,11 @@ def gpu_runners(
     """One worker's. Its graphs share scratch memory, so no other worker may use its sessions."""
     with calling_cuda():
         sessions = Sessions(*(cuda_session(graphs[name], number) for name in Sessions._fields))
-    return fixed_runners(sessions, Place("cuda", number), lanes, preallocate=preallocate)
+    return fixed_runners(sessions, BufferPlace("cuda", number), lanes, preallocate=preallocate)
 
 
 def fixed_runners(
-    sessions: Sessions, place: Place, lanes: Sequence[Lane], *, preallocate: bool = False
+    sessions: Sessions, place: BufferPlace, lanes: Sequence[Lane], *, preallocate: bool = False
 ) -> dict[Lane, Runner]:
     graph_ids = count(1)
     runners = {lane: FixedRunner(sessions, lane, place, graph_ids) for lane in lanes}

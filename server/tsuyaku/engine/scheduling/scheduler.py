@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
+from operator import add
 from threading import Condition
 from time import monotonic
 
@@ -24,6 +25,9 @@ class EngineStatistics:
     source_tokens: int = 0
     target_tokens: int = 0
     queue_seconds: float = 0.0
+
+    def __add__(self, other: "EngineStatistics") -> "EngineStatistics":
+        return EngineStatistics(*map(add, astuple(self), astuple(other)))
 
 
 class Scheduler:

@@ -110,8 +110,8 @@ class BeamSearch:
                 screened=state.adaptive,
             )
         )
-        for line in candidates.overflowed:  # its worker drops it before the next step
-            self.tasks[line].request.fail(OVERFLOW)
+        for overflowed in candidates.overflowed:  # its worker drops it before the next step
+            self.tasks[overflowed].request.fail(OVERFLOW)
         if candidates.attention is not None:
             for line in np.flatnonzero(state.returns_attention & (state.lengths >= 0)):
                 task = self.tasks[line]

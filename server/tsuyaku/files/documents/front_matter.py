@@ -1,15 +1,17 @@
 """The YAML or TOML settings at the top of a Markdown or HTML page. Only a few are prose."""
 
-import json
 import re
 import tomllib
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import takewhile
 
-import yaml
-
+from tsuyaku.errors import InvalidRequestError
+from tsuyaku.files.catalogues.common.entries import Value
+from tsuyaku.files.catalogues.common.json_text import dump_json
+from tsuyaku.files.catalogues.common.yaml_text import YamlReader
 from tsuyaku.files.extract import Extract, Segment, SourceFile, line_finder, splice
 from tsuyaku.text.languages import standard_tag
-from tsuyaku.text.passage import Edit
 
 _FRONT_MATTER = re.compile(
     r"""\s*---[ \t]*\r?\n(?=\s*+(?:\#|["']?[\w.-]+["']?[ \t]*:))"""
@@ -57,63 +59,48 @@ def _find(source: str) -> re.Match[str] | None:
 
 
 def _extract_settings(source: str, match: re.Match[str], file: SourceFile) -> Extract:
-    is_yaml = match["yaml"] is not None
-    values = _yaml_values(match["yaml"]) if is_yaml else _toml_values(match["toml"])
-    offset = match.start("yaml" if is_yaml else "toml")
-    line_at = line_finder(source)
-    prose: list[Edit] = []
+    syntax = "toml" if match["yaml"] is None else "yaml"
+    offset, line_at = match.start(syntax), line_finder(source)
+    prose: list[Value] = []
     segments = []
-    languages: list[Edit] = []
-    for key, (start, stop, value) in values:
+    languages: list[tuple[Value, str]] = []
+    for key, value in (_yaml_values if syntax == "yaml" else _toml_values)(match[syntax]):
         if file.excludes(key):
             continue
-        start, stop = offset + start, offset + stop
         if key.lower() in _PROSE_KEYS:
-            prose.append((start, stop, " ".join(value.split())))
-            segments.append(Segment(prose[-1][2], line=line_at(start), key=key))
-        elif key in _LANGUAGE_KEYS and _LANGUAGE_TAG.fullmatch(value):
-            languages.append((start, stop, standard_tag(file.target_language)))
-
-    def write(start: int, stop: int, text: str) -> Edit:
-        is_plain = is_yaml and source[start] not in "\"'" and _reads_as_itself(text)
-        return start, stop, text if is_plain else json.dumps(text, ensure_ascii=False)
+            prose.append(value)
+            text = " ".join(value.text.split())
+            segments.append(Segment(text, line=line_at(offset + value.start), key=key))
+        elif key in _LANGUAGE_KEYS and _LANGUAGE_TAG.fullmatch(value.text):
+            languages.append((value, standard_tag(file.target_language)))
 
     def rebuild(texts: Sequence[str]) -> str:
-        changed = [(*old[:2], new) for old, new in zip(prose, texts, strict=True) if new != old[2]]
-        return splice(source, [write(*edit) for edit in (*changed, *languages)])
+        translated = zip(prose, segments, texts, strict=True)
+        changed = [(value, text) for value, segment, text in translated if text != segment.text]
+        edits = [
+            (offset + value.start, offset + value.end, value.encode(text))
+            for value, text in changed + languages
+        ]
+        return splice(source, edits)
 
     return Extract(segments, rebuild)
 
 
-def _yaml_values(source: str) -> Iterator[tuple[str, Edit]]:
+def _yaml_values(source: str) -> Iterator[tuple[str, Value]]:
     """The strings at the top level. Front matter that does not parse is left as it is."""
-    try:
-        root = yaml.compose(source, yaml.SafeLoader)
-    except (yaml.YAMLError, RecursionError):
-        return
-    for key, value in root.value if isinstance(root, yaml.MappingNode) else ():
-        start, end = value.start_mark.index, value.end_mark.index
-        is_shared = source[start:end].startswith(("&", "!"))  # by an anchor, or has a tag
-        if value.tag.endswith(":str") and value.value and not is_shared:
-            yield str(key.value), (start, start + len(source[start:end].rstrip()), value.value)
+    reader = YamlReader(source)
+    with suppress(InvalidRequestError):
+        for entry in reader.read().children:
+            # An anchor shares the string with other settings, which may not be prose.
+            is_shared = any(entry is each for each in reader.anchors.values())
+            if entry.value and entry.value.text and not is_shared:
+                yield entry.key, entry.value
 
 
-def _toml_values(source: str) -> Iterator[tuple[str, Edit]]:
+def _toml_values(source: str) -> Iterator[tuple[str, Value]]:
     """The one-line strings before the first table. tomllib gives no positions."""
-    try:
+    with suppress(tomllib.TOMLDecodeError, RecursionError):
         values = tomllib.loads(source)
-    except (tomllib.TOMLDecodeError, RecursionError):
-        return
-    for match in _TOML_STRING.finditer(source):
-        if not match[1]:
-            return
-        if isinstance(value := values.get(match[1]), str):
-            yield match[1], (*match.span(2), value)
-
-
-def _reads_as_itself(text: str) -> bool:
-    """Whether YAML needs no quotes around it."""
-    try:
-        return bool(yaml.safe_load(f"key: {text}") == {"key": text})
-    except (yaml.YAMLError, ValueError, RecursionError):
-        return False
+        for match in takewhile(lambda match: match[1], _TOML_STRING.finditer(source)):
+            if isinstance(value := values.get(match[1]), str):
+                yield match[1], Value(value, *match.span(2), dump_json)

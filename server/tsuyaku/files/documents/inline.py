@@ -29,13 +29,13 @@ class Text(NamedTuple):
     text: str
 
 
-class Tag(NamedTuple):
+class InlineTag(NamedTuple):
     """A tag of the document's own, as it was given to `add_tag`, with its attributes translated."""
 
     markup: str
 
 
-class Role(Enum):
+class InlineRole(Enum):
     OPENS = auto()
     CLOSES = auto()
     STANDS_ALONE = auto()
@@ -43,7 +43,7 @@ class Role(Enum):
 
 class Placed(NamedTuple, Generic[Item]):
     item: Item
-    role: Role
+    role: InlineRole
 
 
 class InlineMarkup(Generic[Item]):
@@ -91,7 +91,7 @@ class InlineMarkup(Generic[Item]):
         self._items.append(item)
         return len(self._items) - 1
 
-    def read(self, translation: str) -> Iterator[Text | Tag | Placed[Item]]:
+    def read(self, translation: str) -> Iterator[Text | InlineTag | Placed[Item]]:
         """The parts of a translation of this markup. Each item is there exactly once."""
         unplaced = dict(enumerate(self._items))
         opened: list[tuple[str, Item]] = []
@@ -102,11 +102,13 @@ class InlineMarkup(Generic[Item]):
                 item = unplaced.pop(int(number))
                 if token["opening"]:
                     opened.append((f"</{token['name']}>", item))
-                yield Placed(item, Role.OPENS if token["opening"] else Role.STANDS_ALONE)
+                yield Placed(
+                    item, InlineRole.OPENS if token["opening"] else InlineRole.STANDS_ALONE
+                )
             elif opened and token[0] == opened[-1][0]:
-                yield Placed(opened.pop()[1], Role.CLOSES)
+                yield Placed(opened.pop()[1], InlineRole.CLOSES)
             elif token["tag"]:
-                yield Tag(token[0])
+                yield InlineTag(token[0])
             else:
                 yield Text(html.unescape(without_controls(token[0])))
         if unplaced or opened:

@@ -3,40 +3,20 @@
 The lines that one sentence is wrapped over make one segment, whose translation has as many lines.
 """
 
-import re
 from collections.abc import Iterator
 from itertools import islice
 
-from tsuyaku.errors import InvalidRequestError
 from tsuyaku.files.extract import Extract, Segment, SourceFile
 from tsuyaku.text.wrapping.detection import LINES_AHEAD, LINES_BEHIND, find_continued
 
-_LINE_END = re.compile(r"(\r?\n|\r)")
-
 
 def extract(file: SourceFile) -> Iterator[Extract]:
-    """An empty part of the stream says that no more input is ready, as when a person is typing."""
-    lines = _Lines(file)
-    unfinished: list[str] = []
-    length = 0
-    for part in file.stream_text():
-        if "\0" in part:
-            raise InvalidRequestError("this is not a text file: it holds NUL characters")
-        if cut := part.rfind("\n") + 1 or part.rfind("\r", 0, -1) + 1:
-            lines.add("".join(unfinished) + part[:cut])
-            unfinished, length = [], 0
-        if rest := part[cut:]:
-            unfinished.append(rest)
-            length += len(rest)
-        if length > file.limits.max_bytes:
-            raise InvalidRequestError(
-                f"line {lines.next_number}: a line may hold "
-                f"{file.limits.max_bytes:,} characters at most"
-            )
-        if cut or not part:
-            yield from lines.take(keep=LINES_AHEAD if part and file.split_sentences else 0)
-    lines.add("".join(unfinished))
-    yield from lines.take(keep=0)
+    waiting = _Lines(file)
+    for lines in file.stream_lines(file.limits.max_bytes):
+        waiting.add(lines)
+        # With no lines, no more input is ready, as when a person is typing.
+        yield from waiting.take(keep=LINES_AHEAD if lines and file.split_sentences else 0)
+    yield from waiting.take(keep=0)
 
 
 class _Lines:
@@ -49,17 +29,10 @@ class _Lines:
         self._behind: list[str] = []  # the last lines handed on, which show the text's width
         self._first_number = 1
 
-    @property
-    def next_number(self) -> int:
-        return self._first_number + len(self._texts)
-
-    def add(self, source: str) -> None:
-        *parts, last = _LINE_END.split(source)
-        self._texts += parts[::2]
-        self._ends += parts[1::2]
-        if last:
-            self._texts.append(last)
-            self._ends.append("")
+    def add(self, lines: list[str]) -> None:
+        for line in lines:
+            self._texts.append(text := line.rstrip("\r\n"))
+            self._ends.append(line[len(text) :])
 
     def take(self, keep: int) -> Iterator[Extract]:
         """All but the last `keep` lines, and those that are joined to them."""

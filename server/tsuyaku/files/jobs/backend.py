@@ -9,7 +9,11 @@ from tsuyaku.pipeline.routing import Router
 from tsuyaku.text.languages import standard_tag
 
 
-class Backend(Protocol):
+class ModelLister(Protocol):
+    def list_models(self) -> list[ModelInfo]: ...
+
+
+class Backend(ModelLister, Protocol):
     def submit(
         self,
         texts: Sequence[str],
@@ -18,10 +22,8 @@ class Backend(Protocol):
         /,
     ) -> Future[list[Translation]]: ...
 
-    def list_models(self) -> list[ModelInfo]: ...
 
-
-def resolve_languages(backend: Backend, options: TranslationOptions) -> tuple[str | None, str]:
+def resolve_languages(backend: ModelLister, options: TranslationOptions) -> tuple[str | None, str]:
     """The languages as the user wrote them, or else the only ones that the models allow.
 
     Formats need them before any text is sent. The source is None if it is to be detected.

@@ -1,27 +1,19 @@
 """Keeps a model, here or on a server, busy with batches of a file's texts."""
 
-import re
-from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from queue import Empty, Queue
-from threading import Event, Lock, Thread
 from typing import NamedTuple
 
 from tsuyaku.errors import InvalidRequestError
-from tsuyaku.files.extract import Extract, Segment, describe_place
-from tsuyaku.files.jobs.job import Batch, Job
+from tsuyaku.files.extract import Extract, Segment, TextKind
+from tsuyaku.files.jobs.job import FileJob, Promises
 from tsuyaku.messages import Translation, TranslationOptions
 
 # The engine sorts a batch by length, so large ones are faster. The next ones cover its tail.
 BATCH_TEXTS = 1024
 BATCH_CHARACTERS = 150_000
-QUEUE_LENGTH = 3
-
-_NUMBERED_ERROR = re.compile(
-    r"(?:text (?P<text>\d+): )?(?:line (?P<line>\d+): )?(?P<reason>.*)", re.S
-)
+BATCHES_UNDER_WAY = 4
 
 Progress = Callable[[float], None]  # is told how many more bytes of the source are done
 
@@ -41,76 +33,108 @@ class _Share:
         self._progress(self._left)
 
 
-class _Submitted(NamedTuple):
+class _Batch(NamedTuple):
     segments: Sequence[Segment]
-    batch: Batch
+    promises: Promises
     share: _Share | None
 
 
-def translate_extracts(
-    job: Job,
-    extracts: Iterable[Extract],
-    options: TranslationOptions,
-    progress: Progress | None = None,
-) -> Generator[tuple[Extract, list[Translation]], None, None]:
-    """In order, each as soon as it is done. Closing the iterator stops the work.
+class ExtractQueue:
+    """Translates extracts, and hands each to `deliver` with its translations, in order.
 
-    Another thread reads and submits, so that slow input never holds back finished output.
+    As a context manager, it finishes them all, or else stops the work if the block fails.
     """
-    queue: Queue[_Submitted | Extract | BaseException | None] = Queue(QUEUE_LENGTH)
-    stopped = Event()
-    submitting = Lock()
 
-    def submit_all() -> None:
-        try:
-            for extract in extracts:
-                for segments, size in _weighed_batches(extract):
-                    with submitting:
-                        if stopped.is_set():
-                            return
-                        submitted = _submit(job, segments, options, progress, size)
-                    queue.put(submitted)
-                if stopped.is_set():
-                    return
-                queue.put(extract)
-            queue.put(None)
-        except BaseException as error:
-            queue.put(error)
+    def __init__(
+        self,
+        job: FileJob,
+        options: TranslationOptions,
+        deliver: Callable[[Extract, list[Translation]], None],
+        progress: Progress | None = None,
+    ) -> None:
+        self._job, self._options, self._deliver, self._progress = job, options, deliver, progress
+        self._waiting: deque[_Batch | Extract] = deque()  # each extract behind its batches
+        self._batches = 0
+        self._translated: dict[tuple[TextKind, str], Translation] = {}  # of the first extract
 
-    Thread(target=submit_all, name="tsuyaku-reader", daemon=True).start()
-    done: dict[str, dict[str, Translation]] = {}  # by format and text
-    try:
-        while (item := queue.get()) is not None:
-            if isinstance(item, BaseException):
-                raise item
-            if isinstance(item, Extract):
-                yield item, [done[segment.format][segment.text] for segment in item.segments]
-                done = {}
+    def add(self, extract: Extract) -> None:
+        for segments, size in _weighed_batches(extract):
+            self.finish(but=BATCHES_UNDER_WAY - 1)
+            share = _Share(self._progress, size, len(segments)) if self._progress else None
+            texts = [segment.text for segment in segments]
+            options = with_kind(self._options, segments[0].kind)
+            promises = self._job.submit(texts, options, share.advance if share else None)
+            self._waiting.append(_Batch(segments, promises, share))
+            self._batches += 1
+        self._waiting.append(extract)
+        self.finish(but=BATCHES_UNDER_WAY)
+
+    def finish(self, but: int = 0) -> None:
+        """Waits until no more than so many batches are under way, and delivers what is done."""
+        while self._waiting and (self._batches > but or isinstance(self._waiting[0], Extract)):
+            first = self._waiting.popleft()
+            if isinstance(first, _Batch):
+                self._batches -= 1
+                self._wait(first)
             else:
-                done.setdefault(item.segments[0].format, {}).update(_wait(job, item))
-    except BaseException:
-        with submitting:
-            stopped.set()
-        job.cancel()
-        with suppress(Empty):  # makes room, so that the reader sees that it has been stopped
-            while True:
-                queue.get_nowait()
-        raise
+                translated, self._translated = self._translated, {}
+                self._deliver(first, [translated[each.kind, each.text] for each in first.segments])
+
+    def __enter__(self) -> "ExtractQueue":
+        return self
+
+    def __exit__(self, error_type: object, *_: object) -> None:
+        try:
+            if error_type is None:
+                self.finish()
+        finally:
+            if error_type or self._waiting:
+                self._job.cancel()
+
+    def _wait(self, batch: _Batch) -> None:
+        kind = batch.segments[0].kind
+        for text, promise in batch.promises.items():
+            if not isinstance(promise, Translation):
+                submission, index = promise
+                try:
+                    promise = submission.future.result()[index]
+                except InvalidRequestError as error:
+                    raise at_its_place(error, submission.texts, batch.segments) from error
+            self._translated[kind, text] = promise
+        self._job.record_finished()
+        if batch.share:
+            batch.share.finish()
+
+
+def with_kind(options: TranslationOptions, kind: TextKind) -> TranslationOptions:
+    return replace(options, format=kind[0], plural_count=kind[1])
 
 
 def split_into_batches(segments: Iterable[Segment]) -> Iterator[list[Segment]]:
-    """The segments of a batch have one markup format."""
-    batches: dict[str, list[Segment]] = {}
-    characters: Counter[str] = Counter()
+    """The segments of a batch are of one kind."""
+    batches: dict[TextKind, list[Segment]] = {}
+    characters: Counter[TextKind] = Counter()
     for segment in segments:
-        format, length = segment.format, len(segment.text)
-        batch = batches.get(format)
-        if batch and (len(batch) == BATCH_TEXTS or characters[format] + length > BATCH_CHARACTERS):
-            yield batches.pop(format)
-            characters[format] = 0
-        batches.setdefault(format, []).append(segment)
-        characters[format] += length
+        kind, length = segment.kind, len(segment.text)
+        batch = batches.get(kind)
+        if batch and (len(batch) == BATCH_TEXTS or characters[kind] + length > BATCH_CHARACTERS):
+            yield batches.pop(kind)
+            characters[kind] = 0
+        batches.setdefault(kind, []).append(segment)
+        characters[kind] += length
     yield from batches.values()
+
+
+def at_its_place(
+    error: InvalidRequestError, texts: Sequence[str], segments: Iterable[Segment]
+) -> InvalidRequestError:
+    """The backend counts the `texts` of a request, and the lines of a text. Users count neither."""
+    text = None if error.text_index is None else texts[error.text_index]
+    segment = next((each for each in segments if each.text == text), None)
+    if segment is None or not (segment.line or segment.key):
+        return error
+    line = segment.line and segment.line + segment.spans_lines * ((error.line or 1) - 1)
+    return InvalidRequestError(error.reason, line, segment.key)
 
 
 def _weighed_batches(extract: Extract) -> Iterator[tuple[list[Segment], float]]:
@@ -121,40 +145,3 @@ def _weighed_batches(extract: Extract) -> Iterator[tuple[list[Segment], float]]:
 
 def _size(segments: Iterable[Segment]) -> int:
     return sum(len(segment.text.encode(errors="replace")) + 1 for segment in segments)
-
-
-def _submit(
-    job: Job,
-    segments: Sequence[Segment],
-    options: TranslationOptions,
-    progress: Progress | None,
-    size: float,
-) -> _Submitted:
-    share = _Share(progress, size, len(segments)) if progress else None
-    texts = [segment.text for segment in segments]
-    options = replace(options, format=segments[0].format)
-    return _Submitted(segments, job.submit(texts, options, share.advance if share else None), share)
-
-
-def _wait(job: Job, submitted: _Submitted) -> dict[str, Translation]:
-    try:
-        translations = job.wait(submitted.batch)
-    except InvalidRequestError as error:
-        raise _at_its_place(error, submitted) from error
-    if submitted.share:
-        submitted.share.finish()
-    return translations
-
-
-def _at_its_place(error: InvalidRequestError, submitted: _Submitted) -> InvalidRequestError:
-    """The backend counts the texts of a request, and the lines of a text. Users count neither."""
-    request = submitted.batch.request
-    match = _NUMBERED_ERROR.fullmatch(str(error))
-    assert match
-    if not request or not (match["text"] or len(request.texts) == 1):
-        return InvalidRequestError(str(error))
-    text = request.texts[int(match["text"] or 1) - 1]
-    segment = next(segment for segment in submitted.segments if segment.text == text)
-    line = segment.line and segment.line + segment.spans_lines * (int(match["line"] or 1) - 1)
-    place = describe_place(line, segment.key)
-    return InvalidRequestError(f"{place}: {match['reason']}" if place else str(error))

@@ -7,18 +7,16 @@ retries, a job that is killed resumes, and only this machine needs the files.
 
 import json
 import logging
-import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import replace
+from contextlib import contextmanager
 from itertools import groupby
 from typing import Any
 
 from tsuyaku.errors import InvalidRequestError, TsuyakuError
 from tsuyaku.files.extract import Segment
 from tsuyaku.files.jobs.backend import Backend
-from tsuyaku.files.jobs.batches import split_into_batches
-from tsuyaku.files.jobs.journal import Journal, encode
+from tsuyaku.files.jobs.batches import split_into_batches, with_kind
+from tsuyaku.files.jobs.journal import Journal, decode, encode
 from tsuyaku.messages import TranslationOptions
 
 try:
@@ -79,12 +77,10 @@ class ClusterWork:
         self._journal = journal
         self._options: list[TranslationOptions] = []
         self._blocks: list[Any] = []
-        with closing(sqlite3.connect("")) as seen:  # a temporary file, so memory stays bounded
-            seen.execute("CREATE TABLE seen (options, text, PRIMARY KEY (options, text))")
-            for segments, options in files:
-                for batch in split_into_batches(segments):
-                    texts = [segment.text for segment in batch]
-                    self._add(texts, replace(options, format=batch[0].format), seen)
+        for segments, options in files:
+            for batch in split_into_batches(segments):
+                self._add([segment.text for segment in batch], with_kind(options, batch[0].kind))
+        self._check_journal()
 
     def run(
         self,
@@ -115,23 +111,25 @@ class ClusterWork:
             block: pa.Table
             for block in translated.iter_batches(batch_size=None, batch_format="pyarrow"):
                 for index, texts, records in _by_options(block.drop_null()):
-                    self._journal.add(texts, self._options[index], records)
+                    self._journal.add(texts, self._options[index], list(map(decode, records)))
+                self._check_journal()
                 progress(block.num_rows)
         except ray.exceptions.RayError as error:
             cause = str(error).strip().splitlines()[-1]
             raise TsuyakuError(f"the Ray cluster failed: {cause}") from error
 
-    def _add(self, texts: list[str], options: TranslationOptions, seen: sqlite3.Connection) -> None:
+    def _add(self, texts: list[str], options: TranslationOptions) -> None:
         if options not in self._options:
             self._options.append(options)
-        index = self._options.index(options)
-        done = self._journal.find(texts, options)
-        # As JSON, since neither SQLite nor Arrow takes a lone surrogate.
-        new = [json.dumps(text) for text in texts if text not in done]
-        insert = "INSERT OR IGNORE INTO seen VALUES (?, ?)"
-        if new := [text for text in new if seen.execute(insert, [index, text]).rowcount]:
-            self._blocks.append(ray.put(pa.table({"options": [index] * len(new), "text": new})))
+        # As JSON, since Arrow takes no lone surrogate.
+        if new := list(map(json.dumps, self._journal.claim(texts, options))):
+            columns = {"options": [self._options.index(options)] * len(new), "text": new}
+            self._blocks.append(ray.put(pa.table(columns)))
             self.texts += len(new)
+
+    def _check_journal(self) -> None:
+        if not self._journal.is_kept:
+            raise TsuyakuError("--ray needs a journal beside the output: make room for it")
 
 
 def _by_options(block: pa.Table) -> Iterator[tuple[int, list[str], list[bytes]]]:

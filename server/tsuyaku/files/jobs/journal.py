@@ -6,22 +6,23 @@ it would have asked the model. So it works for every format, and after the input
 
 import hashlib
 import json
-import re
+import logging
+import shutil
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from threading import Lock
 
 from pydantic import TypeAdapter
 
 from tsuyaku.errors import TsuyakuError
-from tsuyaku.files.jobs.backend import Backend
-from tsuyaku.messages import Translation, TranslationOptions
+from tsuyaku.messages import ModelInfo, Translation, TranslationOptions
+
+MIN_FREE_BYTES = 64 * 2**20  # that a journal leaves to the output, besides its own size
 
 _TRANSLATION = TypeAdapter(Translation)
 # Keys are hashes, so each new text changes another page of the index: small pages write less.
+# A row with no translation is a text that is under way on a cluster.
 _SETUP = """
     PRAGMA page_size = 1024;
     PRAGMA cache_size = 16000;
@@ -31,92 +32,94 @@ _SETUP = """
     PRAGMA synchronous = NORMAL;
     BEGIN EXCLUSIVE;
     CREATE TABLE IF NOT EXISTS translations (key BLOB PRIMARY KEY, translation BLOB);
-    CREATE TABLE IF NOT EXISTS probes (options BLOB PRIMARY KEY, text TEXT);
+    DELETE FROM translations WHERE translation IS NULL;
     COMMIT;
 """
 
+logger = logging.getLogger(__name__)
+
 
 class Journal:
-    """An SQLite table from a hash of the text, the options and the model to the translation."""
+    """An SQLite table from a hash of the text, the options and the models to the translation.
 
-    def __init__(self, path: Path, backend: Backend) -> None:
-        self.path = path
-        self._backend = backend
-        self._salts: dict[bytes, bytes] = {}  # for each set of options
-        self._lock = Lock()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.touch(mode=0o600)  # it holds the user's text
-        self._connection = sqlite3.connect(path, timeout=0, check_same_thread=False)
-        with self._transaction() as database:
-            database.executescript(_SETUP)
+    If it is damaged, or the disk is nearly full, it removes itself and the job goes on without it.
+    """
+
+    def __init__(self, path: Path, models: Sequence[ModelInfo]) -> None:
+        self._path = path
+        self._models = [(model.name, model.version, model.precision) for model in models]
+        self._database = sqlite3.connect(":memory:")  # until the file opens
+        self.is_kept = True
+        with self._transaction():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.touch(mode=0o600)  # it holds the user's text
+            self._database = sqlite3.connect(path, timeout=0)
+            self._database.executescript(_SETUP)
 
     def find(self, texts: Sequence[str], options: TranslationOptions) -> dict[str, Translation]:
-        keys = self._keys(texts, options)
-        query = "SELECT translation FROM translations WHERE key = ?"
-        with self._transaction() as database:
-            rows = [database.execute(query, [key]).fetchone() for key in keys]
-        return {
-            text: _TRANSLATION.validate_json(row[0])
-            for text, row in zip(texts, rows, strict=True)
-            if row
-        }
+        query = "SELECT translation FROM translations WHERE key = ? AND translation IS NOT NULL"
+        found = {}
+        with self._transaction():
+            for text, key in zip(texts, self._keys(texts, options), strict=True):
+                if row := self._database.execute(query, [key]).fetchone():
+                    found[text] = decode(row[0])
+        return found
 
     def add(
-        self, texts: Sequence[str], options: TranslationOptions, records: Iterable[bytes]
-    ) -> None:
-        """Each record is `encode` of a text's translation."""
-        rows = zip(self._keys(texts, options), records, strict=True)
-        with self._transaction() as database:
-            database.executemany("INSERT OR IGNORE INTO translations VALUES (?, ?)", rows)
+        self, texts: Sequence[str], options: TranslationOptions, translations: Sequence[Translation]
+    ) -> bool:
+        """Returns whether they were written."""
+        with self._transaction():
+            if shutil.disk_usage(self._path).free < MIN_FREE_BYTES + self._path.stat().st_size:
+                raise OSError("the disk is nearly full")
+            rows = zip(self._keys(texts, options), map(encode, translations), strict=True)
+            self._database.executemany("INSERT OR REPLACE INTO translations VALUES (?, ?)", rows)
+        return self.is_kept
 
-    def close(self) -> None:
-        with self._lock:
-            self._connection.close()
+    def claim(self, texts: Sequence[str], options: TranslationOptions) -> list[str]:
+        """Those that are neither translated nor claimed yet."""
+        insert, claimed = "INSERT OR IGNORE INTO translations VALUES (?, NULL)", []
+        with self._transaction():
+            for text, key in zip(texts, self._keys(texts, options), strict=True):
+                claimed += [text] * self._database.execute(insert, [key]).rowcount
+        return claimed
+
+    def close(self, *, remove: bool) -> None:
+        self._database.close()
+        for suffix in ("", "-wal") if remove else ():
+            with suppress(OSError):
+                Path(f"{self._path}{suffix}").unlink()
 
     def _keys(self, texts: Sequence[str], options: TranslationOptions) -> list[bytes]:
-        if not texts:
-            return []
-        options_key = _digest(json.dumps(vars(options), sort_keys=True, default=dict))
-        if options_key not in self._salts:
-            self._salts[options_key] = self._identify_model(options_key, texts, options)
-        return [_digest(text, self._salts[options_key]) for text in texts]
-
-    def _identify_model(
-        self, options_key: bytes, texts: Sequence[str], options: TranslationOptions
-    ) -> bytes:
-        """A name does not identify a model: it may be retrained, or replaced on the server.
-
-        What it makes of one text does, by its score. Each run asks about the same text.
-        """
-        with self._transaction() as database:
-            probe = json.dumps(_choose_probe(texts))
-            database.execute("INSERT OR IGNORE INTO probes VALUES (?, ?)", [options_key, probe])
-            query = "SELECT text FROM probes WHERE options = ?"
-            [probe] = database.execute(query, [options_key]).fetchone()
-        plain = replace(options, format="text")
-        [answer] = self._backend.submit([json.loads(probe)], plain).result()
-        names = [model.name for model in self._backend.list_models()]
-        return _digest(f"{names} {answer.text} {answer.score:.3f}", options_key)
+        salt = _digest(json.dumps([self._models, vars(options)], sort_keys=True, default=dict))
+        return [_digest(text, salt) for text in texts]
 
     @contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
+    def _transaction(self) -> Iterator[None]:
+        """Once the journal is given up, each block fails at its first use of it, in silence."""
         try:
-            with self._lock, self._connection:
-                yield self._connection
-        except sqlite3.Error as error:
-            is_locked = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
-            problem = "another job is writing the same output" if is_locked else error
-            raise TsuyakuError(f"{self.path}: {problem}") from error
+            yield
+            self._database.commit()
+        except (sqlite3.Error, OSError, ValueError) as error:
+            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
+                raise TsuyakuError(
+                    f"{self._path}: another job is writing the same output"
+                ) from None
+            if self.is_kept:
+                logger.warning(
+                    "Going on without %s, so a kill starts afresh: %s", self._path, error
+                )
+                self.is_kept = False
+                self.close(remove=True)
 
 
 def encode(translation: Translation) -> bytes:
-    return _TRANSLATION.dump_json(translation, exclude_defaults=True)
+    """In ASCII, by Python's own JSON, since no other takes a lone surrogate."""
+    return json.dumps(_TRANSLATION.dump_python(translation, exclude_defaults=True)).encode()
 
 
-def _choose_probe(texts: Sequence[str]) -> str:
-    """Words of the job's own, which will reach the model: no markup, and not too many."""
-    words = re.findall(r"[^\W\d_]+", max((text[:1000] for text in texts), key=len))
-    return " ".join(words)[:100]
+def decode(record: bytes) -> Translation:
+    return _TRANSLATION.validate_python(json.loads(record))
 
 
 def _digest(text: str, salt: bytes = b"") -> bytes:

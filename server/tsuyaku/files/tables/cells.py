@@ -13,7 +13,6 @@ LISTED_COLUMNS = 50
 
 _HTML = re.compile(r"</[a-z][\w:-]*\s*>|<(?:br|hr|img|p|li)\b[^<>]*>|&(?:[a-z]{2,8}|#x?\w+);", re.I)
 _LETTER = re.compile(r"[^\W\d_]")
-_LINE = re.compile(r"[^\r\n]*(?:\r*\n|\r)")
 
 
 def has_words(cell: str) -> bool:
@@ -43,25 +42,5 @@ def is_within(path: str, column: str) -> bool:
 
 def stream_rows(file: SourceFile) -> Iterator[str]:
     """Each line with its end. An empty string says that the input has paused."""
-    unfinished, count = "", 0
-    for part in file.stream_text():
-        if not part:
-            yield ""
-        elif "\0" in part:
-            raise InvalidRequestError("this is not a text file: it holds NUL characters")
-        text = unfinished + part
-        # A carriage return at the very end may yet be followed by a line feed.
-        end = max(text.rfind("\n"), text.rstrip("\r").rfind("\r")) + 1
-        lines, unfinished = _LINE.findall(text, 0, end), text[end:]
-        yield from lines
-        count += len(lines)
-        if len(unfinished) > MAX_ROW_CHARACTERS:
-            raise row_too_long(count + 1)
-    if unfinished:
-        yield unfinished
-
-
-def row_too_long(line: int) -> InvalidRequestError:
-    return InvalidRequestError(
-        f"line {line}: a row may hold {MAX_ROW_CHARACTERS:,} characters at most"
-    )
+    for lines in file.stream_lines(MAX_ROW_CHARACTERS):
+        yield from lines or [""]

@@ -2,16 +2,21 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import chain, islice
 from typing import NamedTuple
 
 from tsuyaku.errors import InvalidRequestError
 from tsuyaku.files.extract import Extract, Segment, SourceFile, splice
 from tsuyaku.files.tables import cells as table
-from tsuyaku.files.tables.records import DELIMITERS, NO_DELIMITER, Record, read_records
-
-HEADING_LINES = 50  # among which the heading is looked for, below any title
+from tsuyaku.files.tables.records import (
+    DELIMITERS,
+    HEADING_LINES,
+    NO_DELIMITER,
+    Record,
+    likely_delimiters,
+    read_head,
+    read_records,
+)
 
 _FORMULA = re.compile(r"=(?![=>])")
 _FORMULA_SIGN = re.compile(r"\s*([=+\-@＝＋－＠])|[\t\r]")  # what spreadsheets take for one's start
@@ -55,9 +60,8 @@ def extract(file: SourceFile) -> Iterator[Extract]:
 def _find_layout(head: Sequence[str], file: SourceFile) -> Layout:
     """The heading is the first row that has the named columns, and so it settles the delimiter."""
     delimiters = "\t" + DELIMITERS if file.format == "tsv" else DELIMITERS
-    readings = {delimiter: _read_head(head, delimiter) for delimiter in delimiters}
-    # Without names to go by, the delimiter is the one that divides the most rows.
-    likely = max(delimiters, key=lambda each: sum(len(row.cells) > 1 for row in readings[each]))
+    readings = {delimiter: read_head(head, delimiter) for delimiter in delimiters}
+    likely = likely_delimiters(head, delimiters)[0]
     if numbered := _numbered_columns(readings[likely], file.columns):
         return Layout(likely, [], 1, numbered)
     headings = [
@@ -90,14 +94,6 @@ def _numbered_columns(rows: Sequence[Record], names: Sequence[str]) -> dict[int,
     return {int(name) - 1: f"column {name}" for name in names}
 
 
-def _read_head(head: Sequence[str], delimiter: str) -> list[Record]:
-    """As many rows as parse with this delimiter."""
-    rows: list[Record] = []
-    with suppress(InvalidRequestError):
-        rows += read_records(head, delimiter)
-    return rows
-
-
 def _filled(row: Record) -> int:
     return sum(1 for cell in row.cells if cell.strip())
 
@@ -123,8 +119,9 @@ def _cells(record: Record, layout: Layout, offset: int) -> Iterator[Cell]:
     width = len(layout.heading)
     if width and any(cell.strip() for cell in record.cells[width:]):
         raise InvalidRequestError(
-            f"line {record.line}: this row has {len(record.cells)} cells, and the heading has "
-            f"{width}; a cell that holds {layout.delimiter!r} needs quotes"
+            f"this row has {len(record.cells)} cells, and the heading has "
+            f"{width}; a cell that holds {layout.delimiter!r} needs quotes",
+            line=record.line,
         )
     if record.cells == layout.heading:  # repeated, where files were joined
         return

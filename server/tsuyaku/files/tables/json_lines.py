@@ -18,7 +18,7 @@ _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 _DECODER = json.JSONDecoder(object_pairs_hook=tuple, parse_int=float, strict=False)
 
 
-class Cell(NamedTuple):
+class JsonField(NamedTuple):
     segment: Segment
     start: int  # in its part of the file
     end: int
@@ -26,7 +26,7 @@ class Cell(NamedTuple):
 
 def extract(file: SourceFile) -> Iterator[Extract]:
     sources: list[str] = []
-    cells: list[Cell] = []
+    cells: list[JsonField] = []
     line = length = 0
     missing = list(file.columns)
     seen: dict[str, None] = {}  # the fields so far, until no column is missing
@@ -73,11 +73,11 @@ def _read_row(source: str, line: int) -> tuple[list[tuple[str, str] | None], dic
         row = _DECODER.decode(source)
         visit(row, "")
     except json.JSONDecodeError as error:
-        raise InvalidRequestError(f"line {line}: this is not JSON: {error.msg}") from error
+        raise InvalidRequestError(f"this is not JSON: {error.msg}", line=line) from error
     except RecursionError as error:
-        raise InvalidRequestError(f"line {line}: the JSON is nested too deeply") from error
+        raise InvalidRequestError("the JSON is nested too deeply", line=line) from error
     if not isinstance(row, tuple):
-        raise InvalidRequestError(f"line {line}: each line must hold one JSON object")
+        raise InvalidRequestError("each line must hold one JSON object", line=line)
     return strings, paths
 
 
@@ -87,16 +87,16 @@ def _cells(
     columns: Sequence[str],
     line: int,
     offset: int,
-) -> Iterator[Cell]:
+) -> Iterator[JsonField]:
     for match, string in zip(_STRING.finditer(source), strings, strict=True):
         if string:
             path, text = string
             if any(table.is_within(path, column) for column in columns) and table.has_words(text):
                 segment = table.cell_segment(text, line, path)._replace(spans_lines=False)
-                yield Cell(segment, offset + match.start(), offset + match.end())
+                yield JsonField(segment, offset + match.start(), offset + match.end())
 
 
-def _extract_part(source: str, cells: Sequence[Cell]) -> Extract:
+def _extract_part(source: str, cells: Sequence[JsonField]) -> Extract:
     def rebuild(translations: Sequence[str]) -> str:
         edits = [
             (cell.start, cell.end, _write(translation, source[cell.start : cell.end]))

@@ -2,13 +2,15 @@
 
 import csv
 import re
-from collections import deque
-from collections.abc import Iterable, Iterator
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from tsuyaku.errors import InvalidRequestError
-from tsuyaku.files.tables.cells import MAX_ROW_CHARACTERS, row_too_long
+from tsuyaku.files.tables.cells import MAX_ROW_CHARACTERS
 
+HEADING_LINES = 50  # among which a heading is looked for, below any title
 DELIMITERS = ",;\t|"
 NO_DELIMITER = "\0"  # for a table of one column, whose commas need no quotes
 
@@ -53,8 +55,9 @@ def read_records(
         except csv.Error as error:
             if delimiter not in ("\t", NO_DELIMITER):
                 raise InvalidRequestError(
-                    f"line {source.line}: a quoted cell does not end where its quotes do; "
-                    'write a quote inside one as ""'
+                    "a quoted cell does not end where its quotes do; "
+                    'write a quote inside one as ""',
+                    line=source.line,
                 ) from error
             yield source.take_literally(delimiter)
             continue
@@ -64,6 +67,25 @@ def read_records(
             yield source.take_literally(delimiter)
         else:
             yield source.take_record(cells)
+
+
+def read_head(head: Sequence[str], delimiter: str) -> list[Record]:
+    """As many of a file's first lines as parse with this delimiter."""
+    records: list[Record] = []
+    with suppress(InvalidRequestError):
+        records += read_records(head, delimiter)
+    return records
+
+
+def likely_delimiters(head: Sequence[str], delimiters: str = DELIMITERS) -> list[str]:
+    """Those that give the most rows one width, of two cells or more."""
+
+    def regular_rows(delimiter: str) -> int:
+        widths = Counter(len(record.cells) for record in read_head(head, delimiter))
+        return max((count for width, count in widths.items() if width > 1), default=0)
+
+    counts = {each: regular_rows(each) for each in delimiters}
+    return [each for each, count in counts.items() if count == max(counts.values())]
 
 
 class _Lines:
@@ -84,7 +106,8 @@ class _Lines:
         self.taken.append(line)
         self._characters += len(line)
         if self._characters > MAX_ROW_CHARACTERS:
-            raise row_too_long(self.line)
+            reason = f"a row may hold {MAX_ROW_CHARACTERS:,} characters at most"
+            raise InvalidRequestError(reason, self.line)
         return line
 
     def take_record(self, cells: list[str]) -> Record:

@@ -91,15 +91,16 @@ async def find_inventions(
 
     async def contrasts(indices: Sequence[int], decoy: str) -> list[float]:
         chosen = [translations[index] for index in indices]
+        decoys = {direction: direction.encode(decoy) for direction in dict(chosen)}
         scored = await searches.score(
             [
-                Scoring(direction, direction.encode(decoy), tuple(hypothesis.tokens))
-                for direction, hypothesis in searches.each(chosen)
+                Scoring(direction, decoys[direction], tuple(each.tokens))
+                for direction, each in chosen
             ]
         )
         return [
             mean_log_probability(hypothesis) - mean_log_probability(after_decoy)
-            for (_, hypothesis), after_decoy in zip(searches.each(chosen), scored, strict=True)
+            for (_, hypothesis), after_decoy in zip(chosen, scored, strict=True)
         ]
 
     first = await contrasts(range(len(translations)), "")

@@ -1,1 +1,1 @@
-"""The three kinds of request, each as steps that read from top to bottom."""
+"""The three kinds of request. Each refuses bad options at once, and returns a coroutine."""

@@ -1,33 +1,23 @@
 """Checks a request's texts and options."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import fields, replace
 from functools import lru_cache
 from numbers import Integral
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 from tsuyaku.engine.engine import check_options
 from tsuyaku.engine.jobs import SearchOptions
 from tsuyaku.errors import InvalidRequestError
-from tsuyaku.messages import (
-    TranslationOptions,
-)
+from tsuyaku.messages import TranslationOptions
 from tsuyaku_export.checkpoint import MAX_BEAM_SIZE, SearchDefaults
 
-# Up to this many characters, a request costs less to handle than to hand to another thread.
-SMALL_REQUEST = 2000
 TEXT_OVERHEAD = 32  # what a text costs besides its own characters, in characters
 
 _SEARCH_FIELDS = [
     each.name for each in fields(SearchOptions) if hasattr(TranslationOptions, each.name)
 ]
 _search_values = attrgetter("alternatives", "alignments", *_SEARCH_FIELDS)
-
-
-class Limits(NamedTuple):
-    max_markup_depth: int
-    max_beam_size: int
 
 
 def search_options(
@@ -68,16 +58,6 @@ def _search_options(
     return replace(search, beam_size=max_beam_size, hypotheses=min(hypotheses, max_beam_size))
 
 
-def as_strings(name: str, values: Iterable[str]) -> list[str]:
-    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
-        raise InvalidRequestError(f"{name} must be a list of strings")
-    strings = list(values)
-    for index, value in enumerate(strings):
-        if not isinstance(value, str):
-            reason = f"{name} must be a list of strings, and this is {type(value).__name__}"
-            raise InvalidRequestError(reason).in_text(index, len(strings))
-    return strings
-
-
-def is_small(texts: Sequence[str]) -> bool:
-    return sum(map(len, texts)) + TEXT_OVERHEAD * len(texts) <= SMALL_REQUEST
+def text_size(text: str) -> int:
+    """The size of the text work for one text."""
+    return len(text) + TEXT_OVERHEAD

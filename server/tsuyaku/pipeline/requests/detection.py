@@ -1,26 +1,17 @@
 """Says which language each text is in."""
 
-from collections.abc import Iterable
+from collections.abc import Coroutine, Iterable
+from functools import partial
+from typing import Any
 
-from tsuyaku.messages import (
-    Detection,
-)
-from tsuyaku.pipeline.detection import detect
-from tsuyaku.pipeline.futures import RequestFuture
-from tsuyaku.pipeline.requests.arguments import as_strings
-from tsuyaku.pipeline.routing import Router
+from tsuyaku.concurrency.threads import map_in_sections
+from tsuyaku.messages import Detection, as_strings
+from tsuyaku.pipeline.detection import detect, detection_size
+from tsuyaku.pipeline.model_set import ModelSet
 
 
-def start_detection(router: Router, texts: Iterable[str]) -> RequestFuture[list[Detection]]:
-    strings = as_strings("texts", texts)
-    future: RequestFuture[list[Detection]] = RequestFuture()
-
-    async def detect_each() -> list[Detection]:
-        await future.leave_worker()
-        detections = []
-        for text in strings:
-            future.check_cancelled()
-            detections.append(detect(text, router.base_languages.__contains__))
-        return detections
-
-    return future.start(detect_each())
+def detect_languages(
+    models: ModelSet, texts: Iterable[str]
+) -> Coroutine[Any, Any, list[Detection]]:
+    detect_one = partial(detect, is_served=models.router.base_languages.__contains__)
+    return map_in_sections(detect_one, as_strings("texts", texts), detection_size)

@@ -1,61 +1,57 @@
 """Says how likely a model finds given translations."""
 
 import re
-from collections.abc import Hashable, Iterable
+from collections.abc import Coroutine, Hashable, Iterable
+from typing import Any
 
+from tsuyaku.concurrency.threads import map_in_sections
 from tsuyaku.errors import InvalidRequestError
-from tsuyaku.messages import (
-    AUTO,
-    TargetScore,
-    TranslationOptions,
-)
+from tsuyaku.messages import AUTO, TargetScore, TranslationOptions, as_strings
 from tsuyaku.pipeline.direction import Direction
-from tsuyaku.pipeline.futures import RequestFuture
-from tsuyaku.pipeline.models import ModelSet
-from tsuyaku.pipeline.requests.arguments import as_strings, is_small, search_options
-from tsuyaku.pipeline.routing import Route
+from tsuyaku.pipeline.model_set import ModelSet
+from tsuyaku.pipeline.requests.arguments import search_options, text_size
 from tsuyaku.pipeline.searches import Scoring, Searches
 from tsuyaku_export.checkpoint import MAX_BEAM_SIZE
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def start_scoring(
+def score_targets(
     models: ModelSet,
-    route: Route,
     sources: Iterable[str],
     targets: Iterable[str],
-    length_penalty: float | None,
-    caller: Hashable,
-) -> RequestFuture[list[TargetScore]]:
+    options: TranslationOptions,
+    caller: Hashable = None,
+) -> Coroutine[Any, Any, list[TargetScore]]:
+    route = models.router.route(options.source_language, options.target_language, options.model)
     if route.source == AUTO:
         raise InvalidRequestError("scoring needs the source language to be named")
     if len(route.legs) != 1:
         raise InvalidRequestError(
             f"scoring needs one model that translates from {route.source} to {route.target}"
         )
-    direction = models.direction(route.legs[0])
-    options = TranslationOptions(length_penalty=length_penalty)
-    search = search_options(options, direction.model.config.search, MAX_BEAM_SIZE)
+    [leg] = route.legs
+    search = search_options(options, models.models[leg.model].config.search, MAX_BEAM_SIZE)
     sources, targets = as_strings("sources", sources), as_strings("targets", targets)
     if len(sources) != len(targets):
         raise InvalidRequestError(f"there are {len(sources)} sources but {len(targets)} targets")
-    future: RequestFuture[list[TargetScore]] = RequestFuture()
 
     async def score() -> list[TargetScore]:
-        if not is_small([*sources, *targets]):
-            await future.leave_worker()
-        scorings = []
-        for index, (source, target) in enumerate(zip(sources, targets, strict=True)):
-            future.check_cancelled()
+        def encode(index: int) -> Scoring:
             try:
-                scorings.append(_scoring(direction, source, target))
+                return _scoring(tables.direction(leg), sources[index], targets[index])
             except InvalidRequestError as error:
                 raise error.in_text(index, len(sources)) from None
-        found = await Searches(future, caller).score(scorings, search.length_penalty)
+
+        async with models.use(leg.model) as tables:
+            scorings = await map_in_sections(
+                encode, range(len(sources)), lambda i: text_size(sources[i]) + len(targets[i])
+            )
+            searches = Searches(tables.model.engine, caller)
+            found = await searches.score(scorings, search.length_penalty)
         return [TargetScore(one.score, one.log_probability, len(one.tokens) + 1) for one in found]
 
-    return future.start(score())
+    return score()
 
 
 def _scoring(direction: Direction, source: str, target: str) -> Scoring:

@@ -1,10 +1,14 @@
 """The way of one request, from its texts to their translations."""
 
 import re
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sized
+from dataclasses import dataclass, field, replace
 from functools import partial
+from numbers import Integral
+from typing import NamedTuple
 
+from tsuyaku.concurrency.threads import map_in_sections, run_text_work
 from tsuyaku.errors import InvalidRequestError
 from tsuyaku.messages import (
     AUTO,
@@ -12,22 +16,24 @@ from tsuyaku.messages import (
     Translation,
     TranslationOptions,
     TranslationWarning,
+    as_strings,
 )
 from tsuyaku.pipeline.attempt import Attempt
-from tsuyaku.pipeline.detection import UNDETERMINED, detect
-from tsuyaku.pipeline.futures import RequestFuture
-from tsuyaku.pipeline.models import ModelSet
-from tsuyaku.pipeline.passes import Passes
-from tsuyaku.pipeline.requests.arguments import Limits, as_strings, is_small, search_options
+from tsuyaku.pipeline.detection import UNDETERMINED, detect, detection_size
+from tsuyaku.pipeline.direction import ModelTables
+from tsuyaku.pipeline.model_set import ModelSet
+from tsuyaku.pipeline.passes import translate_sentences
+from tsuyaku.pipeline.requests.arguments import search_options, text_size
 from tsuyaku.pipeline.results import assemble, join_pivot, unchanged
 from tsuyaku.pipeline.routing import Route
-from tsuyaku.pipeline.searches import Memory, Progress, Searches
+from tsuyaku.pipeline.searches import Progress, RecentSearches, Searches
 from tsuyaku.text.document import Document, ParseOptions
 from tsuyaku.text.glossary import Glossary, compile_glossary
 from tsuyaku.text.markup.passages import FORMATS, read_passages
 
 # Models see few longer sentences in training, and leave parts of them out.
 LONG_SENTENCE_TOKENS = 128
+TERM_SIZE = 100  # what it costs to compile a glossary's term, in characters of text work
 
 _WORD = re.compile(r"\w{4,40}")
 _LONGEST_ENDING = 3
@@ -42,70 +48,78 @@ class _Text:
     route: Route | None  # None if no model has its language
     glossary: Glossary | None
     detection: Detection | None = None
-    document: Document | None = None  # of the leg that it has come to
+    translations: list[Translation] = field(default_factory=list)  # one for each finished leg
+
+    @property
+    def legs_left(self) -> int:
+        return len(self.route.legs) - len(self.translations) if self.route else 0
+
+
+class _Parsed(NamedTuple):
+    text: _Text
+    document: Document
+    attempts: list[Attempt]
 
 
 class TranslationRequest:
     def __init__(
         self,
         models: ModelSet,
-        limits: Limits,
         texts: Iterable[str],
         options: TranslationOptions,
-        progress: Progress | None,
-        caller: Hashable,
-        memory: Memory | None,
+        progress: Progress | None = None,
+        caller: Hashable = None,
+        recent: RecentSearches | None = None,
     ) -> None:
-        """Refuses bad options at once. What is wrong with a text comes out in `start`'s future."""
+        """Refuses bad options at once. What is wrong with a text comes out of `run`."""
         if options.format not in FORMATS:
             raise InvalidRequestError(
                 f"format must be one of {', '.join(FORMATS)}, not {options.format!r:.40}"
             )
-        self._models, self._limits, self._options = models, limits, options
+        count = options.plural_count
+        if count is not None and not (isinstance(count, Integral) and 0 <= count < 10**9):
+            raise InvalidRequestError(
+                f"plural_count must be from 0 to 999999999, not {count!r:.40}"
+            )
+        self._models, self._options = models, options
         self._route = models.router.route(
             options.source_language, options.target_language, options.model
         )
-        search_options(options, models.models[0].config.search, limits.max_beam_size)
+        search_options(options, models.models[0].config.search, models.limits.max_beam_size)
         self._contents = as_strings("texts", texts)
-        self._progress = progress
-        self._future: RequestFuture[list[Translation]] = RequestFuture()
-        self._passes = Passes(self._future, Searches(self._future, caller, memory))
+        self._progress, self._caller, self._recent = progress, caller, recent
 
-    def start(self) -> RequestFuture[list[Translation]]:
-        return self._future.start(self._translate())
-
-    async def _translate(self) -> list[Translation]:
-        options = self._options
-        if options.glossary or self._route.source == AUTO or not is_small(self._contents):
-            await self._future.leave_worker()
-        glossary = None if options.glossary in (None, {}) else compile_glossary(options.glossary)
+    async def run(self) -> list[Translation]:
+        terms, glossary = self._options.glossary, None
+        if terms not in (None, {}):
+            size = TERM_SIZE * len(terms) if isinstance(terms, Sized) else 0
+            glossary = await run_text_work(compile_glossary, terms, size=size)
         texts = [_Text(*each, self._route, glossary) for each in enumerate(self._contents)]
         if self._route.source == AUTO:
+            await map_in_sections(self._detect_route, texts, self._detection_size)
+
+        # Texts that go through English first catch up with those that need only one model.
+        for legs_left in (2, 1):
+            by_model = defaultdict(list)
             for text in texts:
-                self._detect_route(text)
+                if text.route and text.legs_left == legs_left:
+                    by_model[text.route.legs[-legs_left].model].append(text)
+            for model, group in by_model.items():
+                async with self._models.use(model) as tables:
+                    await self._translate_leg(tables, group)
+        return await map_in_sections(self._result, texts, _result_size)
 
-        pivoting = [text for text in texts if text.route and len(text.route.legs) == 2]
-        halfway = await self._into_pivot(pivoting) if pivoting else {}
-        routed = [text for text in texts if text.route and text.route.legs]
-        translated = await self._translate_leg(routed, -1, options, self._progress)
+    async def _translate_leg(self, tables: ModelTables, texts: list[_Text]) -> None:
+        """Takes each text along the next leg of its route. All their sentences go together."""
+        is_last = texts[0].legs_left == 1
+        options = self._options if is_last else replace(self._options, alternatives=0)
+        parsed = await map_in_sections(partial(self._parse, tables, options), texts, _size)
 
-        results = []
-        for text in texts:
-            if text.index in halfway:
-                result = join_pivot(halfway[text.index], translated[text.index], options.alignments)
-            elif text.index in translated:
-                result = translated[text.index]
-            elif text.route:
-                result = unchanged(text.content)
-            else:
-                result = unchanged(text.content, TranslationWarning.UNTRANSLATED)
-            if text.detection:
-                language, confidence = text.detection.language, text.detection.confidence
-                result = replace(
-                    result, detected_language=language, detection_confidence=confidence
-                )
-            results.append(result)
-        return results
+        attempts = [attempt for each in parsed for attempt in each.attempts]
+        searches = Searches(tables.model.engine, self._caller, self._recent)
+        await translate_sentences(searches, attempts, self._progress if is_last else None)
+
+        await map_in_sections(self._assemble, parsed, lambda each: _size(each.text))
 
     def _detect_route(self, text: _Text) -> None:
         options, router, target = self._options, self._models.router, self._route.target
@@ -113,7 +127,6 @@ class TranslationRequest:
             sample = self._prose(text.content)
         except InvalidRequestError as error:
             raise error.in_text(text.index, len(self._contents)) from None
-        self._future.check_cancelled()
         text.detection = detect(sample, partial(router.can_route, target, options.model), target)
         language = text.detection.language
         if language == UNDETERMINED:  # it has no words to translate
@@ -123,42 +136,19 @@ class TranslationRequest:
         else:
             text.route = None
 
+    def _detection_size(self, text: _Text) -> int:
+        return detection_size(text.content) + (self._options.format != "text") * _size(text)
+
     def _prose(self, text: str) -> str:
         """The text without its markup."""
-        format, depth = self._options.format, self._limits.max_markup_depth
-        if format == "text":
+        if self._options.format == "text":
             return text
-        passages = read_passages(text, format, depth, self._future.check_cancelled)
+        passages = read_passages(text, self._options.format, self._models.limits.max_markup_depth)
         return " ".join(filter(None, (each.text.strip() for each in passages)))
 
-    async def _into_pivot(self, texts: list[_Text]) -> dict[int, Translation]:
-        """Translates the texts into English, which then takes their place."""
-        options = replace(self._options, alternatives=0)
-        halfway = await self._translate_leg(texts, 0, options, progress=None)
-        for text in texts:
-            assert text.document is not None
-            text.content = halfway[text.index].text
-            text.glossary = _keeping_terms(text.document, text.content)
-        return halfway
-
-    async def _translate_leg(
-        self, texts: list[_Text], leg: int, options: TranslationOptions, progress: Progress | None
-    ) -> dict[int, Translation]:
-        """Takes each text along one leg of its own route. All their sentences go together."""
-        parsed = [self._parse(text, leg, options) for text in texts]
-        await self._passes.translate([each for attempts in parsed for each in attempts], progress)
-        results = {}
-        for text, attempts in zip(texts, parsed, strict=True):
-            assert text.route and text.document
-            self._future.check_cancelled()
-            aligned = options.alignments or len(text.route.legs) == 2
-            results[text.index] = assemble(text.document, attempts, text.route.models, aligned)
-        return results
-
-    def _parse(self, text: _Text, leg: int, options: TranslationOptions) -> list[Attempt]:
+    def _parse(self, tables: ModelTables, options: TranslationOptions, text: _Text) -> _Parsed:
         assert text.route is not None
-        self._future.check_cancelled()
-        direction = self._models.direction(text.route.legs[leg])
+        direction, limits = tables.direction(text.route.legs[-text.legs_left]), self._models.limits
         parsing = ParseOptions(
             format=options.format,
             source_language=direction.source_language,
@@ -167,18 +157,52 @@ class TranslationRequest:
             glossary=text.glossary,
             split_sentences=options.split_sentences,
             max_tokens=LONG_SENTENCE_TOKENS if options.split_sentences else direction.max_tokens,
-            max_markup_depth=self._limits.max_markup_depth,
-            check_cancelled=self._future.check_cancelled,
+            max_markup_depth=limits.max_markup_depth,
+            plural_count=options.plural_count,
         )
         try:
-            document = text.document = Document(text.content, parsing)
+            document = Document(text.content, parsing)
         except InvalidRequestError as error:
             raise error.in_text(text.index, len(self._contents)) from None
-        search = search_options(options, direction.model.config.search, self._limits.max_beam_size)
-        return [
+        search = search_options(options, direction.model.config.search, limits.max_beam_size)
+        attempts = [
             Attempt(direction, search, document, sentence, sentence.masked)
             for sentence in document.sentences
         ]
+        return _Parsed(text, document, attempts)
+
+    def _assemble(self, parsed: _Parsed) -> None:
+        text, document, attempts = parsed
+        assert text.route is not None
+        aligned = self._options.alignments or len(text.route.legs) == 2
+        text.translations.append(assemble(document, attempts, text.route.models, aligned))
+        if text.legs_left:
+            text.content = text.translations[0].text
+            text.glossary = _keeping_terms(document, text.content)
+
+    def _result(self, text: _Text) -> Translation:
+        match text.translations:
+            case [result]:
+                pass
+            case [first, second]:
+                result = join_pivot(first, second, self._options.alignments)
+            case _ if text.route:
+                result = unchanged(text.content)
+            case _:
+                result = unchanged(text.content, TranslationWarning.UNTRANSLATED)
+        if text.detection is None:
+            return result
+        language, confidence = text.detection.language, text.detection.confidence
+        return replace(result, detected_language=language, detection_confidence=confidence)
+
+
+def _size(text: _Text) -> int:
+    return text_size(text.content)
+
+
+def _result_size(text: _Text) -> int:
+    """Only a pivot leaves real work: joining its two translations."""
+    return _size(text) if len(text.translations) == 2 else 1
 
 
 def _keeping_terms(document: Document, english: str) -> Glossary | None:

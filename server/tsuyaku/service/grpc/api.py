@@ -9,6 +9,7 @@ import grpc
 from grpc_health.v1.health import SERVICE_NAME as HEALTH_SERVICE
 from grpc_reflection.v1alpha import reflection, reflection_pb2_grpc
 
+from tsuyaku.concurrency.threads import run_text_work
 from tsuyaku.errors import InvalidRequestError
 from tsuyaku.service.calls import REQUEST_ID_HEADER, Call
 from tsuyaku.service.gateway import Gateway
@@ -82,7 +83,7 @@ class TranslationService:
         gateway = self._gateway
 
         async def respond(call: Call, context: Context) -> bytes:
-            request = await read_request(gateway, kind, context, gateway.admission.grpc_uploads)
+            request = await read_request(gateway, kind, context, gateway.admission.uploads)
             response = await answer(call, request)
             _end_once_sent(call, response, context)
             return response
@@ -116,9 +117,7 @@ class TranslationService:
             raise InvalidRequestError("a document needs a name or a format")
         options = wire.decode_options(request.options)
         content, warnings = await self._gateway.translate_document(call, document, options)
-        return await self._gateway.background.run(
-            partial(responses.document, content, warnings), len(content)
-        )
+        return await run_text_work(responses.document, content, warnings, size=len(content))
 
     def _detect(self, call: Call, request: pb.DetectRequest) -> Awaitable[bytes]:
         return self._gateway.detect(call, request.texts, responses.detections)

@@ -75,7 +75,9 @@ class HealthService:
     async def _read_service(self, context: Context) -> str:
         gateway, kind = self._gateway, health_pb2.HealthCheckRequest
         try:
-            request = await read_request(gateway, kind, context, gateway.admission.health_uploads)
+            request = await read_request(
+                gateway, kind, context, gateway.admission.anonymous_uploads
+            )
         except TsuyakuError as error:
             drop_tracebacks(error)
             await abort(context, CallError.of(error))

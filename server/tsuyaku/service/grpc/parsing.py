@@ -1,11 +1,11 @@
 """From a message's bytes to a request, with a bound on the work."""
 
-from functools import partial
 from typing import Any, TypeVar
 
 import grpc
 from google.protobuf.message import DecodeError, Message
 
+from tsuyaku.concurrency.threads import run_text_work
 from tsuyaku.errors import InvalidRequestError
 from tsuyaku.service.gateway import Gateway
 from tsuyaku.service.uploads import SMALL_BYTES, Upload, UploadBudget
@@ -35,7 +35,7 @@ async def parse(gateway: Gateway, kind: type[Request], data: bytes) -> Request:
     try:
         if len(data) <= SMALL_BYTES:
             return kind.FromString(data)
-        return await gateway.background.run(partial(_parse_large, gateway, kind, data), len(data))
+        return await run_text_work(_parse_large, gateway, kind, data, size=len(data) // 4)
     except (DecodeError, IndexError):
         raise InvalidRequestError(f"the message is no valid {kind.DESCRIPTOR.name}") from None
 

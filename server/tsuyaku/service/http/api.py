@@ -16,6 +16,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from tsuyaku.concurrency.threads import run_blocking, run_text_work
 from tsuyaku.errors import InvalidRequestError, NotFoundError
 from tsuyaku.messages import AUTO, TranslationOptions
 from tsuyaku.service.calls import REQUEST_ID_HEADER, Call
@@ -24,7 +25,7 @@ from tsuyaku.service.http import libretranslate
 from tsuyaku.service.http.bodies import UploadedFile
 from tsuyaku.service.http.downloads import Downloads
 from tsuyaku.service.http.endpoints import Endpoint, Fields, Handler
-from tsuyaku.service.models.local import Inventory
+from tsuyaku.service.models.served import Inventory
 from tsuyaku.service.processes.documents import DocumentRequest
 
 PAGE = Path(__file__).with_name("page")
@@ -88,27 +89,27 @@ class Api:
         base = request.base_url.replace(scheme="https") if secure else request.base_url
         url = f"{base}download_file/{self._downloads.add(data)}.{quote(name.replace('/', '_'))}"
         answer = {"translatedFileUrl": url, "warnings": warnings}
-        return _json(await self._gateway.background.run(partial(to_json, answer), len(data)))
+        return _json(await run_text_work(to_json, answer, size=len(data)))
 
     async def download_file(self, call: Call, request: Request, _: Fields) -> Response:
         token, _dot, name = request.path_params["name"].partition(".")
         if (data := self._downloads.fetch(token)) is None:
             raise NotFoundError("there is no such file: it may have expired")
-        await self._gateway.admit(call, min(len(data), self._gateway.settings.max_characters))
+        await self._gateway.admit(call, self._gateway.admission.measure_file(len(data)))
         return _attachment(data, name)
 
     async def languages(self, call: Call, *_: object) -> Response:
         inventory = await self._gateway.inventory(call)
         if not self._listed or self._listed[0] is not inventory:
-            encode = partial(libretranslate.encode_languages, inventory.languages)
-            self._listed = inventory, await self._gateway.background.run(encode, size=0)
+            listed = await run_blocking(libretranslate.encode_languages, inventory.languages)
+            self._listed = inventory, listed
         return _json(self._listed[1])
 
     async def frontend_settings(self, call: Call, *_: object) -> Response:
         languages = (await self._gateway.inventory(call)).languages
         # Off the event loop, since the first name of a language loads them all.
         encode = partial(libretranslate.encode_frontend_settings, self._gateway.settings, languages)
-        return _json(await self._gateway.background.run(encode, size=0))
+        return _json(await run_blocking(encode))
 
     async def metrics(self, *_: object) -> Response:
         return Response(await self._gateway.metrics.scrape(), media_type=CONTENT_TYPE_LATEST)

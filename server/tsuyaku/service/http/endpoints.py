@@ -11,9 +11,10 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
+from tsuyaku.concurrency.threads import INLINE_SIZE, run_text_work
 from tsuyaku.service.calls import REQUEST_ID_HEADER, Call
 from tsuyaku.service.gateway import Gateway
-from tsuyaku.service.http.bodies import BodyParser
+from tsuyaku.service.http.bodies import parse_body
 from tsuyaku.service.statuses import RETRY_SECONDS, CallError
 from tsuyaku.service.uploads import SMALL_BYTES, Upload
 
@@ -21,7 +22,6 @@ T = TypeVar("T")
 Fields = Mapping[str, Any]  # of the query string and the body
 Handler = Callable[[Call, Request, Fields], Awaitable[Response]]
 
-INLINE_BYTES = 2048  # of a body that is parsed on the event loop; forms are parsed in Python
 _ERROR_HEADERS = {
     HTTPStatus.UNAUTHORIZED: {"www-authenticate": "Bearer"},
     HTTPStatus.TOO_MANY_REQUESTS: {"retry-after": str(RETRY_SECONDS)},
@@ -61,34 +61,24 @@ class Endpoint:
     async def _read_fields(self, call: Call, request: Request) -> Fields:
         if self._public:  # these routes have no fields, so nothing of a stranger's is kept
             return {}
-        gateway, parser = self._gateway, BodyParser(self._gateway.admission)
+        gateway, admission = self._gateway, self._gateway.admission
         query = request.scope["query_string"]
-        if len(query) <= INLINE_BYTES:
-            fields = parser.parse(query, "")
-        else:
-            fields = await gateway.background.run(partial(parser.parse, query, ""), len(query))
+        fields = await run_text_work(parse_body, query, "", admission, size=len(query))
         # LibreTranslate's clients put the key in the body, so it cannot always be checked first.
         key = str(fields.get("api_key") or call.header_key)
         key_in_body = bool(gateway.settings.api_key) and not key
         if not key_in_body:
             gateway.bookkeeper.authenticate(call, key)
-        admission = gateway.admission
-        with Upload(
-            admission.anonymous_uploads if key_in_body else admission.http_uploads
-        ) as upload:
+        with Upload(admission.anonymous_uploads if key_in_body else admission.uploads) as upload:
             body = await upload.receive(self._read_body(request, upload))
-            fields |= await self._parse_body(parser, request, body)
+            kind = request.headers.get("content-type", "")
+            parsing = run_text_work(parse_body, body, kind, admission, size=len(body))
+            is_slow = len(body) > INLINE_SIZE
+            fields |= await (_while_connected(request, parsing) if is_slow else parsing)
         if key_in_body:
             given = fields.get("api_key")
             gateway.bookkeeper.authenticate(call, given if isinstance(given, str) else None)
         return fields
-
-    async def _parse_body(self, parser: BodyParser, request: Request, body: bytes) -> Fields:
-        parse = partial(parser.parse, body, request.headers.get("content-type", ""))
-        if len(body) <= INLINE_BYTES:
-            return parse()
-        parsing = self._gateway.background.run(parse, len(body), parser.stop)
-        return await _while_connected(request, parsing)
 
     async def _read_body(self, request: Request, upload: Upload) -> bytes:
         check = partial(self._gateway.admission.check, "max_message_bytes", what="bytes")

@@ -26,8 +26,8 @@ _FIELD_OF_OPTION = {
 _OPTIONS = TypeAdapter(TranslationOptions)
 _SUFFIXES = [
     f".{suffix}"
-    for name, format in FORMATS.items()
-    if name != "parquet"  # which is translated only from a file on disk
+    for format in FORMATS.values()
+    if not format.needs_disk
     for suffix in format.suffixes
 ]
 TYPING_PAUSE_MILLISECONDS = 500  # that LibreTranslate's front ends wait before they translate

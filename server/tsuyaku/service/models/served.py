@@ -1,80 +1,169 @@
-"""The server's one view of its models, whether they are in this process or in workers."""
+"""The server's one view of its models, whether they are in this process or in workers.
+
+This process fetches, exports and checks each model. A worker only opens what it is given, so all
+workers have the same.
+"""
 
 import asyncio
 import logging
 from collections import Counter
-from dataclasses import asdict, replace
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from math import ceil
-from typing import TypeAlias
+from pathlib import Path
 
+from tsuyaku.concurrency.threads import run_blocking
 from tsuyaku.engine.cpu.processor import usable_cores
-from tsuyaku.errors import TsuyakuError
-from tsuyaku.service.models.local import Inventory, LocalModels, ModelSettings, in_daemon_thread
+from tsuyaku.errors import EngineError, ModelError, TsuyakuError
+from tsuyaku.messages import ModelInfo
+from tsuyaku.pipeline.model_pool import AnyModel, default_memory_limit, opens_at_start
+from tsuyaku.pipeline.model_set import RequestLimits
+from tsuyaku.pipeline.routing import Router
+from tsuyaku.service.models.local import LocalModels, ModelSettings
 from tsuyaku.service.models.sources import choose_workers, find_sources
-from tsuyaku.service.observability.logs import log
+from tsuyaku.service.models.work import Answer, Work
+from tsuyaku.service.observability.logs import describe_fault, log
 from tsuyaku.service.processes.pool import WorkerPool
 from tsuyaku.service.settings import ServerSettings
 
-Backend: TypeAlias = LocalModels | WorkerPool
+StoreModel = Callable[..., AnyModel]  # takes the arguments of `store_model`
+
+
+@dataclass
+class Inventory:
+    """What is being served."""
+
+    models: Sequence[ModelInfo] = ()
+    languages: Mapping[str, Sequence[str]] = field(default_factory=dict)  # targets by source
+
+    def list_models(self) -> list[ModelInfo]:
+        return list(self.models)
 
 
 class ServedModels:
-    def __init__(self, settings: ServerSettings, local_models: type[LocalModels]) -> None:
+    def __init__(self, settings: ServerSettings, store: StoreModel) -> None:
         self._settings = settings
-        self._model_settings = ModelSettings(
-            settings.device,
-            settings.precision,
-            settings.threads or usable_cores(),
-            settings.max_markup_depth,
-            settings.max_beam_size,
-        )
-        self.backend: Backend = local_models(self._model_settings)
+        self._store = partial(store, device=settings.device, precision=settings.precision)
+        self._threads = settings.threads or usable_cores()
+        self._sources: dict[str, str] = {}
+        self._models: dict[str, AnyModel] = {}
+        self._failures: dict[str, Exception] = {}  # of the latest load or reload
+        self._changing = asyncio.Lock()
+        self._worker_settings = self._settings_for(workers=1)
+        self.host: LocalModels | WorkerPool = LocalModels(self._worker_settings)
         self.inventory = Inventory()
         self.loaded = asyncio.Event()
         self.reloads: Counter[str] = Counter()  # of models, by "ok" and "failed"
 
     @property
     def ready(self) -> bool:
-        return self.loaded.is_set() and self.backend.ready
+        return self.loaded.is_set() and self.host.ready
 
     async def load(self) -> None:
-        settings, sources = self._model_settings, await self._find_sources()
-        workers = self._settings.workers or await in_daemon_thread(
-            partial(choose_workers, sources.values(), settings)
-        )
-        if workers > 1:
-            each = replace(settings, threads=ceil(settings.threads / workers))
-            self.backend = WorkerPool(each, workers, self._settings.log_level)
-        self._publish(await self.backend.load(sources))
+        """Raises only if no model at all can be served."""
+        await self._find_sources()
+        models = await self._store_all(self._sources)
+        workers = self._settings.workers or choose_workers(models.values(), self._threads)
+        if workers > 1 and models:
+            self._worker_settings = self._settings_for(workers)
+            level = self._settings.log_level
+            self.host = WorkerPool(self._worker_settings, workers, level, self._follow_files)
+        await self.host.start()
+        await self._serve(models)
+        if not self._models:
+            raise next(iter(self._failures.values()))
+        self._log_failures("load failed")
         self.loaded.set()
         log(logging.INFO, "serving", workers=workers)
 
     async def reload(self) -> None:
         """Returns once the old models are closed, so that repeats cannot pile up copies."""
+        async with self._changing:
+            try:
+                await self._find_sources()
+            except (TsuyakuError, OSError) as error:
+                log(logging.ERROR, "reload failed", error=str(error))
+                self.reloads["failed"] += 1
+                return
+            changed = await self._serve(await self._store_all(self._sources))
+            failed = len(self._failures)
+            self._log_failures("reload failed")
+        self.reloads.update(ok=changed, failed=failed)
+        await self.host.retire()
+        log(logging.INFO, "reloaded", models=changed, failed=failed)
+
+    async def run(self, work: Work, size: int) -> Answer:
+        with suppress(ModelError):
+            return await self.host.run(work, size)
+        # A model did not open, most likely because its files were replaced with no SIGHUP.
+        await asyncio.shield(self._follow_files())
         try:
-            sources = await self._find_sources()
-        except (TsuyakuError, OSError) as error:
-            log(logging.ERROR, "reload failed", error=str(error))
-            self.reloads["failed"] += 1
-            return
-        self._publish(await self.backend.reload(sources))
-        failed = len(self.inventory.failures)
-        self.reloads.update(ok=len(sources) - failed, failed=failed)
-        await self.backend.retire()
-        log(logging.INFO, "reloaded", models=len(sources) - failed, failed=failed)
+            return await self.host.run(work, size)
+        except ModelError as error:
+            log(logging.ERROR, "load failed", error=str(error))
+            raise EngineError("the model cannot be opened; the server's log says why") from None
 
-    async def _find_sources(self) -> dict[str, str]:
-        return await in_daemon_thread(partial(find_sources, self._settings.model))
+    async def _follow_files(self) -> None:
+        """As a reload, but of folders alone, so that nothing is downloaded."""
+        async with self._changing:
+            folders = {name: each for name, each in self._sources.items() if Path(each).exists()}
+            self._failures = {}
+            if await self._serve(await self._store_all(folders)):
+                self._retiring = asyncio.create_task(self.host.retire())
+            self._log_failures("reload failed")
 
-    def _publish(self, inventory: Inventory) -> None:
-        names = {model.name for model in inventory.models}
-        for model in self.inventory.models:
-            if model.name not in names:
-                log(logging.INFO, "model removed", name=model.name)
-        for model in inventory.models:
-            if model.name not in inventory.failures:
-                log(logging.INFO, "model loaded", **asdict(model))
-        for name, fields in inventory.failures.items():
-            log(logging.ERROR, "reload failed", model=name, **fields)
-        self.inventory = inventory
+    async def _find_sources(self) -> None:
+        self._failures = {}
+        entries, on_failure = self._settings.model, self._failures.__setitem__
+        self._sources = await run_blocking(find_sources, entries, on_failure)
+
+    async def _store_all(self, sources: Mapping[str, str]) -> dict[str, AnyModel]:
+        models = {}
+        for name, source in sources.items():
+            try:
+                models[name] = await run_blocking(partial(self._store, source, name=name))
+            except Exception as error:
+                self._failures[name] = error
+        return models
+
+    async def _serve(self, models: Mapping[str, AnyModel]) -> int:
+        """Returns how many are new or changed. Where one has failed, the old one serves on."""
+        changed = {name: each for name, each in models.items() if each != self._models.get(name)}
+        wanted = [*self._sources, *self._failures]
+        infos = {info.name: info for info in self.inventory.models}
+        opens_now = opens_at_start(
+            [each for name, each in (self._models | changed).items() if name in wanted],
+            self._worker_settings.max_memory_bytes,
+        )
+        for name, model in list(changed.items()):
+            try:
+                infos[name] = await self.host.open(model) if opens_now else model.info
+            except Exception as error:
+                self._failures[name] = error
+                del changed[name]
+        available = self._models | changed
+        if not (served := {name: available[name] for name in wanted if name in available}):
+            return 0
+        await self.host.serve(list(served.values()))
+
+        for name in self._models.keys() - served.keys():
+            log(logging.INFO, "model removed", name=name)
+        for name in changed:
+            log(logging.INFO, "model loaded", **asdict(infos[name]))
+        router = Router([infos[name] for name in served])
+        self._models = served
+        self.inventory = Inventory(router.models, await run_blocking(lambda: router.languages))
+        return len(changed)
+
+    def _log_failures(self, event: str) -> None:
+        for name, error in self._failures.items():
+            fault = {} if isinstance(error, TsuyakuError) else describe_fault(error)
+            log(logging.ERROR, event, model=name, error=str(error), **fault)
+
+    def _settings_for(self, workers: int) -> ModelSettings:
+        settings = self._settings
+        memory = settings.max_model_memory_bytes or default_memory_limit()
+        limits = RequestLimits(settings.max_markup_depth, settings.max_beam_size)
+        return ModelSettings(ceil(self._threads / workers), memory // workers, limits)

@@ -6,23 +6,20 @@ with the ports has only bytes to pass on.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple
 
+from tsuyaku.concurrency.threads import run_text_work
 from tsuyaku.messages import AUTO, Detection, TargetScore, Translation, TranslationOptions
-from tsuyaku.pipeline.futures import RequestFuture
-from tsuyaku.translator import Translator
+from tsuyaku.pipeline.model_set import ModelSet
+from tsuyaku.pipeline.requests.detection import detect_languages
+from tsuyaku.pipeline.requests.scoring import score_targets
+from tsuyaku.pipeline.requests.translation import TranslationRequest
 
 
 class Answer(NamedTuple):
     body: bytes
     facts: dict[str, str]  # for the log: the server's own names, never the caller's text
     warnings: Sequence[str] = ()  # for the metrics: one for each sentence that has it
-
-
-class Work(Protocol):
-    def start(self, translator: Translator) -> RequestFuture[Any]: ...
-
-    def answer(self, translator: Translator, result: Any, /) -> Answer: ...
 
 
 @dataclass(slots=True)
@@ -32,16 +29,17 @@ class TranslationWork:
     encode: Callable[[list[Translation]], bytes]
     caller: int | None = None  # requests with the same one are scheduled as one caller
 
-    def start(self, translator: Translator) -> RequestFuture[list[Translation]]:
-        return translator.submit(self.texts, self.options, caller=self.caller)
+    async def run(self, models: ModelSet, size: int) -> Answer:
+        request = TranslationRequest(models, self.texts, self.options, caller=self.caller)
+        return await run_text_work(self._answer, models, await request.run(), size=size)
 
-    def answer(self, translator: Translator, translations: list[Translation]) -> Answer:
+    def _answer(self, models: ModelSet, translations: list[Translation]) -> Answer:
         warnings = [found.warning for each in translations for found in each.sentence_warnings]
         if self.options.source_language == AUTO:
-            models = dict.fromkeys(name for each in translations for name in each.models)
-            facts = {"model": ", ".join(models), "source": AUTO}
+            names = dict.fromkeys(name for each in translations for name in each.models)
+            facts = {"model": ", ".join(names), "source": AUTO}
         else:
-            facts = _route_facts(translator, self.options)
+            facts = _route_facts(models, self.options)
         return Answer(self.encode(translations), facts, warnings)
 
 
@@ -52,19 +50,10 @@ class ScoringWork:
     options: TranslationOptions
     encode: Callable[[list[TargetScore], str], bytes]  # takes the model's name too
 
-    def start(self, translator: Translator) -> RequestFuture[list[TargetScore]]:
-        return translator.submit_scores(
-            self.sources,
-            self.targets,
-            source_language=self.options.source_language,
-            target_language=self.options.target_language,
-            model=self.options.model,
-            length_penalty=self.options.length_penalty,
-        )
-
-    def answer(self, translator: Translator, scores: list[TargetScore]) -> Answer:
-        facts = _route_facts(translator, self.options)
-        return Answer(self.encode(scores, facts["model"]), facts)
+    async def run(self, models: ModelSet, size: int) -> Answer:
+        scores = await score_targets(models, self.sources, self.targets, self.options)
+        facts = _route_facts(models, self.options)
+        return Answer(await run_text_work(self.encode, scores, facts["model"], size=size), facts)
 
 
 @dataclass(slots=True)
@@ -72,17 +61,16 @@ class DetectionWork:
     texts: list[str]
     encode: Callable[[list[Detection]], bytes]
 
-    def start(self, translator: Translator) -> RequestFuture[list[Detection]]:
-        return translator.submit_detection(self.texts)
-
-    def answer(self, _: Translator, detections: list[Detection]) -> Answer:
-        return Answer(self.encode(detections), {})
+    async def run(self, models: ModelSet, size: int) -> Answer:
+        detections = await detect_languages(models, self.texts)
+        return Answer(await run_text_work(self.encode, detections, size=size), {})
 
 
-def _route_facts(translator: Translator, options: TranslationOptions) -> dict[str, str]:
-    route = translator.route(options.source_language, options.target_language, options.model)
-    if (
-        not route.legs
-    ):  # the text was passed through, and its languages are as the caller wrote them
-        return {}
-    return {"model": ", ".join(route.models), "source": route.source, "target": route.target}
+Work = TranslationWork | ScoringWork | DetectionWork
+
+
+def _route_facts(models: ModelSet, options: TranslationOptions) -> dict[str, str]:
+    route = models.router.route(options.source_language, options.target_language, options.model)
+    # Without legs the text was passed through, and its languages are as the caller wrote them.
+    facts = {"model": ", ".join(route.models), "source": route.source, "target": route.target}
+    return facts if route.legs else {}

@@ -44,7 +44,7 @@ class Metrics:
         self._requests: Counter[tuple[str, ...]] = Counter()
         self._warnings = Counter[str](dict.fromkeys(TranslationWarning, 0))
         self._engine_totals: dict[tuple[str, str], float] = {}  # by model and field
-        self._last_read: dict[str, EngineStatistics] = {}  # by engine
+        self._last_read: dict[tuple[str, str], EngineStatistics] = {}  # by process and model
         self._reading = asyncio.Lock()
         self._registry = CollectorRegistry()
         latency = Histogram(
@@ -67,20 +67,21 @@ class Metrics:
         self._warnings.update(warnings)
 
     async def scrape(self) -> bytes:
-        await self.read_engines()
+        await self._read_engines()
         return generate_latest(self._registry)
 
-    async def read_engines(self) -> None:
+    async def _read_engines(self) -> None:
         """Adds what each engine has done since the last read, so that no total ever falls."""
         async with self._reading:
-            reports = await self._models.backend.report()
+            by_process = await self._models.host.statistics()
         totals = self._engine_totals
         for key in totals:
             if _ENGINE_METRICS[key[1]][0] is GaugeMetricFamily:
                 totals[key] = 0
-        for model, engine, statistics in reports:
-            before = self._last_read.get(engine, EngineStatistics())
-            self._last_read[engine] = statistics
+        reports = [(id, *each) for id, models in by_process.items() for each in models.items()]
+        for process, model, statistics in reports:
+            before = self._last_read.get((process, model), EngineStatistics())
+            self._last_read[process, model] = statistics
             for field, (kind, _, _) in _ENGINE_METRICS.items():
                 counted = getattr(before, field) if kind is CounterMetricFamily else 0
                 added = getattr(statistics, field) - counted
@@ -103,10 +104,10 @@ class Metrics:
         yield from self._collect_workers()
 
     def _collect_workers(self) -> Iterator[Metric]:
-        backend = self._models.backend
-        pids = backend.worker_pids
+        host = self._models.host
+        pids = host.worker_pids
         yield GaugeMetricFamily("tsuyaku_workers", "Worker processes that are ready", len(pids))
-        yield CounterMetricFamily("tsuyaku_worker_restarts", "Workers replaced", backend.restarts)
+        yield CounterMetricFamily("tsuyaku_worker_restarts", "Workers replaced", host.restarts)
         families: dict[str, Metric] = {}
         for pid in pids:
             for found in ProcessCollector(pid=pid.__int__, registry=None).collect():

@@ -6,14 +6,17 @@ times the file's size. A process can be killed, and its memory can be capped.
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from tsuyaku.errors import InvalidRequestError
 from tsuyaku.files.extract import FileLimits
+from tsuyaku.files.jobs.backend import ModelLister
+from tsuyaku.files.jobs.batches import with_kind
 from tsuyaku.files.translation import FileWarning
-from tsuyaku.messages import ModelInfo, TranslationOptions
-from tsuyaku.service.cancellation import wait_until_ended
-from tsuyaku.service.processes.channel import Child
+from tsuyaku.messages import TranslationOptions
+from tsuyaku.service.processes.child import Child, ProcessDiedError
 from tsuyaku.service.settings import Limits
 
 IDLE_SECONDS = 60  # for which a reader is kept, since starting one takes longer than a small file
@@ -21,7 +24,7 @@ IDLE_SECONDS = 60  # for which a reader is kept, since starting one takes longer
 
 @dataclass(frozen=True, kw_only=True)
 class DocumentRequest:
-    """The fields are arguments of `translate_bytes`."""
+    """The fields are arguments of `open_bytes`."""
 
     data: bytes
     name: str
@@ -30,13 +33,6 @@ class DocumentRequest:
     columns: Sequence[str] = ()
     exclude: Sequence[str] = ()
     existing: bytes | None = None
-
-
-@dataclass
-class _Batches:
-    """What a reader may call."""
-
-    translate: Callable[[list[str], TranslationOptions], Awaitable[bytes]]
 
 
 class DocumentReaders:
@@ -56,39 +52,49 @@ class DocumentReaders:
         self,
         document: DocumentRequest,
         options: TranslationOptions,
-        models: Sequence[ModelInfo],
-        translate_batch: Callable[[list[str], TranslationOptions], Awaitable[bytes]],
+        models: ModelLister,
+        translate_texts: Callable[[list[str], TranslationOptions], Awaitable[bytes]],
     ) -> tuple[bytes, list[FileWarning]]:
-        """`translate_batch` gives the pickle of a list of translations."""
-        arguments: dict[str, Any] = vars(options) | vars(document) | {"limits": self._file_limits}
+        """`translate_texts` gives the pickle of a list of translations."""
+        arguments = {**vars(options), **vars(document), "limits": self._file_limits}
+        arguments["backend"] = models
         async with self._slots:
-            reader, ended = await self._take_reader(), asyncio.Event()
-            reader.channel.target = _Batches(translate_batch)
-            reading = asyncio.create_task(
-                reader.channel.call("translate", arguments, models, self._max_memory_bytes)
-            )
-            reading.add_done_callback(lambda _: ended.set())
-            try:
-                await wait_until_ended(ended, reader.kill)
-            finally:
-                if reading.exception():  # its threads may still be reading, or sending batches
-                    reader.kill()
-            if reading.exception():
-                await asyncio.shield(reader.ended)
-            else:
-                self._keep(reader)
-            return reading.result()
+            texts, translated = await self._read("find_texts", arguments), {}
+            for kind in texts:
+                try:
+                    translated[kind] = await translate_texts(texts[kind], with_kind(options, kind))
+                except InvalidRequestError as error:
+                    await self._read("raise_at_its_place", arguments, texts[kind], error)
+            return await self._read("rebuild", arguments, texts, translated)
 
     async def close(self) -> None:
         for reader in self._readers:
             reader.kill()
         await asyncio.gather(*(reader.ended for reader in self._readers))
 
+    async def _read(self, function: str, *arguments: object) -> Any:
+        with suppress(ProcessDiedError):  # once only, since the document itself may be the cause
+            return await self._read_once(function, *arguments)
+        return await self._read_once(function, *arguments)
+
+    async def _read_once(self, function: str, *arguments: object) -> Any:
+        reader, limit = await self._take_reader(), self._max_memory_bytes
+        try:
+            return await reader.call("run", function, limit, *arguments, cancel_kills=True)
+        except MemoryError:
+            reader.kill()
+            raise InvalidRequestError(
+                f"the document needs more than {limit:,} bytes of memory to read "
+                "(max_document_memory_bytes)"
+            ) from None
+        finally:
+            self._keep(reader)
+
     async def _take_reader(self) -> Child:
         while self._idle:
             reader, expiry = self._idle.popitem()
             expiry.cancel()
-            if not reader.channel.closed.is_set():
+            if reader.is_alive:
                 return reader
         reader = await Child.start("tsuyaku.service.processes.document_reader")
         self._readers.add(reader)
@@ -100,5 +106,4 @@ class DocumentReaders:
             del self._idle[reader]
             reader.kill()
 
-        reader.channel.target = None
         self._idle[reader] = asyncio.get_running_loop().call_later(IDLE_SECONDS, expire)

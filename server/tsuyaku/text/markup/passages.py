@@ -6,6 +6,7 @@ from array import array
 from collections.abc import Callable
 from functools import partial
 
+from tsuyaku.concurrency.threads import raise_if_cancelled
 from tsuyaku.text.languages import JOINING
 from tsuyaku.text.markup.tags import Kind, Token, names, read_tokens
 from tsuyaku.text.passage import (
@@ -16,7 +17,6 @@ from tsuyaku.text.passage import (
     Passage,
     Role,
     Tag,
-    never_cancelled,
 )
 
 FORMATS = ("text", "html", "xml")
@@ -55,13 +55,11 @@ _ESCAPES_BY_QUOTE: dict[str, Callable[[str], str]] = {
 }
 
 
-def read_passages(
-    source: str, format: str, max_depth: int, check_cancelled: Callable[[], None] = never_cancelled
-) -> list[Passage]:
+def read_passages(source: str, format: str, max_depth: int) -> list[Passage]:
     if format == "text" and not _MAY_HOLD_TOKENS.search(source):
         return [Passage.verbatim(source)]
-    tokens = read_tokens(source, format, max_depth, check_cancelled)
-    return _Reader(source, format, tokens).read(check_cancelled)
+    tokens = read_tokens(source, format, max_depth)
+    return _Reader(source, format, tokens).read()
 
 
 class _Draft:
@@ -106,12 +104,12 @@ class _Reader:
         # Ranges of tokens to read, and of the source around them. translate="yes" adds more.
         self.regions = [(0, len(tokens), 0, len(source))]
 
-    def read(self, check_cancelled: Callable[[], None]) -> list[Passage]:
+    def read(self) -> list[Passage]:
         while self.regions:
             index, stop, done, end = self.regions.pop()
             self._begin_passage()
             while index < stop:
-                check_cancelled()
+                raise_if_cancelled()
                 self.draft.add_source(done, self.tokens[index].start)
                 index, done = self._read_token(index, stop, end)
             self.draft.add_source(done, end)

@@ -6,13 +6,14 @@ what leaving the markup as it was depends on.
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cache
 
+from tsuyaku.concurrency.threads import raise_if_cancelled
 from tsuyaku.text.markup.templates import TEMPLATE_LOGIC
-from tsuyaku.text.passage import malformed, never_cancelled
+from tsuyaku.text.passage import malformed
 
 MAX_MARKUP_DEPTH = 256
 
@@ -125,15 +126,13 @@ def _scan(source: str, format: str) -> Iterator[Token]:
             yield Token(start, end, _KINDS_BY_GROUP.get(group, Kind.COMMENT))
 
 
-def read_tokens(
-    source: str, format: str, max_depth: int, check_cancelled: Callable[[], None] = never_cancelled
-) -> list[Token]:
+def read_tokens(source: str, format: str, max_depth: int) -> list[Token]:
     """The pairs are well nested. A tag that would cross one is left without a partner."""
     tokens: list[Token] = []
     stack: list[int] = []
     open_names: Counter[str] = Counter()
     for index, token in enumerate(_scan(source, format)):
-        check_cancelled()
+        raise_if_cancelled()
         tokens.append(token)
         if token.kind is Kind.OPEN:
             stack.append(index)

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -68,7 +68,6 @@ def restore(
     masked: Masked,
     target: str,
     alignment: WordAlignment | None,
-    check_cancelled: Callable[[], None],
 ) -> list[Piece]:
     """`target` is complete. `alignment` is needed to place tags, and to say what aligns."""
     sentence = masked.passage
@@ -81,7 +80,7 @@ def restore(
     if alignment is None:
         return writer.pieces(0, len(target), masked.is_all_capitals) + writer.leftovers()
     slots = defaultdict(list)
-    for slot, tag in place_tags(sentence, alignment, check_cancelled):
+    for slot, tag in place_tags(sentence, alignment):
         slots[slot].append(Piece((tag.start, tag.end)))
     sources = [sentence.source_range(*unit) for unit in alignment.best_sources()]
     capitals = _units_in_capitals(masked, alignment, sources)

@@ -1,8 +1,9 @@
 """Takes line ends out of a sentence, and finds their places in its translation."""
 
 import re
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Container, Sequence
 
+from tsuyaku.concurrency.threads import raise_if_cancelled
 from tsuyaku.text.languages import UNSPACED
 from tsuyaku.text.passage import WRAP, Edit, Passage, Role, Tag
 from tsuyaku.text.protection.alphabet import Alphabet
@@ -27,14 +28,14 @@ _BAD_START = re.compile(r" (?:[-–—*+>#=|:;!?%»]|\d{1,2}[.)] )|[ぁ-ん]")
 _BAD_START_COST, _CLAUSE_GAIN = 12, 8  # in characters
 
 
-def mark_wraps(source: str, language: str, check_cancelled: Callable[[], None]) -> str:
+def mark_wraps(source: str, language: str) -> str:
     """Overwrites each line end inside a sentence, and the margin behind it. No offset moves."""
     is_written_out = "\\n" in source and not _OTHER_BACKSLASH.search(source)
     if not (is_written_out or "\n" in source or "\r" in source):
         return source
     parts = (_OR_WRITTEN_OUT if is_written_out else _LINE_END).split(source)
     for index, is_continued in enumerate(find_continued(parts[::2], language)):
-        check_cancelled()
+        raise_if_cancelled()
         if is_continued:
             end, following = parts[2 * index + 1 : 2 * index + 3]
             parts[2 * index + 1] = WRAP * len(end)

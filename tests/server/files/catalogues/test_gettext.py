@@ -85,8 +85,7 @@ def test_msgfmt_accepts_the_output_once_it_is_reviewed(language):
 def test_the_declared_charset_wins_and_escapes_are_its_bytes():
     body = 'msgid "Move"\nmsgstr "Przenieś"\n\nmsgid "Arrow"\nmsgstr "Strza\\263ka"\n'
     source = with_header(body, "pl", "ISO-8859-2").encode("iso-8859-2")
-    output = marked(source, "a.po").decode()
-    assert polib.pofile(output).metadata["Language"] == "pl"  # nothing was added
+    output = marked(source, "a.po", "pl").decode()
     assert [entry.msgstr for entry in polib.pofile(output)] == ["Przenieś", "Strzałka"]
     assert "charset=UTF-8" in output
 

@@ -13,8 +13,9 @@ TEXT = "Dear customer,\n\nThe tool does not\ndelete your files.\nhi there\n> It 
 
 
 def read(parts):
+    """Each part is what one read of a pipe gives. An empty one is a pause."""
     file = SourceFile(stream=BytesIO(), name="a.txt", format="text", source_language="en")
-    file.stream_text = lambda: parts
+    file.stream_lines = lambda _: (part.splitlines(keepends=True) for part in parts)
     return extract(file)
 
 
@@ -33,10 +34,11 @@ def test_nothing_is_joined_without_splitting():
     assert not any("\n" in text for text in backend.texts)
 
 
-@given(st.integers(1, 300))
+@given(st.integers(1, 30))
 def test_segments_do_not_depend_on_how_the_text_arrives(size):
     text = TEXT * 9
-    parts = [text[start : start + size] for start in range(0, len(text), size)]
+    lines = text.splitlines(keepends=True)
+    parts = ["".join(lines[start : start + size]) for start in range(0, len(lines), size)]
     [whole, cut] = [
         [segment for part in read(each) for segment in part.segments] for each in ([text], parts)
     ]

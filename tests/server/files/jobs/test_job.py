@@ -3,8 +3,8 @@
 import signal
 import subprocess
 import sys
-import threading
 from concurrent.futures import Future
+from types import SimpleNamespace
 
 import pytest
 
@@ -71,7 +71,7 @@ def test_a_sentence_is_searched_once_though_its_texts_differ():
     rows = "text\n" + "".join(f"The dog is here. The door is {n}.\n" for n in range(100))
     assert translated(backend, rows, "a.csv", columns=["text"]) == "text" + rows[4:].upper()
     # The few batches that are under way together cannot see each other's results.
-    assert backend.engine.inputs.count("The dog is here.") <= batches.QUEUE_LENGTH + 2
+    assert backend.engine.inputs.count("The dog is here.") <= batches.BATCHES_UNDER_WAY
 
 
 def test_only_recent_texts_are_kept_in_memory(monkeypatch):
@@ -106,7 +106,7 @@ def test_a_resumed_job_follows_an_edited_input_and_keeps_its_warnings(paths):
 
 
 def test_another_model_or_other_options_start_afresh(paths):
-    stop_at(50, upper_case(), *paths)
+    stop_at(50, upper_case(version="retrained"), *paths)
     translate_file(identity(), *paths, columns=["text"])
     assert paths[1].read_text() == ROWS
     stop_at(50, identity(), *paths)
@@ -114,14 +114,37 @@ def test_another_model_or_other_options_start_afresh(paths):
     assert "dog 10" in backend.texts
 
 
+def test_a_lone_surrogate_goes_through_the_journal(tmp_path):
+    source, output = tmp_path / "en.jsonl", tmp_path / "de.jsonl"
+    source.write_text("".join(f'{{"text": "dog {number} \\ud83d"}}\n' for number in range(30)))
+    translate_file(identity(), source, output, columns=["text"])
+    assert output.read_text() == source.read_text()
+
+
+def test_a_job_goes_on_without_a_damaged_journal(paths):
+    stop_at(50, upper_case(), *paths)
+    [journal] = paths[0].parent.glob("*.tsuyaku-resume")
+    journal.write_bytes(bytes(journal.stat().st_size))
+    translate_file(upper_case(), *paths, columns=["text"])
+    assert paths[1].read_text() == ROWS.replace("dog", "DOG")
+    assert not journal.exists()
+
+
+def test_a_journal_leaves_a_nearly_full_disk_to_the_output(paths, monkeypatch, caplog):
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=2**20))
+    translate_file(upper_case(), *paths, columns=["text"])
+    assert paths[1].read_text() == ROWS.replace("dog", "DOG")
+    assert caplog.text.count("the disk is nearly full") == 1
+
+
 def test_two_jobs_cannot_share_a_journal(paths):
     stop_at(50, identity(), *paths)
     [journal] = paths[0].parent.glob("*.tsuyaku-resume")
-    with job.Job(identity(), journal), pytest.raises(TsuyakuError, match="another job"):
+    with job.FileJob(identity(), journal), pytest.raises(TsuyakuError, match="another job"):
         translate_file(identity(), *paths, columns=["text"])
 
 
-def test_a_failure_cancels_the_batches_under_way_and_ends_the_reader():
+def test_a_failure_cancels_the_batches_under_way():
     futures = []
 
     class Stalling(TextBackend):
@@ -133,10 +156,6 @@ def test_a_failure_cancels_the_batches_under_way_and_ends_the_reader():
                 futures[0].set_exception(EngineError("failed"))
             return futures[-1]
 
-    before = set(threading.enumerate())
     with pytest.raises(EngineError):
         translated(Stalling(None), ROWS, "a.csv", columns=["text"])
-    for thread in set(threading.enumerate()) - before:
-        thread.join(30)
-        assert not thread.is_alive()
     assert len(futures) < 10 and all(future.cancelled() for future in futures[1:])

@@ -6,6 +6,7 @@ from grpc import StatusCode
 
 from tests.server.service.harness import PATIENCE_SECONDS, TEXTS, messages, refusal, wait_until
 from tests.support.models import sentences
+from tsuyaku.concurrency import threads
 from tsuyaku.engine.scheduling.scheduler import Scheduler
 from tsuyaku.service.grpc.api import SERVICE_NAME
 from tsuyaku.text.document import Document
@@ -31,25 +32,20 @@ def test_it_answers_as_the_translator_does(server, options):
 
 def test_a_cancelled_request_counts_until_its_work_has_ended(start, monkeypatch):
     server = start()
-    preparing, proceed = threading.Event(), threading.Event()
+    preparing, proceed, cancellations = threading.Event(), threading.Event(), []
 
     def slow_document(*arguments):
+        cancellations.append(threads._this_thread.cancelled)
         preparing.set()
         proceed.wait()
         return Document(*arguments)
 
     monkeypatch.setattr("tsuyaku.pipeline.requests.translation.Document", slow_document)
-    submitted, submit = [], server.translator.submit
-    monkeypatch.setattr(
-        server.translator,
-        "submit",
-        lambda *a, **k: submitted.append(submit(*a, **k)) or submitted[0],
-    )
     call = server.stub.Translate.future(pb.TranslateRequest(texts=["The dog."] * 1000))
     try:
-        wait_until(lambda: preparing.is_set() and submitted)
+        wait_until(preparing.is_set)
         call.cancel()
-        wait_until(submitted[0].cancelled)
+        wait_until(lambda: cancellations[0].is_set())
         assert server.metric("tsuyaku_queued_requests") == 1  # and the event loop is free to say so
     finally:
         proceed.set()
@@ -120,8 +116,8 @@ def test_a_stream_works_on_many_messages_and_answers_in_order(start):
     server = start()
     texts = [f"hold {number}" for number in range(200)]
     answers = server.stub.TranslateStream(messages(*texts))
-    wait_until(lambda: len(server.translator.held) == len(texts))
-    server.translator.release()  # the last first
+    wait_until(lambda: len(server.engine.held) == len(texts))
+    server.engine.release()  # the last first
     assert [answer.response.translations[0].text for answer in answers] == texts
 
 
@@ -145,9 +141,9 @@ def test_cancelled_and_expired_calls_withdraw_their_work(start):
     server = start()
     call = server.hold()
     stream = server.stub.TranslateStream(messages("hold", "hold"))
-    wait_until(lambda: len(server.translator.held) == 3)
+    wait_until(lambda: len(server.engine.held) == 3)
     seconds = 0.1
-    while len(server.translator.held) == 3:  # until one reaches the translator before it expires
+    while len(server.engine.held) == 3:  # until one reaches the translator before it expires
         seconds *= 2
         expiring = server.stub.Translate.future(
             pb.TranslateRequest(texts=["hold"]), timeout=seconds
@@ -156,6 +152,6 @@ def test_cancelled_and_expired_calls_withdraw_their_work(start):
         assert seconds < PATIENCE_SECONDS
     call.cancel()
     stream.cancel()
-    wait_until(lambda: all(future.cancelled() for future, _ in server.translator.held))
+    wait_until(lambda: all(future.cancelled() for future, _ in server.engine.held))
     admission = server.gateway.admission
     wait_until(lambda: (admission.requests, admission.characters, admission.streams) == (0, 0, 0))

@@ -156,7 +156,7 @@ def test_an_unknown_route_or_method_is_an_error_in_json(server):
 def test_a_client_that_leaves_withdraws_its_work(server):
     connection = http.client.HTTPConnection(server.addresses["http"])
     connection.request("POST", "/translate", "q=hold")
-    wait_until(lambda: server.translator.held)
+    wait_until(lambda: server.engine.held)
     connection.close()
-    wait_until(server.translator.held[0][0].cancelled)
+    wait_until(server.engine.held[0][0].cancelled)
     wait_until(lambda: server.metric("tsuyaku_requests_total", status="CANCELLED") == 1)

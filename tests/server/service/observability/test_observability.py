@@ -84,8 +84,8 @@ def test_text_and_keys_stay_out_of_logs_metrics_and_traces(start, collector, log
     assert statuses == [200, 200, 400, 400, 400, 200]
     assert fetch(f"{server.url}/translate", {"q": "Hi.", "api_key": PRIVATE}).status == 401
 
-    monkeypatch.setattr(server.translator, "submit", lambda texts, *_, **__: int(texts[0]))
-    assert fetch(url, {"q": PRIVATE}).status == 500
+    monkeypatch.setattr(server.engine, "submit", lambda *_: int(PRIVATE))
+    assert fetch(url, {"q": f"It is in {PRIVATE}."}).status == 500
     assert log()[-1]["exception"] == "ValueError"
 
     metrics = fetch(f"{server.url}/metrics?api_key={PRIVATE}-key").text

@@ -3,6 +3,7 @@
 import io
 import zipfile
 
+import docx
 import pytest
 from grpc import StatusCode
 
@@ -79,6 +80,17 @@ def test_a_bad_document_is_told_its_fault(start):
     assert server.metric("tsuyaku_sentences_total") == 0
 
 
+def test_large_files_with_little_text_wait_for_their_turn(server):
+    document, content = docx.Document(), io.BytesIO()
+    document.add_paragraph("The door is open.")
+    document.save(content)
+    with zipfile.ZipFile(content, "a") as archive:
+        archive.writestr("word/media/photo.jpeg", bytes(3 * 2**20))
+    request = pb.TranslateDocumentRequest(name="a.docx", content=content.getvalue())
+    calls = [server.stub.TranslateDocument.future(request) for _ in range(8)]
+    assert {call.code() for call in calls} == {StatusCode.OK}
+
+
 def test_a_document_that_needs_too_much_memory_harms_no_other(start):
     server = start(max_document_memory_bytes=128 * 2**20)
     request = pb.TranslateDocumentRequest(name="a.json", content=b"[" + b"[]," * 5_000_000 + b"0]")
@@ -102,15 +114,15 @@ def test_cancelling_a_document_withdraws_its_texts_and_frees_its_place(start):
     held = server.stub.TranslateDocument.future(
         pb.TranslateDocumentRequest(name="a.txt", content=b"hold")
     )
-    wait_until(lambda: server.translator.held)
+    wait_until(lambda: server.engine.held)
     waiting = server.stub.TranslateDocument.future(
         pb.TranslateDocumentRequest(name="a.txt", content=b"echo")
     )
     wait_until(lambda: server.gateway.admission.requests == 2)
-    assert not server.translator.echoed
+    assert not server.engine.echoed
     held.cancel()
     assert waiting.result().content == b"echo"
-    assert server.translator.held[0][0].cancelled()
+    assert server.engine.held[0][0].cancelled()
 
 
 def test_a_file_is_kept_until_it_is_fetched():

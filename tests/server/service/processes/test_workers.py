@@ -10,6 +10,7 @@ from grpc import StatusCode
 
 from tests.server.service.harness import TEXTS, fetch, health, wait_until
 from tests.server.service.real_servers import (
+    SENTENCE,
     distinct_sentences,
     failures,
     gauge,
@@ -18,14 +19,24 @@ from tests.server.service.real_servers import (
     under_load,
     wait_for_more,
 )
+from tests.support.server_process import SERVE
 from tsuyaku import Client, Translator
 from tsuyaku.errors import InvalidRequestError
+from tsuyaku.loading.placement import choose_target
+from tsuyaku.loading.publishing import publish_bundle
 from tsuyaku.messages import TranslationOptions
+from tsuyaku_export.checkpoint import load_checkpoint
 
 
 def is_running(pid):
     status = Path(f"/proc/{pid}/stat")
     return status.exists() and ") Z " not in status.read_text()
+
+
+def bundle(folder, seed):
+    checkpoint = load_checkpoint(save_terse_model(folder.with_name("checkpoint"), seed))
+    publish_bundle(checkpoint, choose_target("cpu", "int8"), folder)
+    return folder
 
 
 @pytest.fixture(scope="module")
@@ -80,6 +91,29 @@ def test_a_dead_worker_is_replaced_and_no_request_is_lost(pool):
     assert gauge(pool, "sentences_total") > sentences
 
 
+def test_a_worker_that_stops_answering_is_replaced_and_its_calls_are_retried(terse_model):
+    program = "from tsuyaku.service.processes import child; child.MAX_MISSED_BEATS = 3; " + SERVE[2]
+    with serve(terse_model, "--workers", 2, command=[*SERVE[:2], program, "serve"]) as server:
+        with under_load(server.address) as outcomes:
+            os.kill(victim := server.children()[0], signal.SIGSTOP)
+            server.process.send_signal(signal.SIGHUP)
+            assert server.wait_for("worker died")["pid"] == victim
+            server.wait_for("reloaded")
+            server.wait_for("worker ready", 3)
+        assert outcomes and not failures(outcomes)
+
+
+def test_a_replacement_that_finds_other_weights_brings_all_workers_to_them(tmp_path):
+    with serve(bundle(tmp_path / "model", seed=1), "--workers", 2) as server:
+        bundle(tmp_path / "model", seed=2)
+        os.kill(server.children()[0], signal.SIGKILL)
+        server.wait_for("worker ready", 3)
+        with under_load(server.address) as outcomes:
+            wait_for_more(outcomes)
+        with Translator(tmp_path / "model", threads=1) as translator:
+            assert {each.text for each in outcomes} == {translator.translate([SENTENCE])[0].text}
+
+
 def test_one_signal_reloads_every_worker_and_another_drains_them(tmp_path):
     model = save_terse_model(tmp_path / "model", seed=1)
     with serve(model, "--workers", 2) as server:
@@ -104,10 +138,9 @@ def test_one_signal_reloads_every_worker_and_another_drains_them(tmp_path):
     assert not any(map(is_running, workers))
 
 
-def test_the_server_ends_if_no_worker_can_be_started(terse_model, tmp_path):
-    (tmp_path / "model").symlink_to(terse_model)
-    with serve(tmp_path / "model", "--workers", 2) as server:
-        (tmp_path / "model").unlink()
+def test_the_server_ends_if_no_worker_can_be_started(tmp_path):
+    with serve(bundle(tmp_path / "model", seed=1), "--workers", 2) as server:
+        shutil.rmtree(tmp_path / "model")
         for pid in server.children():
             os.kill(pid, signal.SIGKILL)
         assert server.process.wait(60) == 1

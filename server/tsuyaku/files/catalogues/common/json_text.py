@@ -26,7 +26,7 @@ def load_json(text: str, **options: Any) -> Any:
     try:
         return json.loads(text, **options)
     except json.JSONDecodeError as error:
-        raise InvalidRequestError(f"line {error.lineno}: this is not JSON: {error.msg}") from error
+        raise InvalidRequestError(f"this is not JSON: {error.msg}", line=error.lineno) from error
     except (RecursionError, ValueError) as error:
         raise InvalidRequestError("the JSON is nested too deeply, or has a huge number") from error
 

@@ -12,7 +12,6 @@ from tsuyaku.files.catalogues.common.plurals import everyday_categories
 from tsuyaku.files.extract import Extract, Segment, splice
 from tsuyaku.text.markup.icu import with_plural_forms
 from tsuyaku.text.passage import Edit
-from tsuyaku.text.plurals import with_count, without_count
 
 # A directive of printf, as C, Python, Java and Apple write them, or else a lone percent sign.
 _PERCENT = re.compile(
@@ -42,16 +41,15 @@ class Message:
             self.may_repeat_elements and everyday_categories(language) > {"one", "other"}
         ):
             text = with_plural_forms(text, language)
-        if wording.count is not None:
-            text = with_count(text, wording.count)
         # Most line breaks in a message are escapes in the file.
-        return Segment(text, self.format, self.line, self.key, spans_lines=False)
+        return Segment(
+            text, self.format, self.line, self.key, spans_lines=False, plural_count=wording.count
+        )
 
     def finish(self, translations: Iterator[str], language: str) -> str:
         """Takes one translation for each of the message's wordings, and joins them."""
         choices = self.split(language)
-        own = islice(translations, len(choices.wordings))
-        translation = choices.join([without_count(each) for each in own])
+        translation = choices.join(list(islice(translations, len(choices.wordings))))
         return self._escape_percent_signs(translation) if self.is_printf else translation
 
     def _escape_percent_signs(self, translation: str) -> str:

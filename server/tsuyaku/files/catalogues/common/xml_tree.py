@@ -70,7 +70,7 @@ class _Parser:
             self.expat.Parse(self.data, True)
         except expat.ExpatError as error:
             problem = expat.ErrorString(error.code)
-            raise InvalidRequestError(f"line {error.lineno}: this is not XML: {problem}") from error
+            raise InvalidRequestError(f"this is not XML: {problem}", line=error.lineno) from error
         return self.open_elements[0].children[0]
 
     def _current_tag(self) -> tuple[int, int]:

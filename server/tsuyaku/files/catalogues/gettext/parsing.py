@@ -82,8 +82,8 @@ def parse_po(text: str) -> PoFile:
         parsed = polib.pofile("\n".join(cleaned), encoding="utf-8")
     except OSError as error:
         number = re.search(r"line (\d+)", str(error))
-        place = f"line {int(number[1]) - 2}: " if number else ""
-        raise InvalidRequestError(f"{place}this cannot follow what comes before it") from error
+        line = int(number[1]) - 2 if number else None  # polib gives it only in its message
+        raise InvalidRequestError("this cannot follow what comes before it", line) from error
     if parsed[0].msgstr:
         raise InvalidRequestError("the first string has no keyword before it")
     entries = [_locate(text, lines, fields, fields.linenum - 3) for fields in parsed[1:]]

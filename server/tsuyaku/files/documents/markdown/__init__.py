@@ -39,7 +39,7 @@ def _extract_body(source: str, first_line: int) -> Extract:
 
     def refusal(offset: int) -> InvalidRequestError:
         return InvalidRequestError(
-            f"line {line_at(offset)}: the translation cannot be written without changing the markup"
+            "the translation cannot be written without changing the markup", line=line_at(offset)
         )
 
     def rebuild(translations: Sequence[str]) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from tsuyaku.files.documents.markdown.extensions import Masked, mask_extensions
+from tsuyaku.files.documents.markdown.extensions import HiddenExtensions, mask_extensions
 from tsuyaku.files.documents.markdown.html_blocks import (
     HtmlBlock,
     read_html_block,
@@ -12,7 +12,7 @@ from tsuyaku.files.documents.markdown.html_blocks import (
 from tsuyaku.files.documents.markdown.parser import Event, parse
 from tsuyaku.files.documents.markdown.reading import (
     INLINE_KINDS,
-    Paragraph,
+    MarkdownParagraph,
     Place,
     Reader,
     overlapping,
@@ -20,8 +20,10 @@ from tsuyaku.files.documents.markdown.reading import (
 from tsuyaku.text.passage import Range
 
 
-def read_blocks(source: str, masked: Masked) -> tuple[list[Paragraph], list[HtmlBlock]]:
-    paragraphs: list[Paragraph] = []
+def read_blocks(
+    source: str, masked: HiddenExtensions
+) -> tuple[list[MarkdownParagraph], list[HtmlBlock]]:
+    paragraphs: list[MarkdownParagraph] = []
     html_blocks: list[HtmlBlock] = []
     html_ranges: list[Range] = []
     block = Event("", None, 0, 0)
@@ -40,7 +42,7 @@ def read_blocks(source: str, masked: Masked) -> tuple[list[Paragraph], list[Html
             html_ranges += [(tag.start, tag.end) for tag in tags if tag.value.startswith("</")]
     kept = untranslated_elements(source, html_ranges)
 
-    def is_wanted(block: Paragraph | HtmlBlock) -> bool:
+    def is_wanted(block: MarkdownParagraph | HtmlBlock) -> bool:
         """An element that lies within one block is left to the text layer."""
         elements = overlapping(kept, block.start, block.end)
         return all(block.start <= start and end <= block.end for start, end in elements)
@@ -52,7 +54,7 @@ def block_events(source: str) -> Iterator[Event]:
     return (event for event in parse(mask_extensions(source).copy) if _group(event) == "block")
 
 
-def _place(block: Event, masked: Masked) -> Place:
+def _place(block: Event, masked: HiddenExtensions) -> Place:
     if block.kind == "TableCell":
         return Place.CELL
     is_one_line = block.kind == "Heading" and masked.copy.startswith("#", block.start)

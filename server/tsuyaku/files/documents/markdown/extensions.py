@@ -84,13 +84,13 @@ _AT_LINE_END = re.compile(_LINE_END, re.MULTILINE)
 _LONE_CARRIAGE_RETURN = re.compile(r"\r(?!\n)")
 
 
-class Masked(NamedTuple):
+class HiddenExtensions(NamedTuple):
     copy: str
     opaque: list[Range]  # text that must not change, in order
     titles: set[int]  # where the copy has a heading, and the file an admonition
 
 
-def mask_extensions(source: str) -> Masked:
+def mask_extensions(source: str) -> HiddenExtensions:
     opaque: list[Range] = []
     titles: set[int] = set()
 
@@ -109,7 +109,7 @@ def mask_extensions(source: str) -> Masked:
     copy = _DEFINITION.sub(lambda match: match[0].replace(":", "-"), copy)
     for pattern in _ADMONITIONS:
         copy = re.sub(pattern, mask_admonition, copy, flags=re.MULTILINE)
-    return Masked(copy, opaque, titles)
+    return HiddenExtensions(copy, opaque, titles)
 
 
 def _stand_in(match: re.Match[str]) -> str:

@@ -8,7 +8,7 @@ from enum import Enum
 from operator import itemgetter
 
 from tsuyaku.files.documents.inline import InlineMarkup
-from tsuyaku.files.documents.markdown.extensions import ATTRIBUTE_LIST, Masked
+from tsuyaku.files.documents.markdown.extensions import ATTRIBUTE_LIST, HiddenExtensions
 from tsuyaku.files.documents.markdown.parser import Event
 from tsuyaku.text.passage import Range
 
@@ -56,18 +56,18 @@ class Span:
     content_start: int = 0
     content_end: int = 0
     label: str = ""  # of a link whose text is its label, as in [user guide]
-    alt_text: "Paragraph | None" = None
+    alt_text: "MarkdownParagraph | None" = None
 
 
 @dataclass(eq=False)
-class Paragraph:
+class MarkdownParagraph:
     place: Place
     start: int
     end: int = 0
     markup: InlineMarkup[Span] = field(default_factory=InlineMarkup)
     line_breaks: list[str] = field(default_factory=list)  # each with the next line's > and indent
     escapes: dict[str, str] = field(default_factory=dict)  # as the author wrote: * as \*
-    alt_texts: list["Paragraph"] = field(default_factory=list)
+    alt_texts: list["MarkdownParagraph"] = field(default_factory=list)
 
 
 def overlapping(ranges: Sequence[Range], start: int, end: int) -> Sequence[Range]:
@@ -77,17 +77,19 @@ def overlapping(ranges: Sequence[Range], start: int, end: int) -> Sequence[Range
 
 
 class Reader:
-    def __init__(self, source: str, masked: Masked, place: Place, events: Sequence[Event]):
+    def __init__(
+        self, source: str, masked: HiddenExtensions, place: Place, events: Sequence[Event]
+    ):
         self.source, self.masked, self.events = source, masked, events
         first = events[0]  # its range leaves out an escape's backslash
         is_escaped = first.kind == "Text" and source[first.start - 1 : first.start] == "\\"
         self.done = first.start - is_escaped  # how far the file has been read
-        self.paragraph = Paragraph(place, self.done)
+        self.paragraph = MarkdownParagraph(place, self.done)
         self.markup = self.paragraph.markup
         self.open_spans: list[Span] = []
         self.unescaped: set[str] = set()  # the characters that are written as themselves
 
-    def read(self) -> Paragraph:
+    def read(self) -> MarkdownParagraph:
         index = 0
         while index < len(self.events):
             index = self._read_event(index)

@@ -10,10 +10,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tsuyaku.files.documents.inline import Placed, Role, Tag, Text
+from tsuyaku.files.documents.inline import InlineRole, InlineTag, Placed, Text
 from tsuyaku.files.documents.markdown.extensions import mask_extensions
 from tsuyaku.files.documents.markdown.parser import parse_fragment
-from tsuyaku.files.documents.markdown.reading import EMPHASIS_TAGS, Paragraph, Place, Span
+from tsuyaku.files.documents.markdown.reading import EMPHASIS_TAGS, MarkdownParagraph, Place, Span
 
 
 class Style(NamedTuple):
@@ -51,9 +51,9 @@ _CONTAINER_PREFIX = re.compile(r"(?:\r\n?|\n)[ \t>]*")
 class Writer:
     source: str
     labels: Collection[str]
-    translations: Mapping[Paragraph, str]
+    translations: Mapping[MarkdownParagraph, str]
 
-    def write(self, paragraph: Paragraph) -> str | None:
+    def write(self, paragraph: MarkdownParagraph) -> str | None:
         """None if no style keeps the structure."""
         original = self.source[paragraph.start : paragraph.end]
         if all(self._is_unchanged(each) for each in (paragraph, *paragraph.alt_texts)):
@@ -67,13 +67,13 @@ class Writer:
                     return written
         return None
 
-    def _is_unchanged(self, paragraph: Paragraph) -> bool:
+    def _is_unchanged(self, paragraph: MarkdownParagraph) -> bool:
         return self._translation(paragraph) == str(paragraph.markup)
 
-    def _translation(self, paragraph: Paragraph) -> str:
+    def _translation(self, paragraph: MarkdownParagraph) -> str:
         return self.translations.get(paragraph) or str(paragraph.markup)
 
-    def _write(self, paragraph: Paragraph, style: Style) -> str:
+    def _write(self, paragraph: MarkdownParagraph, style: Style) -> str:
         line_breaks = iter(() if style.joins_lines else paragraph.line_breaks)
         escapes = str.maketrans(paragraph.escapes)
         if style.escapes_punctuation and paragraph.place is Place.BLOCK:
@@ -88,17 +88,17 @@ class Writer:
                         text = text.lstrip()
                     lines = [_escape(line, escapes, style) for line in _WRAP.split(text)]
                     text = lines[0] + "".join(next(line_breaks, " ") + line for line in lines[1:])
-                    if style.spaces_emphasis and _is_emphasis(before, Role.CLOSES):
+                    if style.spaces_emphasis and _is_emphasis(before, InlineRole.CLOSES):
                         text = re.sub(r"\A(?=\w)", " ", text)
-                    if style.spaces_emphasis and _is_emphasis(after, Role.OPENS):
+                    if style.spaces_emphasis and _is_emphasis(after, InlineRole.OPENS):
                         text = re.sub(r"(?<=\w)\Z", " ", text)
                     parts.append(text)
-                case Tag(markup):
+                case InlineTag(markup):
                     parts.append(markup)
-                case Placed(span, Role.OPENS):
+                case Placed(span, InlineRole.OPENS):
                     parts.append(self._opening(span, style))
                     content_starts.append(len(parts))
-                case Placed(span, Role.CLOSES):
+                case Placed(span, InlineRole.CLOSES):
                     first = content_starts.pop()
                     content = "".join(parts[first:]) if span.label else ""
                     parts.append(self._closing(span, content, style))
@@ -141,7 +141,7 @@ class Writer:
         return found
 
 
-def _is_emphasis(piece: object, role: Role) -> bool:
+def _is_emphasis(piece: object, role: InlineRole) -> bool:
     return isinstance(piece, Placed) and piece.role is role and piece.item.kind in EMPHASIS_TAGS
 
 

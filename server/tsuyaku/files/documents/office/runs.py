@@ -19,7 +19,7 @@ from itertools import groupby, pairwise
 from lxml import etree
 
 from tsuyaku.files.documents.archives import Element
-from tsuyaku.files.documents.inline import InlineMarkup, Placed, Role, Text
+from tsuyaku.files.documents.inline import InlineMarkup, InlineRole, Placed, Text
 
 # What spelling checkers and editors record in a run's properties. It does not show.
 _INVISIBLE = {"lang", "altLang", "noProof", "dirty", "err", "smtClean", "smtId", "hint"}
@@ -133,13 +133,13 @@ class Paragraph(ABC):
             match part:
                 case Text(text) if text:
                     self.append_run(parent, text, scopes[-1].properties)
-                case Placed(Run() as run, Role.OPENS):
+                case Placed(Run() as run, InlineRole.OPENS):
                     scopes.append(_Scope(parent, run.properties))
-                case Placed(Group() as group, Role.OPENS):
+                case Placed(Group() as group, InlineRole.OPENS):
                     parent.extend(group.before)
                     inner = parent if group.holder is None else group.holder
                     scopes.append(_Scope(inner, _usual_properties(group.content)))
-                case Placed(node, Role.CLOSES):
+                case Placed(node, InlineRole.CLOSES):
                     scopes.pop()
                     scopes[-1].parent.extend(node.after if isinstance(node, Group) else ())
                 case Placed(Fixed(acts=Acts.AS_RANGE_MARK)):

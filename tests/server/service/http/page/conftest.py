@@ -2,13 +2,15 @@
 
 import re
 import shutil
+from concurrent.futures import Future
 from functools import partial
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.server.service.harness import ScriptedFuture, ScriptedTranslator, serving
+from tests.server.service.harness import open_holding, serving
 from tests.support.models import tiny_checkpoint
+from tsuyaku.concurrency.threads import wait_for
 from tsuyaku.loading.placement import choose_target
 from tsuyaku.loading.publishing import publish_bundle
 from tsuyaku.messages import (
@@ -50,23 +52,24 @@ def in_capitals(text, options):
     )
 
 
-class CapitalsTranslator(ScriptedTranslator):
-    """Keeps a text with "wait" in it until `release`."""
+class CapitalsRequest:
+    """Answers with the ranges that the page's tests expect. A text with "wait" in it is held."""
 
-    def submit(self, texts, options, *_, **__):
-        future = ScriptedFuture()
-        answer = [in_capitals(text, options) for text in texts]
-        if any("wait" in text for text in texts):
-            self.held.append((future, answer))
-        else:
-            future.set_result(answer)
-        return future
+    def __init__(self, models, texts, options, **_):
+        self._engine, self._texts, self._options = models.models[0].engine, texts, options
 
-    def release(self):
-        while self.held:
-            future, answer = self.held.pop()
-            if future.set_running_or_notify_cancel():
-                future.set_result(answer)
+    async def run(self):
+        answer = [in_capitals(text, self._options) for text in self._texts]
+        if not any("wait" in text for text in self._texts):
+            return answer
+        future = Future()
+        self._engine.held.append((future, answer))
+        return await wait_for(future)
+
+
+@pytest.fixture(autouse=True)
+def capitals(monkeypatch):
+    monkeypatch.setattr("tsuyaku.service.models.work.TranslationRequest", CapitalsRequest)
 
 
 @pytest.fixture(scope="session")
@@ -74,7 +77,7 @@ def load_capitals(tmp_path_factory):
     pairs = [LanguagePair(source=s, target=t, prefix=(4 + n,)) for n, (s, t) in enumerate(PAIRS)]
     folder = tmp_path_factory.mktemp("page") / "model"
     publish_bundle(tiny_checkpoint(language_pairs=pairs), choose_target("cpu", "int8"), folder)
-    return partial(CapitalsTranslator, folder, threads=1)
+    return partial(open_holding, folder)
 
 
 @pytest.fixture(scope="module")

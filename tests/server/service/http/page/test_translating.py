@@ -17,7 +17,8 @@ def sentences(page):
     return page.locator("#translation .sentence")
 
 
-def test_a_real_model_answers_with_no_outside_asset(start, page):
+def test_a_real_model_answers_with_no_outside_asset(start, page, monkeypatch):
+    monkeypatch.undo()
     server = start()
     page.goto(server.url)
     page.get_by_label("Text to translate").fill("The door is open.")
@@ -41,7 +42,7 @@ def test_the_old_result_dims_at_the_first_key(page, source, server):
 
     source.fill("A cat")  # the held answer is now out of date, and must never show
     expect(sentences(page)).to_have_text(["A CAT"])
-    server.translator.release()
+    server.engine.release()
     expect(page.locator("#translation")).not_to_have_class(STALE)
     expect(page.locator(".alternatives button")).to_have_text(["a cat"])
 
@@ -53,8 +54,8 @@ def test_a_long_text_shows_work_and_sentences_as_they_come(page, source, server)
     expect(page.get_by_role("progressbar")).to_be_in_viewport()
     expect(page.locator("#translation")).to_have_attribute("aria-busy", "true")
 
-    wait_until(lambda: server.translator.held)
-    server.translator.release()
+    wait_until(lambda: server.engine.held)
+    server.engine.release()
     expect(page.get_by_role("progressbar")).to_be_hidden()
     assert page.locator("#translation").text_content() == text.upper()
     assert page.locator("#mirror").text_content() == text

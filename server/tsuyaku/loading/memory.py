@@ -9,6 +9,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from tsuyaku.concurrency.threads import run_blocking
+
 LOOK_SECONDS = 2
 IDLE_CPU_SECONDS = 0.05  # between two looks, at most
 BUSY_CPU_SECONDS = 0.5  # of work, after which there may be something to give back
@@ -43,6 +45,6 @@ async def release_memory_when_idle() -> None:
         if used > IDLE_CPU_SECONDS:
             unreleased += used
         elif unreleased > BUSY_CPU_SECONDS:
-            await asyncio.to_thread(release_memory)
+            await run_blocking(release_memory)
             unreleased = 0
         before = time.process_time()
