@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import yaml
+from typer.testing import CliRunner
 
 from tests.support.firefox import (
     SHAPES,
@@ -18,6 +19,7 @@ from tests.support.firefox import (
     write_firefox,
 )
 from tests.support.models import sentences, tiny_checkpoint
+from tsuyaku.cli.main import build_app
 from tsuyaku.engine.jobs import Job, SearchOptions
 from tsuyaku.loading.input_peaks import measure_input_peaks
 from tsuyaku.loading.model import model_from_checkpoint
@@ -239,3 +241,10 @@ def test_a_model_that_an_engine_cannot_run_is_not_exported_for_it(tmp_path):
         write_firefox(seeded_firefox(SMALL | {"feed_forward_size": 48}), tmp_path)
     with pytest.raises(ModelError, match="use --format marian"):
         write_huggingface(seeded_firefox(), tmp_path)
+
+
+def test_the_command_exports_a_file_that_imports_again(tmp_path):
+    save_checkpoint(seeded_firefox(), tmp_path / "model")
+    arguments = ["export", tmp_path / "model", "--format", "marian", "--output", tmp_path / "out"]
+    CliRunner().invoke(build_app("export"), list(map(str, arguments)), catch_exceptions=False)
+    assert read_source(tmp_path / "out").config.architecture == seeded_firefox().config.architecture

@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 import torch
 
+from tests.support.firefox import seeded_firefox, write_firefox
 from tests.support.models import START, T5_LIKE, tiny_checkpoint
 from tests.support.server_process import ServerProcess
 from tests.training.task import TSUYAKU, metrics, pairs, recipe_with, write_tsv
@@ -61,6 +62,18 @@ def test_fine_tuning_keeps_the_model_as_it_is_and_lowers_its_loss(tmp_path):
     assert after < before / 5
     assert Dataset(tmp_path / "run/prepared")[0][0][0] == 8
     assert load_checkpoint(tmp_path / "run/model").config == start.config
+
+
+def test_a_firefox_file_can_be_fine_tuned(tmp_path):
+    write_firefox(seeded_firefox(), tmp_path / "start")
+    corpus = write_tsv(tmp_path / "a.tsv", [("the red door", "die Tür ist rot")] * 40)
+    settings = [f"initial_model={tmp_path / 'start'}", "optimizer.learning_rate=0.01"]
+    settings += [f"data.train={corpus}", f"data.validation={corpus}"]
+    settings += ["training.steps=30", "training.batch_tokens=64"]
+    train(recipe_with("fine-tune", *settings), tmp_path / "run")
+    [(_, before), (_, after)] = metrics(tmp_path / "run", "validation_loss")
+    assert after < before / 2
+    assert load_checkpoint(tmp_path / "run/model").config.architecture.is_recurrent
 
 
 def test_a_many_to_many_model_learns_to_write_after_its_language_token(tmp_path):

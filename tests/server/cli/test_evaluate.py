@@ -1,7 +1,12 @@
 import json
+from dataclasses import replace
 
 import pytest
 
+from tests.server.text.fakes import copying, shouting
+from tests.support.models import sentences
+from tsuyaku import Translator
+from tsuyaku.cli import backend
 from tsuyaku.errors import InvalidRequestError
 
 
@@ -29,3 +34,15 @@ def test_evaluate_refuses_files_of_different_lengths(run, capitals, tmp_path):
     (tmp_path / "de").write_text("eins\n")
     with pytest.raises(InvalidRequestError, match=r"2 lines, but .* 1"):
         run("evaluate", tmp_path / "en", tmp_path / "de")
+
+
+def test_several_models_get_a_row_each_and_a_paired_test(run, monkeypatch, tmp_path):
+    models = {"capitals": shouting(), "copy": copying()}
+    both = Translator([replace(each.models[0], name=name) for name, each in models.items()])
+    monkeypatch.setattr(backend, "open_backend", lambda _: both)
+    pairs = [f"{text}\t{text.upper()}" for text in sentences(30)]
+    (path := tmp_path / "pairs.tsv").write_text("\n".join(pairs))
+    output = run("evaluate", path, "--model", "capitals", "--model", "copy", "--json").stdout
+    first, second = map(json.loads, output.splitlines())
+    assert (first["model"], first["BLEU"]["score"]) == ("capitals", 100)
+    assert second["BLEU"]["score"] < 10 and second["BLEU"]["p_value"] < 0.01

@@ -84,6 +84,17 @@ def test_a_bad_file_is_reported_and_the_rest_go_on(run):
     assert set(written()) == {"out/a.md", "out/b.txt", "docs/broken.json"}
 
 
+def test_a_folder_with_a_bad_file_resumes_once_that_is_mended(run, model, monkeypatch):
+    monkeypatch.setattr("tsuyaku.files.jobs.job.JOURNAL_AFTER_SECONDS", 0)
+    Path("docs/z.json").write_text("{")
+    with pytest.raises(TsuyakuError):
+        run("translate", "-i", "docs", "-o", "de", "--to", "de")
+    Path("docs/z.json").write_text('{"a": "six"}')
+    model.texts.clear()
+    run("translate", "-i", "docs", "-o", "de", "--to", "de")
+    assert model.texts == ["six"]
+
+
 def test_a_text_is_translated_once_for_all_files(run, model):
     Path("c.txt").write_text("one\n")
     run("translate", "-i", "c.txt", "-i", "docs/deep/b.txt", "-o", "out", "--to", "de")

@@ -188,7 +188,7 @@ def test_a_translation_that_loses_markup_is_refused():
 def test_yaml_front_matter_has_its_prose_and_language_translated(line_end):
     source = "---\ntitle: a door # note\nlayout: post\nlang: en\ndescription: >\n  a\n  b\n---\nx\n"
     assert in_markdown(capitals(), source.replace("\n", line_end)).split(line_end) == [
-        *("---", "title: A DOOR # note", "layout: post", "lang: de", "description: A B", "---"),
+        *("---", "title: A DOOR # note", "layout: post", "lang: de", 'description: "A B"', "---"),
         *("X", ""),
     ]
     assert "a door" in in_markdown(capitals(), source, exclude=["title"])

@@ -1,0 +1,1 @@
+"""Measurements of models in Firefox's architecture."""
