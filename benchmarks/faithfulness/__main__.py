@@ -4,12 +4,15 @@ python -m benchmarks.faithfulness inventions
 python -m benchmarks.faithfulness news SOURCE REFERENCE
 python -m benchmarks.faithfulness unchanged GERMAN
 python -m benchmarks.faithfulness detection LANGUAGES_TSV
+python -m benchmarks.faithfulness mails
 python -m benchmarks.faithfulness repeats SOURCE
 """
 
-from collections import Counter
+import random
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from time import perf_counter, process_time
 from typing import Any
@@ -21,7 +24,10 @@ from sacrebleu import corpus_bleu
 from tsuyaku.files.decoding import read_lines
 from tsuyaku.messages import Translation, TranslationOptions, TranslationWarning
 from tsuyaku.pipeline import attempt, passes
+from tsuyaku.pipeline.detection import prior
+from tsuyaku.pipeline.paragraphs import detect_runs, find_paragraphs
 from tsuyaku.pipeline.searches import RecentSearches
+from tsuyaku.text.markup.tags import MAX_MARKUP_DEPTH
 from tsuyaku.translator import Translator
 
 MODEL = "google-t5/t5-small"
@@ -29,6 +35,7 @@ OPTIONS = TranslationOptions(source_language="en", target_language="de")
 # Short reviews, chat lines and fragments, written after the checks were tuned. Each row has a
 # source, an output of t5-small, and a model's label for it: real, wrong, copy or invention.
 LABELLED = Path(__file__).with_name("labelled.tsv")
+SUPPORT = Path(__file__).with_name("support.tsv")  # model-written paragraphs, with their language
 
 app = typer.Typer(add_completion=False)
 
@@ -43,7 +50,7 @@ def without_checks() -> Iterator[None]:
     with (
         patch.multiple(attempt, is_doubtful=never, copied_share=never, has_loop=never),
         patch.multiple(passes, is_doubtful=never),
-        patch.object(attempt, "changed_numbers", never),
+        patch.multiple(attempt.Attempt, has_changed_a_number=never, may_have_omitted=never),
     ):
         yield
 
@@ -129,6 +136,32 @@ def detection(table: Path) -> None:
         found = [each.language for each in translator.detect(texts)]
     right = sum(map(str.__eq__, found, languages)) / len(texts)
     print(f"{right:.1%} right, {(process_time() - started) / len(texts) * 1e6:.0f} µs a text")
+
+
+@app.command()
+def mails(count: int = 300, model: str = MODEL) -> None:
+    """Routes mails of one or two languages, and prints the English paragraphs' translations."""
+    pool = defaultdict(list)
+    for language, text in (line.split("\t") for line in read_lines(SUPPORT)):
+        pool[language].append(text)
+    generator, right = random.Random(0), []
+    for _ in range(count):
+        text, expected = "", {}
+        for index, language in enumerate(generator.choices(list(pool), k=generator.randint(1, 2))):
+            quote = generator.choice(["> ", ""]) if index else ""
+            for paragraph in generator.sample(pool[language], generator.randint(1, 3)):
+                expected[len(text)] = language
+                text += f"{quote}{paragraph}\n\n"
+        paragraphs = find_paragraphs(text, "text", MAX_MARKUP_DEPTH)
+        [runs] = detect_runs([paragraphs], partial(prior, is_served=pool.__contains__))
+        for start, language in expected.items():
+            right.append(
+                [run for run in runs if run.start <= start][-1].detection.language == language
+            )
+    print(f"{sum(right) / len(right):.1%} of {len(right)} paragraphs go by their own language")
+    with Translator(model) as translator:
+        for source, found in zip(pool["en"], translate(translator, pool["en"]), strict=True):
+            print(source, found.text, *found.warnings, sep="\n    ")
 
 
 @app.command()

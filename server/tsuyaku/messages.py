@@ -7,6 +7,8 @@ from enum import StrEnum
 from tsuyaku.errors import InvalidRequestError
 
 AUTO = "auto"  # as a source language: detect it for each text
+# What a request's texts are: unrelated, a document's paragraphs, or a program's messages.
+TEXT_TYPES = ("separate", "paragraphs", "messages")
 MODEL_DEFAULT = "the model's own"
 
 
@@ -45,6 +47,9 @@ class TranslationOptions:
     plural_count: int | None = field(
         default=None, metadata=_option(None, "The number that the texts' count stands for.")
     )
+    text_type: str = field(
+        default="separate", metadata=_option(None, "separate, paragraphs or messages.")
+    )
     beam_size: int | None = field(
         default=None, metadata=_option("--beam-size", "1 is greedy.", MODEL_DEFAULT)
     )
@@ -70,6 +75,7 @@ class TranslationWarning(StrEnum):
     LOW_CONFIDENCE = "low_confidence"
     UNTRANSLATED = "untranslated"
     WITHHELD = "withheld"
+    OMITTED = "omitted"
 
 
 @dataclass(frozen=True)

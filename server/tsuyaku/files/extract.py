@@ -135,7 +135,12 @@ def _has_paused(stream: IO[bytes]) -> bool:
     return sys.platform == "win32" or not select.select([stream], [], [], _PAUSE_SECONDS)[0]
 
 
-TextKind = tuple[str, int | None]  # the format and plural count, which the texts of a request share
+class TextKind(NamedTuple):
+    """The options that the texts of one request share."""
+
+    format: str
+    plural_count: int | None
+    text_type: str
 
 
 class Segment(NamedTuple):
@@ -147,10 +152,11 @@ class Segment(NamedTuple):
     key: str | None = None  # a message's key, a cell's column, or a place such as "slide 3"
     spans_lines: bool = True  # False if its line feeds are written as escapes, and start no line
     plural_count: int | None = None  # as in TranslationOptions
+    text_type: str = "separate"  # likewise; `formats.extract` sets it
 
     @property
     def kind(self) -> TextKind:
-        return self.format, self.plural_count
+        return TextKind(self.format, self.plural_count, self.text_type)
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,10 @@ class Format(NamedTuple):
     def is_table(self) -> bool:
         return self.module.startswith("tables.")
 
+    @property
+    def text_type(self) -> str:
+        return "separate" if self.is_table else "messages" if self.is_catalogue else "paragraphs"
+
 
 FORMATS = {
     "text": Format("documents.plain_text", ("txt", "text"), is_markup=True),
@@ -114,8 +118,13 @@ def extract(file: SourceFile) -> Iterator[Extract]:
         found = import_module(f"tsuyaku.files.{FORMATS[file.format].module}").extract(file)
         if isinstance(found, Extract):
             found = [replace(found, size=len(file.data))]
+        found = (_with_text_type(part, FORMATS[file.format].text_type) for part in found)
         limit = file.limits.max_characters
         yield from found if limit is None else _read_ahead(found, limit)
+
+
+def _with_text_type(part: Extract, text_type: str) -> Extract:
+    return replace(part, segments=[each._replace(text_type=text_type) for each in part.segments])
 
 
 def _read_ahead(extracts: Iterable[Extract], max_characters: int) -> list[Extract]:

@@ -16,43 +16,46 @@ _WIDELY_WRITTEN = {
     "it", "ja", "ko", "nl", "no", "pl", "pt", "ro", "ru", "sk", "sv", "th", "tr", "uk", "vi", "zh",
 }  # fmt: skip
 WIDELY_WRITTEN_PRIOR = 10.0
-SERVED_PRIOR = 20.0  # for a language that a model has
-TRANSLATABLE_PRIOR = 100.0  # whoever asks for a translation has likely sent such a language
+SERVED_PRIOR = 25.0  # for a language that a model has
+SERVED_UNSPACED_PRIOR = 100.0  # a few kanji are as good Chinese as they are Japanese
+ENGLISH_FACTOR = 7.0  # English words occur in every language's text, and so are weak evidence
 CLEAR_ODDS = 4.0  # how much likelier than the expected language another must be
 OFF_TARGET_ODDS = 2000.0  # how much likelier than the target, for a translation to be rejected
 
 _NO_LANGUAGE = re.compile(r"https?://\S+|\S+@\S+|<[^<>]*>|\{[^{}]*\}+|%\S+|&\w+;")
-_LETTER = re.compile(r"[^\W\d_]")
+_WORD = re.compile(r"[^\W\d_]+")
 
 
-def _likelihoods(text: str) -> dict[str, float]:
+def likelihoods_of(text: str) -> dict[str, float]:
     """Empty if the text has no letters."""
     sample = _NO_LANGUAGE.sub(" ", text.lstrip()[:SAMPLE_CHARACTERS])
-    letters = len(_LETTER.findall(sample))
-    if not letters:
+    if not _WORD.search(sample):
         return {}
     # The detector knows nothing of a rare character, such as a lone kanji, but its script tells.
+    # Of two scripts, that of more words counts. A word of the unspaced ones has two characters.
     unspaced = len(UNSPACED_LETTER.findall(sample))
-    possible = {2 * unspaced < letters, not unspaced}
+    without_unspaced = UNSPACED_LETTER.sub(" ", sample) if unspaced else sample
+    is_spaced = not unspaced or 2 * len(_WORD.findall(without_unspaced)) > unspaced
+    sample = without_unspaced if is_spaced else sample
     # In small letters and between spaces, a short text has more of the n-grams that it knows.
     ranking = open_detector().rank(f" {sample.lower()} ")
     return {
         language: likelihood
         for language, likelihood in ranking
-        if uses_spaces(language) in possible and language != "zxx"
+        if uses_spaces(language) == is_spaced and language != "zxx"
     }
 
 
-def detect(text: str, is_served: Callable[[str], bool], target: str | None = None) -> Detection:
-    """`target` is the language that the text is to be translated into, if it is."""
+def prior(language: str, is_served: Callable[[str], bool]) -> float:
+    if is_served(language):
+        weight = SERVED_PRIOR if uses_spaces(language) else SERVED_UNSPACED_PRIOR
+    else:
+        weight = WIDELY_WRITTEN_PRIOR if language in _WIDELY_WRITTEN else 1.0
+    return weight * (ENGLISH_FACTOR if language == "en" else 1)
 
-    def prior(language: str) -> float:
-        if not is_served(language):
-            return WIDELY_WRITTEN_PRIOR if language in _WIDELY_WRITTEN else 1.0
-        is_translatable = target and language != base_language(target)
-        return TRANSLATABLE_PRIOR if is_translatable else SERVED_PRIOR
 
-    weights = {each: prior(each) * likelihood for each, likelihood in _likelihoods(text).items()}
+def detect(text: str, is_served: Callable[[str], bool]) -> Detection:
+    weights = {each: prior(each, is_served) * share for each, share in likelihoods_of(text).items()}
     if not any(weights.values()):
         return Detection(UNDETERMINED, 0.0)
     best = max(weights, key=weights.__getitem__)
@@ -69,7 +72,7 @@ def is_off_target(translation: str, target: str, others: Container[str]) -> bool
     target = base_language(target)
     if target not in _WIDELY_WRITTEN:  # the detector confuses rarer languages with their neighbours
         return False
-    likelihoods = _likelihoods(translation)
+    likelihoods = likelihoods_of(translation)
     best = max(likelihoods, key=likelihoods.__getitem__, default=target)
     return (
         best in others
@@ -82,7 +85,7 @@ def written_in(text: str, expected: str, other: str) -> str | None:
     """`other` if the text is clearly in that language, `expected` if it may be, or else None."""
     if base_language(expected) == base_language(other):
         return expected
-    likelihoods = _likelihoods(text)
+    likelihoods = likelihoods_of(text)
     of_expected, of_other = (
         likelihoods.get(base_language(each), 0.0) for each in (expected, other)
     )

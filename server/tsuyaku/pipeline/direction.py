@@ -1,5 +1,6 @@
 """From a sentence to the engine's job, and from its hypotheses back to text."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -12,9 +13,10 @@ from tsuyaku.engine.jobs import Hypothesis, Job, SearchOptions
 from tsuyaku.engine.search.constraints import ConstraintGuide, Phrase, WordEdges
 from tsuyaku.loading.model import Model
 from tsuyaku.pipeline.checks.frames import NO_FRAME, Frame
+from tsuyaku.pipeline.checks.omissions import clause_boundary, usual_growth
 from tsuyaku.pipeline.routing import Leg
 from tsuyaku.text.alignment import WordAlignment, token_ends
-from tsuyaku.text.languages import JOINING, base_language, standard_tag, uses_spaces
+from tsuyaku.text.languages import JOINING, base_language, uses_spaces
 from tsuyaku.text.protection.alphabet import Alphabet, spells
 from tsuyaku.text.protection.masking import Masked, Required
 from tsuyaku_export.checkpoint import (
@@ -49,7 +51,7 @@ class ModelTables:
     def _direction(self, leg: Leg) -> "Direction":
         pair = self.model.config.pair(leg.source, leg.target)
         assert pair is not None
-        return Direction(self, pair, leg.source_tag, standard_tag(leg.target))
+        return Direction(self, pair, leg.source_tag, leg.target_tag)
 
     @cached_property
     def word_edges(self) -> WordEdges:
@@ -77,6 +79,7 @@ class Direction:
         self.is_within_one_language = base_language(self.source_language) == base_language(
             self.target_language
         )
+        self.growth = usual_growth(self.source_language, self.target_language)
         self.other_targets = self.tables.target_languages - {base_language(self.target_language)}
         # In nats a token. Label smoothing of ε teaches a model to give no token more than 1 - ε.
         self.smoothing_cost = -log(1 - self.model.config.label_smoothing)
@@ -165,6 +168,31 @@ class Direction:
             frame_columns = range(len(self.pair.prefix), self._offset(frame))
             attention = np.delete(attention[rows], frame_columns, axis=1)
         return replace(hypothesis, tokens=tokens, attention=attention)
+
+    def halves(self, masked: Masked) -> tuple[Tokens, Tokens] | None:
+        if (end := clause_boundary(masked.passage.text)) is None:
+            return None
+        ends = token_ends(self.model.source_vocabulary, masked.tokens)
+        cut = max(1, min(bisect_right(ends, end), len(ends) - 1))
+        return tuple(masked.tokens[:cut]), tuple(masked.tokens[cut:])
+
+    def join(self, first: Hypothesis, second: Hypothesis) -> Hypothesis:
+        """The hypothesis for a sentence, from those for its halves."""
+        attention = None
+        if first.attention is not None and second.attention is not None:
+            # Of the first half's source the end token goes, and of the second's the prefix.
+            left, right = first.attention[:, :-1], second.attention[:, len(self.pair.prefix) :]
+            attention = np.vstack([
+                np.pad(left, ((0, 0), (0, right.shape[1]))),
+                np.pad(right, ((0, 0), (left.shape[1], 0))),
+            ])  # fmt: skip
+        return Hypothesis(
+            [*first.tokens, *second.tokens],
+            first.score + second.score,
+            first.log_probability + second.log_probability,
+            first.ended and second.ended,
+            attention,
+        )
 
     def _offset(self, frame: Frame) -> int:
         """The source position of the sentence's first token."""

@@ -23,7 +23,7 @@ from tsuyaku.pipeline.checks.faithfulness import (
 )
 from tsuyaku.pipeline.checks.frames import FRAMES, NO_FRAME, Frame
 from tsuyaku.pipeline.checks.loops import has_loop, most_repeats
-from tsuyaku.pipeline.checks.numbers import changed_numbers, copyable, invented_numbers
+from tsuyaku.pipeline.checks.omissions import length_of
 from tsuyaku.pipeline.detection import is_off_target, written_in
 from tsuyaku.pipeline.direction import Constraints, Direction
 from tsuyaku.pipeline.requests.arguments import TEXT_OVERHEAD
@@ -76,6 +76,11 @@ async def _second_pass(searches: Searches, suspects: list[Attempt]) -> None:
         if attempt.hypotheses and attempt.frame is NO_FRAME:
             attempt.keep_source(TranslationWarning.WITHHELD)
 
+    # What is too short is searched again in halves.
+    translated = [each for each in suspects if each.hypotheses and not each.is_copy]
+    if short := await _select(Attempt.may_have_omitted, translated):
+        await _search_in_halves(searches, short)
+
     # What lacks a stand-in or a term, has changed a number or has looped, gets constraints.
     broken = await _select(Attempt.is_broken, [each for each in suspects if each.hypotheses])
     # Target terms inside the source help the model, but can set off an invention themselves.
@@ -127,6 +132,35 @@ async def _search_in_frame(
     invented = await find_inventions(searches, translations)
     await _for_each(accept, compress(usable, map(not_, invented)))
     return [attempt for attempt in attempts if attempt.frame is NO_FRAME]
+
+
+async def _search_in_halves(searches: Searches, attempts: list[Attempt]) -> None:
+    """Where the whole has left something out, sound translations of its halves replace it."""
+
+    def halve(attempt: Attempt) -> list[Query]:
+        attempt.length_of_halves = 0
+        halves = attempt.direction.halves(attempt.masked) or ()
+        return [attempt.query(NO_FRAME)._replace(tokens=tokens) for tokens in halves]
+
+    halved = await _for_each(halve, attempts)
+    attempts, queries = list(compress(attempts, halved)), list(chain.from_iterable(halved))
+    found = [best for best, *_ in await searches.search(queries)]
+    translations = [(query.direction, each) for query, each in zip(queries, found, strict=True)]
+    doubtful = [each for each in translations if is_doubtful(*each)]
+    invented = [each for _, each in compress(doubtful, await find_inventions(searches, doubtful))]
+    pairs = dict(zip(attempts, zip(found[::2], found[1::2], strict=True), strict=True))
+
+    def accept(attempt: Attempt) -> None:
+        joined = attempt.direction.join(*pairs[attempt])
+        is_invented = any(half is each for half in pairs[attempt] for each in invented)
+        if is_invented or not _is_usable(attempt, joined):
+            return
+        attempt.length_of_halves = length_of(attempt.direction.decode(joined))
+        if attempt.length_of_halves > length_of(attempt.target) and attempt.has_omitted():
+            attempt.frame = NO_FRAME
+            attempt.accept([joined])
+
+    await _for_each(accept, attempts)
 
 
 async def _search_under_constraints(
@@ -212,10 +246,11 @@ def _is_usable(attempt: Attempt, hypothesis: Hypothesis) -> bool:
 
 def _is_sound(attempt: Attempt, alternative: Hypothesis) -> bool:
     target = attempt.direction.decode(alternative)
+    new_numbers = set(attempt.number_faults(target).invented)
     return attempt.masked.is_satisfied_by(target) and not (
         attempt.copied_share(target) >= COPIED_SHARE
-        or changed_numbers(attempt.source, target)
-        or invented_numbers(f"{attempt.source}\n{attempt.target}", target)
+        or attempt.has_changed_a_number(target)
+        or not new_numbers.issubset(attempt.number_faults(attempt.target).invented)
         or _is_off_target(target, attempt.direction)
     )
 
@@ -226,13 +261,13 @@ def _constrained_query(attempt: Attempt, inline_terms: bool) -> Query:
     looped = has_loop(source, attempt.target, attempt.hypotheses[0])
     if looped:
         attempt.warn(TranslationWarning.LOOP_STOPPED)
-    numbers = changed_numbers(source, attempt.target)
+    numbers = attempt.number_faults(attempt.target)
     attempt.was_constrained = True
-    attempt.first_pass_changed_a_number |= bool(numbers)
+    attempt.first_pass_changed_a_number |= bool(numbers.changed)
     masked = attempt.document.mask(
         attempt.sentence,
         inline_target_terms=inline_terms,
-        numbers=[attempt.masked.passage.source_range(*each) for each in copyable(source, numbers)],
+        numbers=[attempt.masked.passage.source_range(*each) for each in numbers.copyable],
     )
     frame = (
         direction.fit_frame(attempt.frame, masked) if attempt.frame is not NO_FRAME else NO_FRAME
@@ -249,13 +284,12 @@ def _add_final_warnings(attempt: Attempt) -> None:
     if not attempt.hypotheses or attempt.sentence.sole_term:
         return
     best = attempt.hypotheses[0]
-    if attempt.was_constrained and (
-        changed_numbers(attempt.source, attempt.target)
-        or (
-            attempt.first_pass_changed_a_number and invented_numbers(attempt.source, attempt.target)
-        )
-    ):
-        attempt.warn(TranslationWarning.NUMBER_CHANGED)
+    if attempt.was_constrained:
+        numbers = attempt.number_faults(attempt.target)
+        if numbers.changed or (attempt.first_pass_changed_a_number and numbers.invented):
+            attempt.warn(TranslationWarning.NUMBER_CHANGED)
+    if attempt.has_omitted():
+        attempt.warn(TranslationWarning.OMITTED)
     if not best.ended:
         attempt.warn(TranslationWarning.LENGTH_LIMIT)
     if confidence(attempt.direction, best) < LOW_CONFIDENCE:

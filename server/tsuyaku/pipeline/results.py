@@ -4,7 +4,9 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from operator import attrgetter
+from itertools import accumulate
+from operator import attrgetter, itemgetter
+from typing import Any, TypeVar
 
 from tsuyaku.engine.jobs import Hypothesis
 from tsuyaku.messages import (
@@ -18,6 +20,8 @@ from tsuyaku.pipeline.attempt import Attempt
 from tsuyaku.text.document import Document
 from tsuyaku.text.passage import Range
 from tsuyaku.text.protection.restoring import Piece
+
+Ranged = TypeVar("Ranged", Alignment, Alternative, SentenceWarning)
 
 # Each alternative is a whole copy of the text, so a long text gets fewer than were asked for.
 MAX_ALTERNATIVE_CHARACTERS = 1_000_000
@@ -50,6 +54,56 @@ def assemble(
 def unchanged(text: str, *warnings: TranslationWarning) -> Translation:
     whole = tuple(SentenceWarning(each, 0, len(text), 0, len(text)) for each in warnings)
     return Translation(text, warnings=warnings, sentence_warnings=whole)
+
+
+def concatenate(sources: Sequence[str], parts: Sequence[Translation]) -> Translation:
+    """The translation of a text, from those of its consecutive parts."""
+    source_starts = list(accumulate(map(len, sources), initial=0))
+    target_starts = list(accumulate((len(each.text) for each in parts), initial=0))
+    text, score = "".join(each.text for each in parts), sum(each.score for each in parts)
+
+    def moved(ranged: Ranged, index: int) -> Ranged:
+        source, target = source_starts[index], target_starts[index]
+        return replace(
+            ranged,
+            source_start=ranged.source_start + source,
+            source_end=ranged.source_end + source,
+            target_start=ranged.target_start + target,
+            target_end=ranged.target_end + target,
+        )
+
+    def gathered(field: str) -> tuple[Any, ...]:
+        return tuple(
+            moved(each, i) for i, part in enumerate(parts) for each in getattr(part, field)
+        )
+
+    swaps = [
+        (part.score - each.score, i, each)
+        for i, part in enumerate(parts)
+        for each in part.alternatives
+    ]
+    wanted = min(
+        max(len(each.alternatives) for each in parts), MAX_ALTERNATIVE_CHARACTERS // len(text)
+    )
+    alternatives = tuple(
+        replace(
+            moved(each, i),
+            text=text[: target_starts[i]] + each.text + text[target_starts[i + 1] :],
+            score=score - loss,
+        )
+        for loss, i, each in sorted(swaps, key=itemgetter(0))[:wanted]
+    )
+    warnings = gathered("sentence_warnings")
+    return Translation(
+        text,
+        score,
+        alternatives,
+        _kinds(warnings),
+        gathered("sentence_alignments"),
+        gathered("word_alignments"),
+        warnings,
+        models=tuple(dict.fromkeys(name for each in parts for name in each.models)),
+    )
 
 
 def _kinds(warnings: Sequence[SentenceWarning]) -> tuple[TranslationWarning, ...]:

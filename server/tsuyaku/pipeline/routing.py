@@ -32,6 +32,7 @@ class Leg(NamedTuple):
     source: str  # as the model spells them
     target: str
     source_tag: str  # the text's language, which is narrower if the model reads a group
+    target_tag: str  # the reader's, which may have a region
 
 
 class Route(NamedTuple):
@@ -189,7 +190,9 @@ class Router:
             for pair in _closest_pairs(model, source, target):
                 if _BIBLE_JAPANESE in pair and not is_named:
                     continue
-                leg = Leg(index, *pair, standard_tag(source or pair[0]))
+                leg = Leg(
+                    index, *pair, standard_tag(source or pair[0]), standard_tag(target or pair[1])
+                )
                 # Between two models, a code's spelling does not count.
                 fits[leg] = sum(
                     max(each or 0, _RESPELT) for each in _distances(source, target, pair)

@@ -24,6 +24,7 @@ Matrix = NDArray[np.floating]
 _INSIDE = 0.54  # the share of a word's attention that puts it inside a pair of tags
 _LENGTH_COST = 0.3  # of a pair that wraps more or less of the text than it did in the source
 _UNIT_COST = 0.2  # the same, counted in units
+_NO_WORD_COST = 100.0  # of a pair that wrapped a word, and would wrap only punctuation
 _SAME_SPELLING = 1.0  # the attention that is added between equal words, such as names
 
 
@@ -166,7 +167,8 @@ def _place_children(parent: _Element, alignment: WordAlignment) -> None:
         if (child.first, child.last) == (parent.first, parent.last) and len(wide) == 1:
             child.slots = parent.slots
         else:
-            child.slots = _best_slots(child, np.where(free, gains, -1e4), alignment)
+            best = _best_slots(child, np.where(free, gains, -1e4), alignment)
+            child.slots = _whole_words(best, free, alignment)
         free[child.slots[0] // 2 : child.slots[1] // 2] = False
         # Nothing may lie between a half pair and its end of the sentence: it would be inside.
         low, high = (
@@ -207,12 +209,45 @@ def _best_slots(element: _Element, gains: Matrix, alignment: WordAlignment) -> R
     costs += _UNIT_COST * np.abs(counts - source_count) / source_count**0.5
     totals = np.cumsum(gains, dtype=float)
     scores = np.where(counts > 0, totals - (totals - gains)[:, None] - costs, -np.inf)
+    if any(word[0].isalnum() for word in alignment.source_words[element.first : element.last]):
+        scores -= _NO_WORD_COST * _has_no_word(alignment.target_words)
     if not element.opening:
         scores[1:] = -np.inf
     if not element.closing:
         scores[:, :-1] = -np.inf
     first, last = np.unravel_index(scores.argmax(), scores.shape)
     return 2 * int(first) + 1, 2 * int(last) + 2
+
+
+def _has_no_word(words: Sequence[str]) -> NDArray[np.bool_]:
+    """[first unit, last unit]: whether that run is punctuation alone."""
+    is_word = np.array([word[0].isalnum() for word in words])
+    counts = np.cumsum(is_word)
+    return counts == (counts - is_word)[:, None]
+
+
+def _whole_words(slots: Range, free: NDArray[np.bool_], alignment: WordAlignment) -> Range:
+    """Widens a pair of tags that would divide a word at its apostrophe, as in d'exemple."""
+    units, words = alignment.target_units, alignment.target_words
+
+    def is_inner_apostrophe(index: int) -> bool:
+        return (
+            0 < index < len(units) - 1
+            and words[index] in "'’"
+            and units[index - 1][1] == units[index][0] == units[index + 1][0] - 1
+            and (words[index - 1][0] + words[index + 1][0]).isalnum()
+        )
+
+    def is_joined(index: int) -> bool:
+        """To the unit before it."""
+        return is_inner_apostrophe(index) or is_inner_apostrophe(index - 1)
+
+    first, end = slots[0] // 2, slots[1] // 2
+    while is_joined(first) and free[first - 1]:
+        first -= 1
+    while is_joined(end) and free[end]:
+        end += 1
+    return 2 * first + 1, 2 * end
 
 
 def _single_slot(element: _Element, parent: _Element, room: Range, alignment: WordAlignment) -> int:

@@ -14,6 +14,7 @@ from tsuyaku.text.markup.passages import read_passages
 from tsuyaku.text.passage import OBJECT, WRAP, Count, Edit, Passage, Range
 from tsuyaku.text.protection.access_keys import lift_access_keys
 from tsuyaku.text.protection.alphabet import Alphabet
+from tsuyaku.text.protection.drop_caps import with_drop_cap
 from tsuyaku.text.protection.masking import Masked, mask
 from tsuyaku.text.protection.numbers import AMBIGUOUS_SEPARATOR, mend_separators
 from tsuyaku.text.protection.restoring import (
@@ -25,7 +26,12 @@ from tsuyaku.text.protection.restoring import (
     restore,
     unchanged,
 )
-from tsuyaku.text.protection.spans import hide_placeholders, hide_unreadable, needs_no_hiding
+from tsuyaku.text.protection.spans import (
+    drop_reading_aids,
+    hide_placeholders,
+    hide_unreadable,
+    needs_no_hiding,
+)
 from tsuyaku.text.sentences import (
     cut_in_two,
     find_sentences,
@@ -52,6 +58,7 @@ class ParseOptions:
     max_tokens: int
     max_markup_depth: int
     plural_count: int | None = None
+    is_message: bool = False  # of a program, which has more kinds of placeholder than prose
 
 
 @dataclass(slots=True)
@@ -70,7 +77,10 @@ class Sentence:
             return None
         if self.terms[0][:2] != self.passage.source_range(0, len(self.passage.text)):
             return None
-        return self.terms[0][2].upper() if self.masked.is_all_capitals else self.terms[0][2]
+        term = self.terms[0][2]
+        if self.masked.is_all_capitals:
+            return term.upper()
+        return term.capitalize() if term.islower() and self.passage.text[0].isupper() else term
 
 
 class Document:
@@ -125,6 +135,9 @@ class Document:
         if target == masked.passage.text and not sentence.terms:
             return self.untranslated(sentence)
         target = mend_opening(masked, target)
+        is_open_ended = "…" in self.source[sentence.end - 1 : sentence.end + 1]
+        if is_open_ended and not masked.passage.text.endswith("."):
+            target = target.removesuffix(".") or target  # or it would end in ".…"
         if sentence.start and not sentence.terms and self._is_fragment(sentence):
             target = lower_opening(target, options.alphabet.target)
         pieces = restore(masked, target, align(target) if align else None)
@@ -160,7 +173,7 @@ class Document:
             or options.format != "text"
             or len(text) > _MAX_TOKEN_LENGTH * options.max_tokens
             or not is_simple_sentence(text, options.source_language)
-            or not needs_no_hiding(text, alphabet)
+            or not needs_no_hiding(text, alphabet, options.is_message)
             or not has_word(text, 0, len(text), alphabet.spaced)
         ):
             return None
@@ -184,12 +197,13 @@ class Document:
     def _add_section(self, passage: Passage, follows_sentence: bool) -> bool:
         """Returns whether a sentence reaches the end, so that the next section follows one."""
         options, alphabet = self._options, self._options.alphabet
+        passage = drop_reading_aids(passage)
         if WRAP in passage.text:
             passage = join_broken_words(passage, alphabet)
         if "&" in passage.text or "_" in passage.text:
             passage = lift_access_keys(passage, alphabet)
         terms = self._find_terms(passage, options.glossary) if options.glossary else []
-        words = hide_placeholders(passage)
+        words = hide_placeholders(passage, options.is_message)
         passage = hide_unreadable(words, alphabet)
         previous_end = 0 if follows_sentence else None
         for found in find_sentences(passage.text, options.source_language, options.split_sentences):
@@ -239,7 +253,7 @@ class Document:
             terms = terms[bisect_left(terms, (source_start,)) : bisect_left(terms, (source_end,))]
             terms = [term for term in terms if _is_intact(part, term)]
         if passage.tags and (tags := passage.tags_with_edges(start, end)):
-            part = replace(part, tags=tags)
+            part = with_drop_cap(replace(part, tags=tags))
             source_start = min(source_start, tags[0].start)
             source_end = max(source_end, tags[-1].end)
         options = self._options

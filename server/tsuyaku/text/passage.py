@@ -34,6 +34,7 @@ class Role(Enum):
     SPACE = auto()  # takes the place of a plain space
     LINE_END = auto()  # the same, but placed by length, so that lines keep their proportions
     ACCESS_KEY = auto()  # marks a letter as a menu's keyboard shortcut
+    DROP_CAP = auto()  # one of a pair around the first letter
 
 
 class Tag(NamedTuple):
@@ -46,7 +47,7 @@ class Tag(NamedTuple):
 
     @property
     def needs_alignment(self) -> bool:
-        return self.role is not Role.LINE_END and self.role is not Role.ACCESS_KEY
+        return self.role not in (Role.LINE_END, Role.ACCESS_KEY, Role.DROP_CAP)
 
 
 class Count(NamedTuple):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import sentencex
 
@@ -30,6 +30,8 @@ _ABBREVIATION = re.compile(
     r"|(?i:ca|vol|ch|chap|eq|para|pp|est|max|min|tel|ext|ref)\. (?=[\d$€£]|[IVX]{2})"
     r"|[ap]\.m\. (?=\w+day\b|[A-Z]{1,2}T\b|UTC|Eastern|Central|Pacific|local))"
 )
+# Behind what may be an abbreviation ("me.", "no.", "May."), sentencex takes "I" for a numeral.
+_STOP_BEFORE_I = re.compile(r"[a-z]\. (?=I(?: [a-z]|['’][a-z]))")
 _ASIDE = re.compile(r"[-–—] ?[a-z]")
 _QUOTING_PARTICLE = re.compile(
     "(?<=[」』）)])(?:と|って|の|を|が|に|で(?!も)|など|は(?!い))|(?<=[？！?!])(?:と[聞言思尋叫い]|って)"
@@ -112,7 +114,8 @@ def _boundaries(line: str, language: str, spaced: bool) -> list[int]:
         return borders
     plain = _BRACKET.sub(" ", line) if spaced else _DIGIT.sub("n", line)
     offsets = set(borders)
-    for offset in _candidates(plain, language.lower()[:2]):
+    before_i = (match.end() for match in _STOP_BEFORE_I.finditer(plain))
+    for offset in chain(_candidates(plain, language.lower()[:2]), before_i):
         if spaced:
             offset = _after_closers(line, offset)
         if _is_boundary(line, offset):

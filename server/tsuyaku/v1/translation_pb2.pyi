@@ -16,6 +16,7 @@ class TranslationWarning(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     TRANSLATION_WARNING_LOW_CONFIDENCE: _ClassVar[TranslationWarning]
     TRANSLATION_WARNING_UNTRANSLATED: _ClassVar[TranslationWarning]
     TRANSLATION_WARNING_WITHHELD: _ClassVar[TranslationWarning]
+    TRANSLATION_WARNING_OMITTED: _ClassVar[TranslationWarning]
 TRANSLATION_WARNING_UNSPECIFIED: TranslationWarning
 TRANSLATION_WARNING_LENGTH_LIMIT: TranslationWarning
 TRANSLATION_WARNING_LOOP_STOPPED: TranslationWarning
@@ -23,9 +24,10 @@ TRANSLATION_WARNING_NUMBER_CHANGED: TranslationWarning
 TRANSLATION_WARNING_LOW_CONFIDENCE: TranslationWarning
 TRANSLATION_WARNING_UNTRANSLATED: TranslationWarning
 TRANSLATION_WARNING_WITHHELD: TranslationWarning
+TRANSLATION_WARNING_OMITTED: TranslationWarning
 
 class TranslateRequest(_message.Message):
-    __slots__ = ("texts", "source_language", "target_language", "model", "format", "glossary", "split_sentences", "beam_size", "exact_beam", "length_penalty", "alternatives", "alignments", "plural_count")
+    __slots__ = ("texts", "source_language", "target_language", "model", "format", "glossary", "split_sentences", "beam_size", "exact_beam", "length_penalty", "alternatives", "alignments", "plural_count", "text_type")
     class GlossaryEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -46,6 +48,7 @@ class TranslateRequest(_message.Message):
     ALTERNATIVES_FIELD_NUMBER: _ClassVar[int]
     ALIGNMENTS_FIELD_NUMBER: _ClassVar[int]
     PLURAL_COUNT_FIELD_NUMBER: _ClassVar[int]
+    TEXT_TYPE_FIELD_NUMBER: _ClassVar[int]
     texts: _containers.RepeatedScalarFieldContainer[str]
     source_language: str
     target_language: str
@@ -59,7 +62,8 @@ class TranslateRequest(_message.Message):
     alternatives: int
     alignments: bool
     plural_count: int
-    def __init__(self, texts: _Optional[_Iterable[str]] = ..., source_language: _Optional[str] = ..., target_language: _Optional[str] = ..., model: _Optional[str] = ..., format: _Optional[str] = ..., glossary: _Optional[_Mapping[str, str]] = ..., split_sentences: _Optional[bool] = ..., beam_size: _Optional[int] = ..., exact_beam: _Optional[bool] = ..., length_penalty: _Optional[float] = ..., alternatives: _Optional[int] = ..., alignments: _Optional[bool] = ..., plural_count: _Optional[int] = ...) -> None: ...
+    text_type: str
+    def __init__(self, texts: _Optional[_Iterable[str]] = ..., source_language: _Optional[str] = ..., target_language: _Optional[str] = ..., model: _Optional[str] = ..., format: _Optional[str] = ..., glossary: _Optional[_Mapping[str, str]] = ..., split_sentences: _Optional[bool] = ..., beam_size: _Optional[int] = ..., exact_beam: _Optional[bool] = ..., length_penalty: _Optional[float] = ..., alternatives: _Optional[int] = ..., alignments: _Optional[bool] = ..., plural_count: _Optional[int] = ..., text_type: _Optional[str] = ...) -> None: ...
 
 class TranslateResponse(_message.Message):
     __slots__ = ("translations", "model")

@@ -1,53 +1,9 @@
+import re
+
 import pytest
 
 from tests.server.text.fakes import copying, fake_translator, scripted, shouting
 from tsuyaku.messages import TranslationWarning
-from tsuyaku.pipeline.checks.numbers import changed_numbers
-
-
-@pytest.mark.parametrize(
-    ("source", "target", "changed"),
-    [
-        ("3,300,113 and 3.5", "3.300.113 und 3,5", []),
-        ("3 dogs at 5 p.m.", "drei Hunde um 17.00 Uhr", []),
-        ("We close at 5pm", "Wir schließen um 17.00 Uhr", []),
-        ("from 9am to 5:30 pm", "von 9 bis 17.30 Uhr", []),
-        ("open 5-7pm", "de 17h à 19h", []),
-        ("um 17 Uhr", "at 5 p.m.", []),
-        ("at 12am", "um 0.00 Uhr", []),
-        ("at 5pm", "um 18 Uhr", ["5"]),
-        ("5 dogs", "17 Hunde", ["5"]),
-        ("the 1980s", "die 80er", []),
-        ("for 25km", "für 26 km", ["25"]),
-        ("3万円", "30,000 yen", []),
-        ("$3.50", "3,50 Dollar", []),
-        ("3,300,113 in 2010", "3.300.131 im Jahr 2010", ["3,300,113"]),
-        ("in 1984", "damals", ["1984"]),
-        ("30 miles", "50 Kilometer", ["30"]),
-        ("from $19.99", "ab 19,99", ["$19.99"]),
-        ("1,250.50", "1,250,50", ["1,250.50"]),
-    ],
-)
-def test_changed_numbers(source, target, changed):
-    assert [source[start:end] for start, end in changed_numbers(source, target)] == changed
-
-
-def test_a_changed_number_is_protected_in_a_second_search():
-    [result] = scripted({"Pay 3,300,113.": "Zahl 3.300.", "Pay 27.": "Zahl 27."}).translate(
-        ["Pay 3,300,113."]
-    )
-    assert (result.text, result.warnings) == ("Zahl 3.300.113.", ())
-
-
-def test_a_number_that_stays_changed_is_flagged():
-    [result] = fake_translator(lambda *_: "im Jahr 1948").translate(["in 1984"])
-    assert result.warnings == (TranslationWarning.NUMBER_CHANGED,)
-
-
-def test_an_hour_of_the_afternoon_is_never_copied():
-    translator = scripted({"Pay 3,300,113 by 5pm": "Zahl 3.300 bis 18 Uhr"})
-    translator.translate(["Pay 3,300,113 by 5pm"])
-    assert translator.engine.inputs[1] == "Pay 27 by 5pm"
 
 
 def test_a_real_repetition_survives():
@@ -76,7 +32,40 @@ def test_warnings(translator, warnings):
     assert translator.translate(["the red door is open"])[0].warnings == warnings
 
 
-@pytest.mark.parametrize("source", ["１９４５年に終わった。", "انتهت عام ١٩٤٥", "１，９４５年"])
-def test_digits_of_another_script_are_the_same_number(source):
-    assert not changed_numbers(source, "It ended in 1945.")
-    assert changed_numbers(source, "It ended in 1954.")
+@pytest.mark.parametrize("text", ["5 kg", "OK", "PNG", "Esc", "%d×%d px"])
+def test_a_copied_unit_or_acronym_has_no_warning(text):
+    [result] = copying(log_probability=-0.3).translate([text])
+    assert (result.text, result.warnings) == (text, ())
+
+
+@pytest.mark.parametrize(("source", "garbled"), [("Id", "d"), ("27 px", "27 sx")])
+def test_letters_that_are_no_word_are_not_garbled(source, garbled):
+    [result] = fake_translator(lambda *_: garbled).translate([source])
+    assert result.text == source
+
+
+WHOLE = "The box weighs approx. 12 kg and is made of wood."
+HALVES = {
+    "The box weighs approx.": "Die Kiste wiegt ca.",
+    "12 kg and is made of wood.": "12 Kilo und ist aus Holz.",
+}
+
+
+@pytest.mark.parametrize("format", ["text", "html"])
+def test_what_the_whole_leaves_out_is_translated_in_halves(format):
+    source = WHOLE.replace("wood", "<b>wood</b>") if format == "html" else WHOLE
+    [result] = scripted({WHOLE: "Die Kiste wiegt ca."} | HALVES).translate([source], format=format)
+    assert re.sub("</?b>", "", result.text) == " ".join(HALVES.values())
+    assert result.warnings == () and ("<b>Holz</b>" in result.text) == (format == "html")
+
+
+def test_an_omission_that_cannot_be_mended_has_a_warning():
+    [result] = fake_translator(lambda *_: "Ja.").translate(["The box is heavy and made of wood."])
+    assert result.warnings == (TranslationWarning.OMITTED,)
+
+
+def test_a_terse_translation_stays_if_its_halves_are_as_terse():
+    script = {"The small dog is, as you see, here.": "Der Hund ist da."}
+    script |= {"The small dog is,": "Der Hund,", "as you see, here.": "ist da."}
+    [result] = scripted(script).translate(["The small dog is, as you see, here."])
+    assert (result.text, result.warnings) == ("Der Hund ist da.", ())

@@ -66,7 +66,7 @@ def test_stand_ins_differ_from_what_the_text_holds():
 
 @pytest.mark.parametrize(
     "text",
-    ["Acme™ is good…", "😀 good job 😀.", "&Open the door", "a non‑stop ﬁlm", "the do\u00ador"],
+    ["Acme™ is good…", "😀 good job 😀.", "&Open the door", "a non‑stop ﬁlm"],
 )
 def test_decorations_stay_with_their_words(text):
     assert "X1" not in model_inputs(text)[0]

@@ -1,5 +1,7 @@
 """What the layer must not do to a good translation."""
 
+import re
+
 import pytest
 
 from tests.server.text.fakes import fake_translator, model_inputs, scripted, shouting, translate
@@ -107,7 +109,7 @@ def test_plural_forms_do_not_multiply_without_bound():
 
 @pytest.mark.parametrize(
     ("text", "expected"),
-    [("open the <b>image</b>", "vois l’<b>image</b>"), ("open the {image}", "vois l’{image}")],
+    [("open the <b>image</b>", "vois <b>l'image</b>"), ("open the {image}", "vois l’{image}")],
 )
 def test_an_apostrophe_does_not_quote_a_tag_or_an_argument(text, expected):
     translator = fake_translator(lambda source, _: f"vois l'{source.split()[-1]}")
@@ -162,3 +164,25 @@ def test_a_repetitive_sentence_is_cut_short_enough_to_keep_its_ending():
 
     text = "the car is red and " * 300 + "the dog barks"
     assert translate(fake_translator(lose_the_place), text) == text.upper()
+
+
+def test_an_ellipsis_gains_no_full_stop():
+    assert translate(scripted({"Take a look": "Schau mal."}), "Take a look…") == "Schau mal…"
+
+
+def test_a_label_that_is_one_term_keeps_its_capital():
+    assert translate(shouting(), "Sign out", glossary={"sign out": "abmelden"}) == "Abmelden"
+
+
+@pytest.mark.parametrize("word", ["me", "no", "ok", "May"])
+def test_a_sentence_ends_in_front_of_the_pronoun_i(word):
+    assert model_inputs(f"It said {word}. I left.")[:2] == [f"It said {word}.", "I left."]
+
+
+@pytest.mark.parametrize(
+    ("source", "target"), [("aaa bb ccc", "xxx - yyy"), ("aaaa bb cccc", "xx d'exemple")]
+)
+def test_a_tag_lands_neither_on_punctuation_nor_inside_a_word(source, target):
+    marked = source.replace("bb", "<b>bb</b>")
+    found = translate(scripted({source: target}), marked, format="html")
+    assert re.search(r"(?:^| )<b>[^<]*\w</b>(?: |$)", found)

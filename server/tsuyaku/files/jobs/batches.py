@@ -107,7 +107,7 @@ class ExtractQueue:
 
 
 def with_kind(options: TranslationOptions, kind: TextKind) -> TranslationOptions:
-    return replace(options, format=kind[0], plural_count=kind[1])
+    return replace(options, **kind._asdict())
 
 
 def split_into_batches(segments: Iterable[Segment]) -> Iterator[list[Segment]]:

@@ -60,7 +60,7 @@ class FileJob:
         options: TranslationOptions,
         progress: Callable[[int], None] | None = None,
     ) -> Promises:
-        """Within one job, `options` may differ only in the format, count and target language."""
+        """Within one job, `options` may differ only in the texts' kind and target language."""
         promises: Promises = {
             text: place for text in texts if (place := self._places.get(_key(text, options)))
         }
@@ -117,7 +117,7 @@ class FileJob:
 
 
 def _key(text: str, options: TranslationOptions) -> tuple[object, ...]:
-    return text, options.format, options.plural_count, options.target_language
+    return text, options.format, options.plural_count, options.text_type, options.target_language
 
 
 def _has_succeeded(submission: Submission) -> bool:

@@ -4,14 +4,17 @@ import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sized
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
+from itertools import chain, groupby
 from numbers import Integral
+from operator import attrgetter
 from typing import NamedTuple
 
 from tsuyaku.concurrency.threads import map_in_sections, run_text_work
 from tsuyaku.errors import InvalidRequestError
 from tsuyaku.messages import (
     AUTO,
+    TEXT_TYPES,
     Detection,
     Translation,
     TranslationOptions,
@@ -19,17 +22,18 @@ from tsuyaku.messages import (
     as_strings,
 )
 from tsuyaku.pipeline.attempt import Attempt
-from tsuyaku.pipeline.detection import UNDETERMINED, detect, detection_size
+from tsuyaku.pipeline.detection import UNDETERMINED, detection_size, prior
 from tsuyaku.pipeline.direction import ModelTables
 from tsuyaku.pipeline.model_set import ModelSet
+from tsuyaku.pipeline.paragraphs import Paragraph, detect_runs, find_paragraphs
 from tsuyaku.pipeline.passes import translate_sentences
 from tsuyaku.pipeline.requests.arguments import search_options, text_size
-from tsuyaku.pipeline.results import assemble, join_pivot, unchanged
+from tsuyaku.pipeline.results import assemble, concatenate, join_pivot, unchanged
 from tsuyaku.pipeline.routing import Route
 from tsuyaku.pipeline.searches import Progress, RecentSearches, Searches
 from tsuyaku.text.document import Document, ParseOptions
 from tsuyaku.text.glossary import Glossary, compile_glossary
-from tsuyaku.text.markup.passages import FORMATS, read_passages
+from tsuyaku.text.markup.passages import FORMATS
 
 # Models see few longer sentences in training, and leave parts of them out.
 LONG_SENTENCE_TOKENS = 128
@@ -41,14 +45,19 @@ _LONGEST_ENDING = 3
 
 @dataclass(slots=True)
 class _Text:
-    """One text on its route."""
+    """One text on its route, or one part of it if it has several languages."""
 
-    index: int
-    content: str  # after the first leg of a pivot, the English
+    index: int  # of the text in the request
+    source: str
     route: Route | None  # None if no model has its language
     glossary: Glossary | None
     detection: Detection | None = None
     translations: list[Translation] = field(default_factory=list)  # one for each finished leg
+
+    @property
+    def content(self) -> str:
+        """After the first leg of a pivot, this is the English."""
+        return self.translations[-1].text if self.translations else self.source
 
     @property
     def legs_left(self) -> int:
@@ -72,10 +81,11 @@ class TranslationRequest:
         recent: RecentSearches | None = None,
     ) -> None:
         """Refuses bad options at once. What is wrong with a text comes out of `run`."""
-        if options.format not in FORMATS:
-            raise InvalidRequestError(
-                f"format must be one of {', '.join(FORMATS)}, not {options.format!r:.40}"
-            )
+        for name, allowed in ("format", FORMATS), ("text_type", TEXT_TYPES):
+            if (given := getattr(options, name)) not in allowed:
+                raise InvalidRequestError(
+                    f"{name} must be one of {', '.join(allowed)}, not {given!r:.40}"
+                )
         count = options.plural_count
         if count is not None and not (isinstance(count, Integral) and 0 <= count < 10**9):
             raise InvalidRequestError(
@@ -96,7 +106,7 @@ class TranslationRequest:
             glossary = await run_text_work(compile_glossary, terms, size=size)
         texts = [_Text(*each, self._route, glossary) for each in enumerate(self._contents)]
         if self._route.source == AUTO:
-            await map_in_sections(self._detect_route, texts, self._detection_size)
+            texts = await self._divide_by_language(texts)
 
         # Texts that go through English first catch up with those that need only one model.
         for legs_left in (2, 1):
@@ -107,7 +117,8 @@ class TranslationRequest:
             for model, group in by_model.items():
                 async with self._models.use(model) as tables:
                     await self._translate_leg(tables, group)
-        return await map_in_sections(self._result, texts, _result_size)
+        by_text = (list(parts) for _, parts in groupby(texts, attrgetter("index")))
+        return await map_in_sections(self._result, by_text, _result_size)
 
     async def _translate_leg(self, tables: ModelTables, texts: list[_Text]) -> None:
         """Takes each text along the next leg of its route. All their sentences go together."""
@@ -121,30 +132,36 @@ class TranslationRequest:
 
         await map_in_sections(self._assemble, parsed, lambda each: _size(each.text))
 
-    def _detect_route(self, text: _Text) -> None:
+    async def _divide_by_language(self, texts: list[_Text]) -> list[_Text]:
+        """Each run of paragraphs in one language goes on as a text of its own."""
         options, router, target = self._options, self._models.router, self._route.target
+        can_route = partial(router.can_route, target, options.model)
+        detect = partial(detect_runs, prior=cache(partial(prior, is_served=can_route)))
+        paragraphs = await map_in_sections(self._find_paragraphs, texts, _size)
+        groups = (
+            [[each] for each in paragraphs] if options.text_type == "separate" else [paragraphs]
+        )
+        runs = chain.from_iterable(await map_in_sections(detect, groups, _detection_size))
+
+        def route(language: str) -> Route | None:
+            if language == UNDETERMINED:  # it has no words to translate
+                return Route(language, target)
+            return router.route(language, target, options.model) if can_route(language) else None
+
+        parts = []
+        for text, own in zip(texts, runs, strict=True):
+            ends = [*(each.start for each in own[1:]), len(text.source)]
+            for (start, found), end in zip(own, ends, strict=True):
+                source = text.source[start:end]
+                parts.append(_Text(text.index, source, route(found.language), text.glossary, found))
+        return parts
+
+    def _find_paragraphs(self, text: _Text) -> list[Paragraph]:
         try:
-            sample = self._prose(text.content)
+            depth = self._models.limits.max_markup_depth
+            return find_paragraphs(text.content, self._options.format, depth)
         except InvalidRequestError as error:
             raise error.in_text(text.index, len(self._contents)) from None
-        text.detection = detect(sample, partial(router.can_route, target, options.model), target)
-        language = text.detection.language
-        if language == UNDETERMINED:  # it has no words to translate
-            text.route = Route(language, target)
-        elif router.can_route(target, options.model, language):
-            text.route = router.route(language, target, options.model)
-        else:
-            text.route = None
-
-    def _detection_size(self, text: _Text) -> int:
-        return detection_size(text.content) + (self._options.format != "text") * _size(text)
-
-    def _prose(self, text: str) -> str:
-        """The text without its markup."""
-        if self._options.format == "text":
-            return text
-        passages = read_passages(text, self._options.format, self._models.limits.max_markup_depth)
-        return " ".join(filter(None, (each.text.strip() for each in passages)))
 
     def _parse(self, tables: ModelTables, options: TranslationOptions, text: _Text) -> _Parsed:
         assert text.route is not None
@@ -159,6 +176,7 @@ class TranslationRequest:
             max_tokens=LONG_SENTENCE_TOKENS if options.split_sentences else direction.max_tokens,
             max_markup_depth=limits.max_markup_depth,
             plural_count=options.plural_count,
+            is_message=options.text_type == "messages",
         )
         try:
             document = Document(text.content, parsing)
@@ -177,32 +195,45 @@ class TranslationRequest:
         aligned = self._options.alignments or len(text.route.legs) == 2
         text.translations.append(assemble(document, attempts, text.route.models, aligned))
         if text.legs_left:
-            text.content = text.translations[0].text
             text.glossary = _keeping_terms(document, text.content)
 
-    def _result(self, text: _Text) -> Translation:
+    def _result(self, parts: list[_Text]) -> Translation:
+        results = list(map(self._result_of_part, parts))
+        result = (
+            results[0] if len(parts) == 1 else concatenate([each.source for each in parts], results)
+        )
+        # A text of several languages is said to be in that of its longest translated part.
+        main = max(
+            parts, key=lambda each: (len(each.translations) > 0, bool(each.route), len(each.source))
+        )
+        if main.detection is None:
+            return result
+        language, confidence = main.detection.language, main.detection.confidence
+        return replace(result, detected_language=language, detection_confidence=confidence)
+
+    def _result_of_part(self, text: _Text) -> Translation:
         match text.translations:
             case [result]:
-                pass
+                return result
             case [first, second]:
-                result = join_pivot(first, second, self._options.alignments)
+                return join_pivot(first, second, self._options.alignments)
             case _ if text.route:
-                result = unchanged(text.content)
+                return unchanged(text.source)
             case _:
-                result = unchanged(text.content, TranslationWarning.UNTRANSLATED)
-        if text.detection is None:
-            return result
-        language, confidence = text.detection.language, text.detection.confidence
-        return replace(result, detected_language=language, detection_confidence=confidence)
+                return unchanged(text.source, TranslationWarning.UNTRANSLATED)
 
 
 def _size(text: _Text) -> int:
     return text_size(text.content)
 
 
-def _result_size(text: _Text) -> int:
-    """Only a pivot leaves real work: joining its two translations."""
-    return _size(text) if len(text.translations) == 2 else 1
+def _detection_size(texts: list[list[Paragraph]]) -> int:
+    return sum(detection_size(each.prose) for paragraphs in texts for each in paragraphs)
+
+
+def _result_size(parts: list[_Text]) -> int:
+    """Only several parts or a pivot leave real work: joining the translations."""
+    return sum(map(_size, parts)) if len(parts) > 1 or len(parts[0].translations) == 2 else 1
 
 
 def _keeping_terms(document: Document, english: str) -> Glossary | None:

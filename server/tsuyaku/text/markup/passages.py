@@ -18,6 +18,7 @@ from tsuyaku.text.passage import (
     Role,
     Tag,
 )
+from tsuyaku.text.wrapping.function_words import function_words
 
 FORMATS = ("text", "html", "xml")
 
@@ -36,7 +37,7 @@ _PICTURES = names("img input x ph")  # each is a word where spaces surround it
 _TEXT_ATTRIBUTES = ("alt", "title", "placeholder", "aria-label", "aria-description", "label")
 _TEXT_META = ("description", "keywords", "title")
 
-_MAY_HOLD_TOKENS = re.compile(r"[<`*\[~{]")
+_MAY_HOLD_TOKENS = re.compile(r"[<`*\[~{]|==")
 _REFERENCE = re.compile(
     r"&(?:#\d{1,8};?|#[xX][\da-fA-F]{1,8};?|[A-Za-z][\w.-]{0,31};|nbsp|amp|copy)"
 )
@@ -159,7 +160,7 @@ class _Reader:
         breaks = token.name == "br" or (
             token.name == "x" and before.strip() and after.strip(" .,;:!?)")
         )
-        if breaks and not _CONTINUES.match(self.source, token.end):
+        if breaks and not (_CONTINUES.match(self.source, token.end) or self._is_unfinished(token)):
             self._begin_passage()
         elif token.name == "br":
             self.draft.add(SOFT_SPACE, token.start, token.end)
@@ -169,6 +170,12 @@ class _Reader:
             self.draft.add(OBJECT, token.start, token.end)
         else:
             self._add_point(token.start, token.end)
+
+    def _is_unfinished(self, line_break: Token) -> bool:
+        """Whether a line ends in a word such as "the" or "from"."""
+        *_, last = ["", *self.source[max(line_break.start - 20, 0) : line_break.start].split()]
+        words = function_words(None)
+        return last in words.never_last or last in words.seldom_last
 
     def _add_point(self, start: int, end: int) -> None:
         trails = self.source[start - 1 : start].strip() and not JOINING.match(self.source, end)

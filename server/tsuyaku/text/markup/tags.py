@@ -34,6 +34,12 @@ _DECLARATION = r"<!--.*?(?:-->|(?P<unended>\Z))|<![A-Za-z][^<>\[]*+(?:\[[^\[\]]*
 _SCRIPT = rf"<(?P<script>(?i:script|style))(?=[\s>]){_ATTRIBUTES}(?<!/)>.*?"
 _DATA = r"<!\[CDATA\[(?P<data>.*?)(?:\]\]>|(?P<unended_data>\Z))"
 _INSTRUCTION = r"<\?.*?(?:\?>|(?P<unended_instruction>\Z))"
+# A visible label between marks that stay: a link of reStructuredText or a wiki, or ==a highlight==.
+_LABELLED = (
+    r"(?P<labelled>(?:(?P<rst>(?::[\w:-]{1,30}:)?`)|(?P<wiki>\[\[[^\[\]|<>\n]{1,200}+\|)|(?<![\w=])==)"
+    r"(?P<label>\w[^`<>\[\]=\n]{0,300}?)(?<! )"
+    r"(?(rst) (?:<|&lt;)[^`<>\s]{1,500}?(?:>|&gt;)`_{0,2}|(?(wiki)\]\]|==(?![\w=]))))"
+)
 
 
 def _tag(name_start: str) -> str:
@@ -42,7 +48,7 @@ def _tag(name_start: str) -> str:
 
 _PATTERNS = {
     "html": (
-        rf"{TEMPLATE_LOGIC}|{_DATA}|{_DECLARATION}|{_INSTRUCTION}"  # XHTML has CDATA
+        rf"{TEMPLATE_LOGIC}|{_LABELLED}|{_DATA}|{_DECLARATION}|{_INSTRUCTION}"  # XHTML has CDATA
         r"|<!\[[^<>]*+>|<\d+:[\d:.]+>"  # WebVTT has times
         rf"|{_SCRIPT}(?:</(?i:(?P=script))\s*>|(?P<unended_script>\Z))"
         rf"|{_tag('[A-Za-z]')}"
@@ -51,6 +57,7 @@ _PATTERNS = {
     # Messages and notes hold tags too, and Markdown's code, links and emphasis.
     "text": (
         r"^[ ]{0,3}(?P<fence>```|~~~)[^`\n]*+\n.*?(?:^[ ]{0,3}(?P=fence)|\Z)"
+        f"|{_LABELLED}"
         r"|(?P<code>(?<!`)(?P<ticks>`{1,3})(?!`)[^\n]{1,500}?(?<!`)(?P=ticks)(?!`))"
         r"|(?P<link>!?\[(?=[^\[\]\n]{1,500}+\]\())"
         r"|(?P<address>\]\((?:[^()\n]|\([^()\n]*+\))*+\))"
@@ -117,6 +124,9 @@ def _scan(source: str, format: str) -> Iterator[Token]:
             else:
                 empty = void or _SELF_CLOSING.search(match[0])
                 yield Token(start, end, Kind.EMPTY if empty else Kind.OPEN, name)
+        elif group == "labelled":
+            yield Token(start, match.start("label"), Kind.OPEN, "=")
+            yield Token(match.end("label"), end, Kind.CLOSE, "=")
         elif group in ("link", "address"):
             yield Token(start, end, Kind.OPEN if group == "link" else Kind.CLOSE, "[")
         elif group == "emphasis":

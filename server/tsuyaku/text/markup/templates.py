@@ -1,4 +1,4 @@
-"""The logic of Django, Jinja, Liquid, Handlebars, Go and ERB templates.
+"""The logic of Django, Jinja, Liquid, Handlebars, Go and ERB templates, and WordPress's shortcodes.
 
 No sentence runs across it, so that no word moves into another branch or out of a loop. What
 only prints a value, such as {{ name }} or {% url "home" %}, is a placeholder instead.
@@ -32,5 +32,8 @@ _KINDS = (
     r"\{\{[-~]?\s*+(?:[#/^!]|(?:if|range|with)\s|(?:else|end)(?=\s*+[-~]?\}\}| if))"
     r"[^{}]{0,200}+\}\}",
     r"<%\s(?:[^%<]++|%(?!>)|<(?!%)){0,100}+%>",
+    # A shortcode has an attribute or a closing tag, which other words in brackets lack.
+    r"\[/[a-z][\w-]{0,40}+\]|\[[a-z][\w-]{0,40}+ [\w-]{1,40}+=[^\[\]\n]{1,1000}+\]"
+    r"|\[(?P<shortcode>[a-z][\w-]{0,40}+)\](?=.{0,2000}?\[/(?P=shortcode)\])",
 )
-TEMPLATE_LOGIC = rf"(?=\{{[%#{{]|<%)(?P<template>{'|'.join(_KINDS)})"
+TEMPLATE_LOGIC = rf"(?=\{{[%#{{]|<%|\[[a-z/])(?P<template>{'|'.join(_KINDS)})"

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 
+from tsuyaku.text.numbers.conventions import Separators, conventions_of
 from tsuyaku.text.passage import Range
-from tsuyaku.text.plurals import find_locale
 from tsuyaku.text.protection.masking import Masked
 from tsuyaku.text.protection.restoring import Piece
 
@@ -56,10 +55,7 @@ def _mended_numbers(source: str, source_language: str, target_language: str) -> 
     return {old: new for old, new in mended.items() if old not in mended.values()}
 
 
-@lru_cache(maxsize=256)
-def _symbols(language: str) -> tuple[str, str] | None:
-    """The separators of thousands and of decimals, by CLDR."""
-    from babel.numbers import get_decimal_symbol, get_group_symbol
-
-    locale = find_locale(language)
-    return (get_group_symbol(locale), get_decimal_symbol(locale)) if locale else None
+def _symbols(language: str) -> Separators | None:
+    """None where they are in doubt, since a wrong guess would change the value."""
+    conventions = conventions_of(language)
+    return conventions.separators if conventions and not conventions.is_divided else None

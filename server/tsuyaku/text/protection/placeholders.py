@@ -46,6 +46,11 @@ _KINDS = (
     r"\b(?:(?:[YyMDdHhms]{2,4})[-/.:]){1,5}[YyMDdHhms]{2,4}\b",
     r"(?<![A-Za-z0-9-])(?=[A-Za-z0-9-]{0,40}?\d[A-Za-z]{1,8}\d)[A-Za-z0-9-]{6,80}[A-Za-z0-9]",
 )
+# Only in a program's messages: in prose, $1 is money. The others are Apple's.
+_MESSAGE_KINDS = (
+    r"\$\d{1,2}(?![\d]|[.,]\d)",
+    rf"%(?:\d{{1,2}}\$)?(?:#@\w+@|\(\w+\){_PRINTF_TYPE})|%arg\b",
+)
 # A quick test for any of them. It begins with one class, so that `re` can skip other characters.
 _MAY_HOLD_ANY = re.compile(
     r"[%${@#<&\\/_`\x1b.:\-\[(0-9](?:(?<=[^.:\-\[(0-9%])|(?<=%)(?! )|(?<=[.:])[a-z]"
@@ -65,14 +70,14 @@ _POSITIONAL = re.compile(rf"(?<!%)%{_PRINTF_TYPE}|\{{(?:[:!][^{{}}]*)?\}}")
 
 
 @cache
-def _pattern() -> re.Pattern[str]:
-    return re.compile("|".join(_KINDS))
+def _pattern(is_message: bool) -> re.Pattern[str]:
+    return re.compile("|".join(_MESSAGE_KINDS * is_message + _KINDS))
 
 
-def find_placeholders(text: str) -> list[re.Match[str]]:
+def find_placeholders(text: str, is_message: bool = False) -> list[re.Match[str]]:
     """A match of the group `escape` is a line break or a tab that is written out."""
     may_hold_any = _MAY_HOLD_ANY.search(text) or "MMM" in text or "EEE" in text or "yyyy" in text
-    return list(_pattern().finditer(text)) if may_hold_any else []
+    return list(_pattern(is_message).finditer(text)) if may_hold_any else []
 
 
 def is_count(original: str) -> bool:

@@ -114,6 +114,9 @@ class _Writer:
             self._insertions[offset].append((tag.start, tag.end))
             if target[offset : offset + 1] == " ":
                 self._swaps[offset] = ""
+        if drop_cap := [(tag.start, tag.end) for tag in sentence.tags if tag.role is Role.DROP_CAP]:
+            self._insertions[0] += [drop_cap[0], self._swaps.get(0, target[0]), drop_cap[1]]
+            self._swaps[0] = ""
         for tag in (tag for tag in sentence.tags if tag.role is Role.ACCESS_KEY):
             letter, mark = sentence.text[sentence.position(tag.start)], (tag.start, tag.end)
             if (place := place_access_key(letter, target, self._swaps)) is not None:

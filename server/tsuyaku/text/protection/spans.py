@@ -6,11 +6,13 @@ import unicodedata
 from tsuyaku.text.languages import IDEOGRAPHIC_SPACE, UNSPACED
 from tsuyaku.text.passage import LINE_BREAKS, OBJECT, WRAP, Edit, Passage, Role, Tag
 from tsuyaku.text.protection.alphabet import Alphabet, spells
-from tsuyaku.text.protection.placeholders import find_placeholders
+from tsuyaku.text.protection.placeholders import find_placeholders, is_variable
 
 _DECOMPOSED = re.compile(
     "[^\\W\\d][\u0300-\u036f\u3099\u309a\uff9e\uff9f]{1,3}|[\u1100-\u11ff]{2,3}"
 )
+_READING_AID = re.compile("\xad|(?<=[\u3400-\u9fff々])《[\u3041-\u30ff]{1,30}》")
+_ORDINAL_ENDING = re.compile(r"(?:st|nd|rd|th)\b")  # of "{count}th", which is English alone
 _OVERLONG_WORD = rf"(?<!\S)[^\s{UNSPACED}]{{80,}}+"
 _SHORT_WORDS = re.compile(r"(?:.{0,79} )*+.{0,79}")
 _OPENERS, _CLOSERS = frozenset(" (\"'“"), frozenset(" )\"'”.,")
@@ -32,15 +34,23 @@ _SYMBOLS = re.compile(r"(?P<spaces>(?<! ) ++)?(?P<symbols>[SG2Z]++(?: [SG2Z]++)*
 _WORD_AHEAD = re.compile(r" +[aA1uO]")
 
 
-def hide_placeholders(passage: Passage) -> Passage:
-    text = passage.text
-    if found := find_placeholders(text):
+def drop_reading_aids(passage: Passage) -> Passage:
+    """Soft hyphens and furigana belong to the source's words, and mean nothing in a translation."""
+    found = () if passage.text.isascii() else _READING_AID.finditer(passage.text)
+    return passage.replace(
+        [(*at, "") for each in found for at in passage.between_tags(*each.span())]
+    )
+
+
+def hide_placeholders(passage: Passage, is_message: bool = False) -> Passage:
+    text, edits = passage.text, []
+    for match in find_placeholders(text, is_message):
         # A written-out \n ends a line, unless it stands between spaces, as a word does.
-        passage = passage.replace([
-            (*part, "\n" if each["escape"] and not _is_spaced(text, *each.span()) else OBJECT)
-            for each in found
-            for part in passage.between_tags(*each.span())
-        ])  # fmt: skip
+        shown = "\n" if match["escape"] and not _is_spaced(text, *match.span()) else OBJECT
+        edits += [(*part, shown) for part in passage.between_tags(*match.span())]
+        if is_variable(match[0]) and (ending := _ORDINAL_ENDING.match(text, match.end())):
+            edits += [(*part, "") for part in passage.between_tags(*ending.span())]
+    passage = passage.replace(edits)
     if _may_hold_overlong_word(text):
         passage = passage.hide(match.span() for match in re.finditer(_OVERLONG_WORD, passage.text))
     return passage
@@ -58,12 +68,13 @@ def hide_unreadable(passage: Passage, alphabet: Alphabet) -> Passage:
     return _plain_spaces(passage, usual=" " if alphabet.spaced else IDEOGRAPHIC_SPACE)
 
 
-def needs_no_hiding(text: str, alphabet: Alphabet) -> bool:
-    """If so, `hide_placeholders` and `hide_unreadable` would both change nothing."""
+def needs_no_hiding(text: str, alphabet: Alphabet, is_message: bool = False) -> bool:
+    """If so, none of the functions above would change it."""
     return (
         alphabet.is_ordinary(text)
         and "  " not in text
-        and not find_placeholders(text)
+        and not find_placeholders(text, is_message)
+        and (text.isascii() or not _READING_AID.search(text))
         and not _may_hold_overlong_word(text)
     )
 

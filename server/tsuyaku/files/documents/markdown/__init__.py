@@ -14,6 +14,7 @@ from tsuyaku.files.documents.markdown.blocks import block_events, read_blocks
 from tsuyaku.files.documents.markdown.extensions import mask_extensions
 from tsuyaku.files.documents.markdown.html_blocks import write_html_block
 from tsuyaku.files.documents.markdown.parser import link_labels
+from tsuyaku.files.documents.markdown.shortcodes import find_labels, write_label
 from tsuyaku.files.documents.markdown.writing import Writer
 from tsuyaku.files.extract import Extract, Segment, SourceFile, line_finder, splice
 
@@ -36,6 +37,8 @@ def _extract_body(source: str, first_line: int) -> Extract:
     worded = [each for one in paragraphs for each in (one, *one.alt_texts) if each.markup.has_words]
     segments = [Segment(str(each.markup), "html", line_at(each.start)) for each in worded]
     segments += [Segment(block.text, "html", line_at(block.start)) for block in html_blocks]
+    labels = find_labels(source, masked)
+    segments += [Segment(source[start:end], line=line_at(start)) for start, end in labels]
 
     def refusal(offset: int) -> InvalidRequestError:
         return InvalidRequestError(
@@ -48,9 +51,11 @@ def _extract_body(source: str, first_line: int) -> Extract:
         )
         edits = [
             (block.start, block.end, write_html_block(block, text))
-            for block, text in zip(html_blocks, translations[len(worded) :], strict=True)
+            for block, text in zip(html_blocks, translations[len(worded) :], strict=False)
             if text != block.text
         ]
+        of_labels = zip(labels, translations[len(worded) + len(html_blocks) :], strict=True)
+        edits += [(*at, write_label(text)) for at, text in of_labels if text != source[slice(*at)]]
         for paragraph in paragraphs:
             if (written := writer.write(paragraph)) is None:
                 raise refusal(paragraph.start)

@@ -75,6 +75,7 @@ _OPAQUE = re.compile(
         r"^<(?:div|section)(?=[^<>\n]*? markdown[ =>])(?:(?!translate)[^<>\n])*+>" + _LINE_END,
         r"(?<=^:   )(?:<!--[^\n]*?--> *+)++",  # in a definition, these begin no block of HTML
         r"(?<!\+)\+\+(?:[\w-]++\+)++\+",  # keys: ++ctrl+c++
+        r"(?<= )\^[A-Za-z\d-]++" + _LINE_END,  # Obsidian's name for a block
         rf"(?P<attributes>{ATTRIBUTE_LIST.pattern})",
     ]),
     re.MULTILINE | re.DOTALL,
@@ -117,7 +118,7 @@ def _stand_in(match: re.Match[str]) -> str:
     if _AT_LINE_END.match(source, end):
         if _AT_LINE_START.search(source, max(start - 80, 0), start):
             return "_" * (end - start)  # a thematic break, which ends a paragraph
-        if match["attributes"] and source[start - 1] in " \t":
+        if (match["attributes"] or match[0][0] == "^") and source[start - 1] in " \t":
             return " " * (end - start)  # the block's own, so no part of its text
     # Emphasis depends on whether a letter or punctuation stands beside it.
     return "{" + "x" * (end - start - 2) + "}"

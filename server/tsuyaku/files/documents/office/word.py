@@ -24,7 +24,7 @@ _XML_SPACE = "{http://www.w3.org/XML/1998/namespace}space"
 _HOLDS_RUNS = {"hyperlink", "ins", "moveTo", "smartTag", "customXml", "bdo", "dir"}
 _DROPPED = {"proofErr", "lastRenderedPageBreak", "softHyphen"}  # these describe the old words
 _ACTS = {
-    **dict.fromkeys(("fldSimple", "oMath", "oMathPara", "object", "ruby", "pgNum"), Acts.AS_WORD),
+    **dict.fromkeys(("fldSimple", "oMath", "oMathPara", "object", "pgNum"), Acts.AS_WORD),
     **dict.fromkeys(("br", "cr"), Acts.AS_BREAK),
     **dict.fromkeys(("tab", "ptab"), Acts.AS_BOUNDARY),
     # The parts of a field that goes on in another paragraph, as a table of contents does
@@ -45,6 +45,7 @@ class WordParagraph(Paragraph):
         if _is_code(parent.find("{*}pPr/{*}pStyle")):
             return []
         for run in parent.findall(qualified("r", self.element)):
+            _drop_readings(run)
             _split_run(run)
         children = parent.iterchildren(etree.Element)
         return self._read_children([each for each in children if not is_properties(each)])
@@ -109,6 +110,14 @@ class WordParagraph(Paragraph):
         is_east_asian = self.language.startswith(("ja-", "ko-", "zh-"))
         language.set(qualified("eastAsia" if is_east_asian else "val", run), self.language)
         etree.SubElement(run, qualified("t", run), {_XML_SPACE: "preserve"}).text = text
+
+
+def _drop_readings(run: Element) -> None:
+    """Furigana spell out the source's words, so only the words themselves are translated."""
+    for ruby in run.findall("{*}ruby"):
+        text = run.makeelement(qualified("t", run), {_XML_SPACE: "preserve"})
+        text.text = "".join(each.text or "" for each in ruby.iterfind("{*}rubyBase//{*}t"))
+        run.replace(ruby, text)
 
 
 def _split_run(run: Element) -> None:

@@ -8,6 +8,7 @@ const WARNINGS = {
   number_changed: "The numbers differ from the source's.",
   low_confidence: "The model is unsure of this.",
   untranslated: "This was left untranslated.",
+  omitted: "A part of this sentence may be missing from its translation.",
   withheld: "The model had no faithful translation, so this is the source.",
 };
 
