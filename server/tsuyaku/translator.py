@@ -24,7 +24,7 @@ from tsuyaku.text.markup.tags import MAX_MARKUP_DEPTH
 from tsuyaku_export.checkpoint import MAX_BEAM_SIZE
 
 if TYPE_CHECKING:
-    from tsuyaku.files.translation import FileWarning
+    from tsuyaku.files.writing import FileWarning
 
 
 class Translator:

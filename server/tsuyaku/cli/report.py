@@ -2,11 +2,12 @@
 
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from tsuyaku.errors import TsuyakuError, describe_place
-from tsuyaku.files.translation import FileWarning
+from tsuyaku.files.tracking.tracker import Finding, Status, summarise
+from tsuyaku.files.writing import FileWarning
 
 SHOWN_WARNINGS = 10
 SHOWN_FILES = 10
@@ -21,6 +22,7 @@ class Report:
         self._shows_warnings = shows_warnings
         self._warnings: Counter[str] = Counter()
         self._failures = 0
+        self._statuses: Counter[Status] = Counter()
 
     def warn(self, file_name: str, warning: FileWarning) -> None:
         name = warning.warning.replace("_", " ")
@@ -31,6 +33,13 @@ class Report:
             sentence = " ".join(warning.sentence.split())
             quote = repr(sentence[:QUOTED_CHARACTERS]) + "..." * (len(sentence) > QUOTED_CHARACTERS)
             say(": ".join(filter(None, ["warning", place, name, quote])))
+
+    def count(self, output: Path, findings: Iterable[Finding]) -> None:
+        """Shows each wording of a person's that the output no longer has."""
+        for status, key, replaced in findings:
+            self._statuses[status] += bool(key)
+            if replaced:
+                say(f"replaced: {', '.join(filter(None, [str(output), key]))}: {replaced!r}")
 
     def fail(self, message: str) -> None:
         self._failures += 1
@@ -50,6 +59,8 @@ class Report:
             and not self._fail_on_warning
         ):
             say(f"warning: in all, {counts}; --json shows each")
+        if self._statuses:
+            say(summarise(self._statuses))
         if self._failures:
             raise TsuyakuError(f"{self._failures} of {files} files could not be translated")
         if self._warnings and self._fail_on_warning:
@@ -57,5 +68,9 @@ class Report:
 
 
 def say(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+def printable(message: str) -> str:
     """A file's name or key may hold control characters, which a terminal would obey."""
-    print("".join(c if c.isprintable() else repr(c)[1:-1] for c in message), file=sys.stderr)
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in message)

@@ -19,15 +19,16 @@ from tsuyaku.files.formats import FORMATS, choose_format, extract
 from tsuyaku.files.jobs.batches import ExtractQueue, Progress
 from tsuyaku.files.jobs.job import FileJob
 from tsuyaku.files.output import open_output
+from tsuyaku.files.tracking.update import Locks, is_tracked
 from tsuyaku.files.translation import (
     FileOptions,
-    PartWriter,
     describe_source,
-    find_warnings,
     merge_with_output,
     open_source,
+    plan_update,
     translate_parts,
 )
+from tsuyaku.files.writing import PartWriter, find_warnings
 from tsuyaku.messages import Translation, TranslationOptions
 from tsuyaku.terminal.progress import progress_bar
 
@@ -61,10 +62,13 @@ class TranslateCommand:
         total = sum(path.stat().st_size for path in sources if path and path.is_file())
         bar = progress_bar("Translating", total or None, counts=False)
         written: list[FileTask] = []
-        with bar if is_watched and sys.stderr.isatty() else nullcontext() as progress:
+        with (
+            Locks() as locks,
+            bar if is_watched and sys.stderr.isatty() else nullcontext() as progress,
+        ):
             for task in plan.tasks:
                 try:
-                    self._translate_file(task, plan.makes_folders, progress)
+                    self._translate_file(task, plan.makes_folders, locks, progress)
                     written.append(task)
                 except (InvalidRequestError, OSError) as error:
                     if len(plan.tasks) == 1:
@@ -111,13 +115,22 @@ class TranslateCommand:
             yield from chain.from_iterable(part.segments for part in extract(file))
 
     def _translate_file(
-        self, task: FileTask, make_folders: bool, progress: Progress | None
+        self, task: FileTask, make_folders: bool, locks: Locks, progress: Progress | None
     ) -> None:
         with self._open(task) as file:
             if task.output and make_folders:
                 task.output.parent.mkdir(parents=True, exist_ok=True)
-            with open_output(task.output) as destination:
-                self._write_file(file, task, destination, progress)
+            if task.output and is_tracked(file, task.source, task.output) and not self.as_json:
+                update = plan_update(file, task.output, locks, self.file_options)
+                warn = partial(self.report.warn, self._name(file, task))
+                update.write(self.job, self.options[task.language], warn, progress)
+                self.report.count(task.output, update.findings)
+            else:
+                with open_output(task.output) as destination:
+                    self._write_file(file, task, destination, progress)
+
+    def _name(self, file: SourceFile, task: FileTask) -> str:
+        return f"{file.name} ({task.language})" if len(self.options) > 1 else file.name
 
     @contextmanager
     def _open(self, task: FileTask) -> Iterator[SourceFile]:
@@ -146,7 +159,7 @@ class TranslateCommand:
         destination: IO[bytes],
         progress: Progress | None = None,
     ) -> None:
-        name = f"{file.name} ({task.language})" if len(self.options) > 1 else file.name
+        name = self._name(file, task)
         write: Callable[[Extract, list[Translation]], None]
         if self.as_json:
             write = partial(self._write_lines, name, destination, file.format == "text")

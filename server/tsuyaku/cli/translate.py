@@ -11,6 +11,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from tsuyaku.cli import backend as shared
+from tsuyaku.cli.check import check_files
 from tsuyaku.cli.report import Report, say
 from tsuyaku.cli.run import TranslateCommand
 from tsuyaku.errors import InvalidRequestError
@@ -62,7 +63,13 @@ def translate(
         _files(metavar="PATTERN", help="A catalogue's keys to leave out. May be repeated."),
     ] = None,
     overwrite: Annotated[
-        bool, _files("--overwrite", help="Replace an output catalogue, rather than add to it.")
+        bool, _files("--overwrite", help="Replace an output, rather than bring it up to date.")
+    ] = False,
+    prune: Annotated[
+        bool, _files("--prune", help="Remove the entries that the source no longer has.")
+    ] = False,
+    check: Annotated[
+        bool, _files("--check", help="Write nothing. List what is out of date, and exit with 1.")
     ] = False,
     ray: Annotated[
         str | None,
@@ -92,9 +99,12 @@ def translate(
         columns=columns or (),
         exclude=exclude or (),
         overwrite=overwrite,
+        prune=prune,
     )
     texts = [_decode_argument(text) for text in texts or ()]
     plan = _plan(texts, inputs or [], output, languages or [], file_options)
+    if check:
+        return check_files(plan, file_options, options)
     if ray:
         _check_ray(plan, backend_options)
     targets = list(dict.fromkeys(task.language for task in plan.tasks))

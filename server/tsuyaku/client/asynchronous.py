@@ -17,7 +17,7 @@ from tsuyaku.messages import Detection, ModelInfo, TargetScore, Translation
 from tsuyaku.v1 import translation_pb2 as pb
 
 if TYPE_CHECKING:
-    from tsuyaku.files.translation import FileWarning
+    from tsuyaku.files.writing import FileWarning
 
 
 class AsyncClient(BaseClient):

@@ -20,7 +20,7 @@ from tsuyaku.messages import Detection, ModelInfo, TargetScore, Translation, Tra
 from tsuyaku.v1 import translation_pb2 as pb
 
 if TYPE_CHECKING:
-    from tsuyaku.files.translation import FileWarning
+    from tsuyaku.files.writing import FileWarning
 
 _calls_under_way: list[int] = []  # of all clients, by process id. A forked child inherits the list.
 

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import chain
+from operator import itemgetter
 from typing import IO, NamedTuple
 
 from tsuyaku.errors import InvalidRequestError
@@ -24,6 +25,7 @@ from tsuyaku.files.decoding import (
     naming_errors,
     read_chunks,
 )
+from tsuyaku.files.tracking.tracker import Tracker
 from tsuyaku.text.passage import Edit
 
 _PAUSE_SECONDS = 0.02
@@ -52,6 +54,7 @@ class SourceFile:
     columns: Sequence[str] = ()
     exclude: Sequence[str] = ()  # shell patterns of keys to leave out
     existing: "SourceFile | None" = None  # an earlier output, whose translations must be kept
+    tracker: Tracker = field(default_factory=Tracker)  # says which of those are out of date
     limits: FileLimits = field(default_factory=FileLimits)
     on_pause: Callable[[], None] = lambda: None  # called before a read that may have to wait
 
@@ -171,9 +174,10 @@ class Extract:
 
 
 def splice(source: str, edits: Iterable[Edit]) -> str:
+    """Insertions at one place keep their order."""
     parts: list[str] = []
     done = 0
-    for start, end, text in sorted(edits):
+    for start, end, text in sorted(edits, key=itemgetter(0, 1)):
         parts += source[done:start], text
         done = end
     return "".join(parts) + source[done:]

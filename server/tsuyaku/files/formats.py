@@ -27,6 +27,10 @@ class Format(NamedTuple):
         return self.module.startswith("tables.")
 
     @property
+    def streams(self) -> bool:
+        return self.is_table or self.module == "documents.plain_text"
+
+    @property
     def text_type(self) -> str:
         return "separate" if self.is_table else "messages" if self.is_catalogue else "paragraphs"
 

@@ -1,9 +1,7 @@
 """Translates a file, given by its path or as bytes."""
 
 import codecs
-import html
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, fields, replace
 from io import BytesIO
@@ -11,13 +9,15 @@ from pathlib import Path
 from typing import IO, Any
 
 from tsuyaku.errors import InvalidRequestError
-from tsuyaku.files.extract import Extract, FileLimits, Segment, SourceFile
+from tsuyaku.files.extract import Extract, FileLimits, SourceFile
 from tsuyaku.files.formats import FORMATS, choose_format, extract, format_of_xml
 from tsuyaku.files.jobs.backend import Backend, ModelLister, resolve_languages
 from tsuyaku.files.jobs.batches import ExtractQueue, Progress
 from tsuyaku.files.jobs.job import FileJob
 from tsuyaku.files.output import is_replaced, journal_path, open_output
-from tsuyaku.messages import Translation, TranslationOptions, TranslationWarning
+from tsuyaku.files.tracking.update import Locks, Update, is_tracked
+from tsuyaku.files.writing import FileWarning, PartWriter
+from tsuyaku.messages import Translation, TranslationOptions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,18 +28,9 @@ class FileOptions:
     encoding: str | None = None  # by default, the declared one, or else a guess
     columns: Sequence[str] = ()  # of a table
     exclude: Sequence[str] = ()  # shell patterns of a catalogue's keys to leave out
-    overwrite: bool = False  # replace an existing output catalogue rather than add to it
+    overwrite: bool = False  # replace an existing output rather than bring it up to date
+    prune: bool = False  # remove the entries that the source no longer has
     limits: FileLimits = field(default_factory=FileLimits)
-
-
-@dataclass(frozen=True)
-class FileWarning:
-    """A warning about one sentence of a file."""
-
-    warning: TranslationWarning
-    sentence: str
-    line: int | None = None
-    key: str | None = None
 
 
 def translate_file(
@@ -59,13 +50,20 @@ def translate_file(
     warnings: list[FileWarning] = []
     with ExitStack() as stack:
         job = stack.enter_context(FileJob(backend, journal_path(output)))
-        destination = stack.enter_context(open_output(output))
         file = stack.enter_context(
             open_source(source, output, backend, file_options, translation_options)
         )
-        writer = PartWriter(file, destination, warnings.append)
-        translate_parts(job, file, translation_options, writer.write, progress)
+        if is_tracked(file, source, output):
+            update = plan_update(file, output, stack.enter_context(Locks()), file_options)
+            update.write(job, translation_options, warnings.append, progress)
+        else:
+            writer = PartWriter(file, stack.enter_context(open_output(output)), warnings.append)
+            translate_parts(job, file, translation_options, writer.write, progress)
     return warnings
+
+
+def plan_update(file: SourceFile, output: Path, locks: Locks, options: FileOptions) -> Update:
+    return Update(file, output, locks.of(output), overwrite=options.overwrite, prune=options.prune)
 
 
 def translate_bytes(
@@ -104,7 +102,7 @@ def open_bytes(
 def open_source(
     source: Path,
     output: Path | None,
-    backend: Backend,
+    backend: ModelLister,
     file_options: FileOptions,
     options: TranslationOptions,
 ) -> Iterator[SourceFile]:
@@ -161,48 +159,6 @@ def translate_parts(
         file.on_pause = queue.finish  # so that slow input never holds back finished output
         for part in extract(file):
             queue.add(part)
-
-
-class PartWriter:
-    """Writes a file's translated parts. Text gets a byte order mark if the source has one."""
-
-    def __init__(
-        self,
-        file: SourceFile,
-        destination: IO[bytes],
-        warn: Callable[[FileWarning], None],
-        *,
-        byte_order_mark: bool = True,
-    ) -> None:
-        self._file, self._destination, self._warn = file, destination, warn
-        self._may_need_mark = byte_order_mark
-
-    def write(self, part: Extract, translations: list[Translation]) -> None:
-        for warning in find_warnings(part.segments, translations):
-            self._warn(warning)
-        rebuilt = part.rebuild([translation.text for translation in translations])
-        if isinstance(rebuilt, str):
-            if self._may_need_mark and (self._file.existing or self._file).has_byte_order_mark:
-                self._destination.write(codecs.BOM_UTF8)
-            rebuilt = rebuilt.encode(errors="backslashreplace")
-        self._may_need_mark = False
-        self._destination.write(rebuilt)
-        self._destination.flush()
-
-
-def find_warnings(
-    segments: Iterable[Segment], translations: Iterable[Translation]
-) -> Iterator[FileWarning]:
-    for segment, translation in zip(segments, translations, strict=True):
-        line, counted = segment.line, 0
-        for each in sorted(translation.sentence_warnings, key=lambda each: each.source_start):
-            if line is not None and segment.spans_lines:
-                line += segment.text.count("\n", counted, each.source_start)
-            counted = each.source_start
-            sentence = segment.text[each.source_start : each.source_end]
-            if segment.format == "html":  # a document's formatting is sent as tags no user wrote
-                sentence = html.unescape(re.sub(r"<[^<>]*>", "", sentence))
-            yield FileWarning(each.warning, sentence, line, segment.key)
 
 
 def _divide(options: dict[str, Any]) -> tuple[FileOptions, TranslationOptions]:

@@ -8,13 +8,18 @@ from typing import NamedTuple, TypeVar
 from tsuyaku.errors import InvalidRequestError, NotFoundError
 from tsuyaku.messages import AUTO, ModelInfo
 from tsuyaku.text.language_groups import GROUPS
-from tsuyaku.text.languages import LONGEST_CODE, base_language, same_language, script, standard_tag
+from tsuyaku.text.languages import (
+    INTERCHANGEABLE,
+    LONGEST_CODE,
+    base_language,
+    same_language,
+    script,
+    standard_tag,
+)
 
 PIVOT = "en"
 ANY_LANGUAGE = "mul"
 
-# A macrolanguage, and the member of it that models have and that langcodes does not take for it.
-_INTERCHANGEABLE = [{"no", "nb"}, {"ps", "pbt"}, {"qu", "quy"}, {"ff", "fuv"}]
 _BIBLE_JAPANESE = "jap"  # OPUS-MT's models with this code were trained on the Bible alone
 
 # How badly a model's code fits. Between the first two lie the distances of langcodes, up to 134.
@@ -55,7 +60,7 @@ def _distance(asked: str | None, offered: str, is_target: bool) -> int | None:
         return _RESPELT
     language = base_language(asked)
     both = {language, base_language(offered)}
-    if len(both) > 1 and both not in _INTERCHANGEABLE:
+    if len(both) > 1 and both not in INTERCHANGEABLE:
         if is_target:
             return None
         if language in GROUPS.get(offered.lower(), ()):

@@ -5,7 +5,7 @@ import pickle
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from tsuyaku.files.translation import FileWarning
+from tsuyaku.files.writing import FileWarning
 from tsuyaku.messages import Detection, TargetScore, Translation, TranslationOptions
 from tsuyaku.pipeline.requests.arguments import text_size
 from tsuyaku.service.admission import Admission

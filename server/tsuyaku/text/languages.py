@@ -10,6 +10,8 @@ _UNSPACED_LANGUAGES = {"ja", "zh", "yue", "wuu", "lzh", "th", "lo", "km", "my"}
 # Codes of OPUS-MT, M2M-100 and LibreTranslate that the standards lack, or give to another language.
 _ALIASES = {"jap": "ja", "pob": "pt-BR", "pb": "pt-BR", "zt": "zh-Hant", "ns": "nso"}
 _REPLACED_CODES = {"bh", "in", "iw", "ji", "jw", "mo", "sh", "tl", "tw"}  # all of two letters
+# A macrolanguage, and the member of it that models have and that langcodes does not take for it.
+INTERCHANGEABLE = [{"no", "nb"}, {"ps", "pbt"}, {"qu", "quy"}, {"ff", "fuv"}]
 LONGEST_CODE = 35
 
 IDEOGRAPHIC_SPACE = "\u3000"
@@ -58,7 +60,8 @@ def same_language(first: str, second: str) -> bool:
     """Whether they differ in region at most: en-US and en do, zh-TW and zh do not."""
     if standard_tag(first) == standard_tag(second):
         return True
-    return base_language(first) == base_language(second) and script(first) == script(second)
+    both = {base_language(first), base_language(second)}
+    return (len(both) == 1 or both in INTERCHANGEABLE) and script(first) == script(second)
 
 
 @lru_cache(maxsize=2048)

@@ -18,7 +18,7 @@ from tsuyaku.messages import (
 from tsuyaku.v1 import translation_pb2 as pb
 
 if TYPE_CHECKING:
-    from tsuyaku.files.translation import FileWarning
+    from tsuyaku.files.writing import FileWarning
 
 _OPTION_NAMES = frozenset(field.name for field in fields(TranslationOptions))
 _WARNING_NUMBERS: dict[TranslationWarning, Any] = {
@@ -100,7 +100,7 @@ def encode_document(
 
 
 def decode_document(response: pb.TranslateDocumentResponse) -> tuple[bytes, list["FileWarning"]]:
-    from tsuyaku.files.translation import FileWarning  # a client that sends no file goes without
+    from tsuyaku.files.writing import FileWarning  # a client that sends no file goes without
 
     warnings = [
         FileWarning(_WARNINGS[each.warning], each.sentence, each.line or None, each.key or None)

@@ -3,7 +3,7 @@ from pathlib import Path
 
 from protos.generate import generate
 from tsuyaku import messages
-from tsuyaku.files.translation import FileWarning
+from tsuyaku.files.writing import FileWarning
 from tsuyaku.v1 import translation_pb2 as pb
 from tsuyaku.v1 import wire
 

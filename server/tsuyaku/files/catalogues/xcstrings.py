@@ -9,10 +9,15 @@ from tsuyaku.errors import InvalidRequestError
 from tsuyaku.files.catalogues.apple_strings import BUNDLE_KEYS
 from tsuyaku.files.catalogues.common.entries import MAX_DEPTH
 from tsuyaku.files.catalogues.common.json_text import dump_json, load_json
-from tsuyaku.files.catalogues.common.language_fields import check_source, language_tag
+from tsuyaku.files.catalogues.common.language_fields import (
+    check_source,
+    is_same_locale,
+    language_tag,
+)
 from tsuyaku.files.catalogues.common.messages import Message, extract_messages
 from tsuyaku.files.catalogues.common.plurals import choose_forms
 from tsuyaku.files.extract import Extract, SourceFile, line_end
+from tsuyaku.files.tracking.tracker import Action, ReviewState, Unit
 from tsuyaku.text.plurals import plural_samples
 
 Node = dict[str, Any]
@@ -25,24 +30,39 @@ def extract(file: SourceFile) -> Extract:
     catalogue = _load(text)
     source_language = catalogue["sourceLanguage"]
     check_source(source_language, file.source_language)
+    left_over = []
     if file.existing:
         with file.existing.naming_errors():
-            text = file.existing.read_text()
+            text, keys = file.existing.read_text(), catalogue["strings"].keys()
             catalogue = _merge(_load(text), catalogue)
+        left_over = [Unit(key, key, "", "") for key in catalogue["strings"] if key not in keys]
 
-    language = language_tag(file.target_language)
-    pending: list[tuple[Node, Message]] = []
-    for key, entry in catalogue["strings"].items():
-        is_locked = entry.get("shouldTranslate") is False or BUNDLE_KEYS.fullmatch(key)
-        if is_locked or not key.strip() or file.excludes(key):
-            continue
-        localizations = entry.get("localizations", {})
+    language, gone = _language_in(catalogue, file.target_language), {each.key for each in left_over}
+    wanted = {
         # A string that Xcode took from the code is its own key.
-        source = localizations.get(source_language) or {"stringUnit": {"value": key}}
-        target = localizations.get(language, {})
-        if missing := list(_complete(target, source, key, language, count=None)):
+        key: entry.get("localizations", {}).get(source_language) or {"stringUnit": {"value": key}}
+        for key, entry in catalogue["strings"].items()
+        if entry.get("shouldTranslate") is not False and not BUNDLE_KEYS.fullmatch(key)
+        if key.strip() and key not in gone and not file.excludes(key)
+    }
+    targets = {
+        key: catalogue["strings"][key].get("localizations", {}).get(language, {}) for key in wanted
+    }
+    units = [_unit(key, wanted[key], targets[key]) for key in wanted]
+    pending: list[tuple[Node, Message]] = []
+    for unit, (action, _) in zip(units, file.tracker.decide(units, left_over), strict=True):
+        entry, target = catalogue["strings"][unit.key], targets[unit.key]
+        if action is Action.TRANSLATE and unit.translation is not None:
+            target = {}
+        for each in _string_units(target) if action is Action.MARK_FOR_REVIEW else ():
+            each["state"] = "needs_review"
+        if missing := list(_complete(target, wanted[unit.key], unit.key, language, count=None)):
             pending += missing
-            entry["localizations"] = dict(sorted({**localizations, language: target}.items()))
+            entry["localizations"] = dict(
+                sorted({**entry.get("localizations", {}), language: target}.items())
+            )
+    for key in gone if file.tracker.prunes else ():
+        del catalogue["strings"][key]
 
     def write(translations: Iterator[str]) -> str:
         for (unit, _), translation in zip(pending, translations, strict=True):
@@ -50,6 +70,36 @@ def extract(file: SourceFile) -> Extract:
         return _dump(catalogue, like=text)
 
     return extract_messages([message for _, message in pending], language, write)
+
+
+def _language_in(catalogue: Node, language: str) -> str:
+    """As the catalogue spells it already: `zh` is its zh-Hans, but pt-BR is not its pt."""
+    known = (
+        each for entry in catalogue["strings"].values() for each in entry.get("localizations", {})
+    )
+    same = (each for each in dict.fromkeys(known) if is_same_locale(each, language))
+    return next(same, language_tag(language))
+
+
+def _string_units(node: Node) -> Iterator[Node]:
+    for name, child in node.items():
+        if isinstance(child, dict):
+            yield from [child] if name == "stringUnit" else _string_units(child)
+
+
+def _is_reviewed(node: Node) -> bool:
+    return {each.get("state") for each in _string_units(node)} == {"translated"}
+
+
+def _unit(key: str, source: Node, target: Node) -> Unit:
+    given, written = (
+        "\0".join(str(each.get("value", "")) for each in _string_units(node))
+        for node in (source, target)
+    )
+    is_new = any(each.get("state") == "new" for each in _string_units(target))
+    state = ReviewState.REVIEWED if _is_reviewed(target) else ReviewState.NEEDS_REVIEW
+    translation = written if written.strip("\0") and not is_new else None
+    return Unit(key, key, given, translation, state, is_plural="\0" in given + written)
 
 
 def _load(text: str) -> Node:
@@ -87,7 +137,12 @@ def _merge(existing: Node, source: Node) -> Node:
     for key, entry in source["strings"].items():
         kept = existing["strings"].setdefault(key, entry)
         for name, localization in entry.get("localizations", {}).items():
-            if name == language or name not in kept.get("localizations", {}):
+            old = kept.get("localizations", {}).get(name)
+            if (
+                name == language
+                or not old
+                or (_is_reviewed(localization) and not _is_reviewed(old))
+            ):
                 kept.setdefault("localizations", {})[name] = localization
     return existing
 

@@ -1,5 +1,6 @@
 """XLIFF 1.2 and 2.0. Each source that lacks a target gets one, marked for review."""
 
+import html
 import re
 from collections.abc import Iterator
 from functools import partial
@@ -17,6 +18,7 @@ from tsuyaku.files.catalogues.common.language_fields import (
 )
 from tsuyaku.files.catalogues.common.merging import add_missing
 from tsuyaku.files.catalogues.common.messages import Message, Rewrite, extract_rewrites
+from tsuyaku.files.catalogues.common.pruning import remove_left_over
 from tsuyaku.files.catalogues.common.xml_tree import (
     Element,
     declare_namespaces,
@@ -25,7 +27,8 @@ from tsuyaku.files.catalogues.common.xml_tree import (
     read_xml,
     set_attributes,
 )
-from tsuyaku.files.extract import Extract, SourceFile, line_finder
+from tsuyaku.files.extract import Extract, SourceFile, line_finder, splice
+from tsuyaku.files.tracking.tracker import Action, ReviewState, Unit
 from tsuyaku.text.passage import Edit, malformed
 from tsuyaku.text.plurals import plural_samples
 
@@ -57,6 +60,11 @@ def extract(file: SourceFile) -> Extract:
     root = _parse(text)
     to_replace = {unit.path for unit in _units(root)} if _is_template(text, root, file) else set()
     _check_languages(root, file)
+    sources = {
+        unit.path: _source_text(text, unit, unit.path in to_replace) for unit in _units(root)
+    }
+    earlier: dict[tuple[str, ...], str] = {}
+    is_template = bool(to_replace)
     if file.existing:
         with file.existing.naming_errors():
             existing_text = read_xml(file.existing)
@@ -65,10 +73,100 @@ def extract(file: SourceFile) -> Extract:
                 raise InvalidRequestError("it is in another version of XLIFF than the source")
             _check_languages(existing, file)
             to_replace -= {unit.path for unit in _units(existing)}
-            merged = add_missing(existing_text, _as_entry(existing), text, _as_entry(root))
-            text = declare_namespaces(merged, text)
+            if not is_template:
+                earlier = {
+                    each.path: _source_text(existing_text, each) for each in _units(existing)
+                }
+            existing_text = _with_new_sources(existing_text, existing, text, root)
+            merged = add_missing(
+                existing_text, _as_entry(_parse(existing_text)), text, _as_entry(root)
+            )
+            text, source_root = declare_namespaces(merged, text), root
+            if file.tracker.prunes:
+                text = remove_left_over(text, _as_entry(_parse(text)), _as_entry(source_root))
             root = _parse(text)
-    return _Filler(text, root, file).fill(to_replace)
+
+    units = [each for each in _units(root) if each.path in sources and _is_wanted(each, file)]
+    tracked = [
+        _tracked(text, each, sources[each.path], earlier.get(each.path), each.path in to_replace)
+        for each in units
+    ]
+    left_over = [
+        Unit(each.path, each.key, "", "")
+        for each in _units(existing if file.existing else root)
+        if each.path not in sources
+    ]
+    decisions = file.tracker.decide(tracked, left_over)
+    filler = _Filler(text, root, file)
+    for unit, was, (action, _) in zip(units, tracked, decisions, strict=True):
+        is_stale = action is Action.TRANSLATE and was.translation is not None
+        filler.update(unit, action, is_stale=is_stale, replaces=unit.path in to_replace)
+    return filler.extract()
+
+
+def _segments(unit: _Unit) -> list[Element]:
+    """In XLIFF 1.2, the unit itself holds the source and the target."""
+    return [each for each in unit.element.children if each.local_name == "segment"] or [
+        unit.element
+    ]
+
+
+def _contents(text: str, unit: _Unit, name: str) -> list[str]:
+    found = (segment.find(name) for segment in _segments(unit))
+    return [each.content(text) if each else "" for each in found]
+
+
+def _source_text(text: str, unit: _Unit, is_template: bool = False) -> str:
+    """Tools write the same text with other escapes and line breaks, which is no change."""
+    contents = _contents(text, unit, "target") if is_template else []
+    return " ".join(
+        html.unescape(
+            " ".join(contents if any(contents) else _contents(text, unit, "source"))
+        ).split()
+    )
+
+
+def _tracked(text: str, unit: _Unit, source: str, earlier: str | None, is_source: bool) -> Unit:
+    targets = _contents(text, unit, "target")
+    states = {_state(segment) for segment in _segments(unit)}
+    is_missing = is_source or not all(targets) or "needs-translation" in states
+    is_missing |= targets == _contents(text, unit, "source") and states <= {*_UNTRANSLATED_STATES}
+    is_reviewed = states <= {*_APPROVED_STATES}
+    return Unit(
+        unit.path,
+        unit.key,
+        source,
+        None
+        if is_missing and not (is_reviewed and not is_source)
+        else html.unescape(" ".join(targets)),
+        ReviewState.REVIEWED if is_reviewed else ReviewState.NEEDS_REVIEW,
+        is_plural=(is_reviewed and not all(targets)) or bool(_XCODE_PLURAL.search(unit.path[-1])),
+        earlier_source=earlier,
+    )
+
+
+def _state(segment: Element) -> str | None:
+    target = segment.find("target")
+    return (target and target.attributes.get("state")) or segment.attributes.get("state")
+
+
+def _with_new_sources(text: str, root: Element, source_text: str, source_root: Element) -> str:
+    """A unit that is divided into other segments than before is replaced whole."""
+    current, edits = {unit.path: unit for unit in _units(source_root)}, []
+    for unit in _units(root):
+        new = current.get(unit.path)
+        if not new or _source_text(text, unit) == _source_text(source_text, new):
+            continue
+        olds, news = ([each.find("source") for each in _segments(one)] for one in (unit, new))
+        if len(olds) != len(news) or unit.element.find("seg-source") or not all(olds + news):
+            olds, news = [unit.element], [new.element]
+        for old, fresh in zip(filter(None, olds), filter(None, news), strict=True):
+            edits.append((old.start, old.end, source_text[fresh.start : fresh.end]))
+    return declare_namespaces(splice(text, edits), source_text) if edits else text
+
+
+def _is_wanted(unit: _Unit, file: SourceFile) -> bool:
+    return unit.inherited.get("translate") != "no" and not file.excludes(unit.key)
 
 
 def _parse(text: str) -> Element:
@@ -149,42 +247,51 @@ class _Filler:
         self.text, self.root, self.file = text, root, file
         self.line_at, self.spacer = line_finder(text), sibling_spacer(text)
         self.language = language_tag(file.target_language)
-
-    def fill(self, to_replace: set[tuple[str, ...]]) -> Extract:
-        edits: list[Edit] = [
-            set_attributes(self.text, scope, {_language_attributes(scope)[1]: self.language})
-            for scope in _language_scopes(self.root)
+        self.rewrites: list[Rewrite] = []
+        self.edits: list[Edit] = [
+            set_attributes(text, scope, {_language_attributes(scope)[1]: self.language})
+            for scope in _language_scopes(root)
             if not is_language(_languages(scope)[1], self.language)
         ]
-        rewrites = []
-        for unit in filter(self._is_wanted, _units(self.root)):
-            segments = [each for each in unit.element.children if each.local_name == "segment"]
-            for segment in segments or [unit.element]:
-                if rewrite := self._fill_segment(unit, segment, unit.path in to_replace):
-                    rewrites.append(rewrite)
-                    if segments:
-                        edits.append(set_attributes(self.text, segment, _REVIEW_MARK_2))
-        return extract_rewrites(self.text, rewrites, self.language, edits)
 
-    def _is_wanted(self, unit: _Unit) -> bool:
-        return unit.inherited.get("translate") != "no" and not self.file.excludes(unit.key)
+    def extract(self) -> Extract:
+        return extract_rewrites(self.text, self.rewrites, self.language, self.edits)
 
-    def _fill_segment(self, unit: _Unit, segment: Element, replaces: bool) -> Rewrite | None:
+    def update(self, unit: _Unit, action: Action, *, is_stale: bool, replaces: bool) -> None:
+        for segment in _segments(unit):
+            rewrite = self._fill_segment(unit, segment, replaces, is_stale)
+            self.rewrites += filter(None, [rewrite])
+            if not (rewrite or action is Action.MARK_FOR_REVIEW):
+                continue
+            if segment is not unit.element:
+                self.edits.append(set_attributes(self.text, segment, _REVIEW_MARK_2))
+                continue
+            if segment.attributes.get("approved") == "yes":
+                self.edits.append(set_attributes(self.text, segment, {"approved": "no"}))
+            if not rewrite and (target := segment.find("target")):
+                self.edits.append(
+                    set_attributes(self.text, target, {"state": _REVIEW_MARK_1["state"]})
+                )
+
+    def _fill_segment(
+        self, unit: _Unit, segment: Element, replaces: bool, is_stale: bool
+    ) -> Rewrite | None:
         source = segment.find("seg-source") or segment.find("source")
         target = segment.find("target")
         if not source or not source.content(self.text).strip():
             return None
         if not target:
             return self._rewrite(unit, source, None, source)
-        state = target.attributes.get("state") or segment.attributes.get("state")
+        state = _state(segment)
         if not target.has_markup and not target.text.strip():
-            is_open = replaces or state not in _APPROVED_STATES  # else it is empty on purpose
+            is_approved = state in _APPROVED_STATES or segment.attributes.get("approved") == "yes"
+            is_open = replaces or not is_approved  # else it is empty on purpose
         elif replaces:
             return self._rewrite(unit, source, target, original=target)
         else:
             is_copy = target.content(self.text) == source.content(self.text)
-            is_open = is_copy and state in _UNTRANSLATED_STATES
-        return self._rewrite(unit, source, target, source) if is_open else None
+            is_open = state == "needs-translation" or (is_copy and state in _UNTRANSLATED_STATES)
+        return self._rewrite(unit, source, target, source) if is_open or is_stale else None
 
     def _rewrite(
         self, unit: _Unit, source: Element, target: Element | None, original: Element

@@ -10,8 +10,8 @@ from tsuyaku.text.languages import UNSPACED, base_language
 
 MIN_LENGTH = 24  # of a source that is worth halving
 # The ratios are of a translation's length to the expected one.
-SUSPECT_RATIO = 0.72  # under 2% of human translations are shorter
-SUSPECT_RATIO_WITH_STOP = 0.85  # where the translation lacks a full stop from inside the source
+SUSPECT_RATIO = 0.67
+SUSPECT_RATIO_WITH_STOP = 0.78  # where the translation lacks a full stop from inside the source
 HALVES_GAIN = 1.4  # how much longer the halves' translations must be than that of the whole
 SURE_RATIO = 0.35  # so short a translation gets a warning, whatever the halves give
 

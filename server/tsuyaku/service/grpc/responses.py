@@ -1,6 +1,6 @@
 """Each response as bytes. They are functions of a module, so that a worker can be sent them."""
 
-from tsuyaku.files.translation import FileWarning
+from tsuyaku.files.writing import FileWarning
 from tsuyaku.messages import Detection, TargetScore, Translation
 from tsuyaku.v1 import translation_pb2 as pb
 from tsuyaku.v1 import wire

@@ -17,6 +17,7 @@ from pathlib import Path
 from tsuyaku.concurrency.threads import run_blocking
 from tsuyaku.engine.cpu.processor import usable_cores
 from tsuyaku.errors import EngineError, ModelError, TsuyakuError
+from tsuyaku.loading.memory import release_memory
 from tsuyaku.messages import ModelInfo
 from tsuyaku.pipeline.model_pool import AnyModel, default_memory_limit, opens_at_start
 from tsuyaku.pipeline.model_set import RequestLimits
@@ -65,6 +66,7 @@ class ServedModels:
         """Raises only if no model at all can be served."""
         await self._find_sources()
         models = await self._store_all(self._sources)
+        await run_blocking(release_memory)  # of the exports
         workers = self._settings.workers or choose_workers(models.values(), self._threads)
         if workers > 1 and models:
             self._worker_settings = self._settings_for(workers)

@@ -11,7 +11,8 @@ from tsuyaku.errors import InvalidRequestError
 from tsuyaku.files.extract import TextKind
 from tsuyaku.files.formats import extract
 from tsuyaku.files.jobs.batches import at_its_place
-from tsuyaku.files.translation import FileWarning, PartWriter, open_bytes
+from tsuyaku.files.translation import open_bytes
+from tsuyaku.files.writing import FileWarning, PartWriter
 from tsuyaku.service.processes.child import serve_parent
 
 NICENESS = 10  # parsing yields the processor to other callers' sentences

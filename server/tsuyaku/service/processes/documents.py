@@ -14,7 +14,7 @@ from tsuyaku.errors import InvalidRequestError
 from tsuyaku.files.extract import FileLimits
 from tsuyaku.files.jobs.backend import ModelLister
 from tsuyaku.files.jobs.batches import with_kind
-from tsuyaku.files.translation import FileWarning
+from tsuyaku.files.writing import FileWarning
 from tsuyaku.messages import TranslationOptions
 from tsuyaku.service.processes.child import Child, ProcessDiedError
 from tsuyaku.service.settings import Limits

@@ -101,7 +101,7 @@ def test_yaml_merges_into_another_indentation_and_lists_merge_by_id():
 
 
 def test_yaml_that_cannot_take_the_missing_entries_is_refused():
-    with pytest.raises(InvalidRequestError, match="cannot be added"):
+    with pytest.raises(InvalidRequestError, match="cannot be updated"):
         marked("a: A\nb:\n  - B\n  - |\n    C\n", "en.yml", existing="{a: Eins}")
 
 

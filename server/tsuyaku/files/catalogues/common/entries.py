@@ -54,6 +54,16 @@ def walk(parent: Entry, path: str = "") -> Iterator[tuple[str, Entry]]:
         yield from walk(child, child_path)
 
 
+EntryPath = tuple[tuple[str, str], ...]  # the identities of an entry's ancestors, and its own
+
+
+def by_path(parent: Entry, path: EntryPath = ()) -> Iterator[tuple[EntryPath, Entry]]:
+    for child in parent.children:
+        yield (*path, child.identity), child
+        if child.children:
+            yield from by_path(child, (*path, child.identity))
+
+
 def join_keys(path: str, key: str) -> str:
     return f"{path}.{key}"[-_MAX_PATH_LENGTH:] if path else key[-_MAX_PATH_LENGTH:]
 

@@ -50,18 +50,20 @@ class _Merger:
             elif not child.optional:
                 added_after.setdefault(previous.identity, []).append(child)
         for identity, entries in added_after.items():
-            yield self._insert(entries, known[identity], old.separator)
+            yield from self._insert(entries, known[identity], old.separator)
 
-    def _insert(self, entries: Sequence[Entry], previous: Entry, separator: str) -> Edit:
+    def _insert(self, entries: Sequence[Entry], previous: Entry, separator: str) -> Iterator[Edit]:
         indent = indent_at(self.existing, previous.start)
         comment = _COMMENT_ON_SAME_LINE.match(self.existing, previous.end)
         space = " " if indent is None and not comment else self.line_break + (indent or "")
         copies = separator.join(space + self._copy(entry, beside=previous) for entry in entries)
         if not comment:
-            return previous.end, previous.end, separator + copies
+            yield previous.end, previous.end, separator + copies
+            return
         # The comment stays on the line of the entry that it is about.
         before, after = ("", separator) if comment["comma"] else (separator, "")
-        return *comment.span(), before + comment[0] + copies + after
+        yield from [(previous.end, previous.end, before)] * bool(before)
+        yield comment.end(), comment.end(), copies + after
 
     def _copy(self, entry: Entry, beside: Entry) -> str:
         """The entry's text, with the indentation and the line ends of its new place."""

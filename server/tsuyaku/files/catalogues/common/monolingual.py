@@ -5,7 +5,14 @@ from dataclasses import dataclass
 from functools import partial
 
 from tsuyaku.errors import InvalidRequestError
-from tsuyaku.files.catalogues.common.entries import Entry, Value, join_keys, walk
+from tsuyaku.files.catalogues.common.entries import (
+    Entry,
+    EntryPath,
+    Value,
+    by_path,
+    join_keys,
+    walk,
+)
 from tsuyaku.files.catalogues.common.language_fields import (
     check_source,
     check_target,
@@ -15,7 +22,9 @@ from tsuyaku.files.catalogues.common.language_fields import (
 from tsuyaku.files.catalogues.common.merging import add_missing
 from tsuyaku.files.catalogues.common.messages import Message, Rewrite, extract_rewrites
 from tsuyaku.files.catalogues.common.plurals import adapt_plural_forms
+from tsuyaku.files.catalogues.common.pruning import find_left_over, remove_left_over
 from tsuyaku.files.extract import Extract, SourceFile, line_finder, splice
+from tsuyaku.files.tracking.tracker import Action, Decision, Unit
 from tsuyaku.text.plurals import plural_samples
 
 _NOT_TEXT = ("", "true", "false")  # formats without Booleans keep their settings as strings
@@ -46,16 +55,56 @@ def extract_monolingual(file: SourceFile, syntax: Syntax) -> Extract:
     output, existing = _for_target(source, file, syntax), None
     if file.existing:
         with file.existing.naming_errors():
-            output, existing = _merge(output, file.existing, file, syntax)
+            existing = _read_existing(file.existing, file, syntax)
+    decisions = _decide(output.root, existing.root if existing else None, file)
+    if file.existing and existing:
+        with file.existing.naming_errors():
+            output = _merge(output, existing, syntax, file.tracker.prunes)
 
     counts = plural_samples(file.target_language)
-    rewrites = []
-    for key, entry, value in _untranslated(output.root, existing, "", file):
-        count = counts.get(entry.plural, 0) if entry.plural else None
-        message = Message(value.text, key, lines.get(key), value.format, count, value.is_printf)
-        write = partial(_write, output.text, value)
-        rewrites.append(Rewrite(value.start, value.end, [message], write))
-    return extract_rewrites(output.text, rewrites, file.target_language)
+    rewrites, moves = [], []
+    for path, key, entry, value in _strings(output.root, file):
+        action, moved = decisions.get(path, Decision(Action.KEEP))
+        if moved is not None:
+            moves.append((value.start, value.end, _write(output.text, value, moved)))
+        elif action is Action.TRANSLATE:
+            count = counts.get(entry.plural, 0) if entry.plural else None
+            message = Message(value.text, key, lines.get(key), value.format, count, value.is_printf)
+            write = partial(_write, output.text, value)
+            rewrites.append(Rewrite(value.start, value.end, [message], write))
+    return extract_rewrites(output.text, rewrites, file.target_language, moves)
+
+
+def _decide(source: Entry, existing: Entry | None, file: SourceFile) -> dict[EntryPath, Decision]:
+    """Also empties each existing entry that is out of date, so that the source's replaces it."""
+    earlier = dict(by_path(existing)) if existing else {}
+    for path, entry in by_path(source):
+        old = earlier.get(path)
+        if old and (
+            (old.value and entry.children)
+            or (old.children and entry.value and not old.children[0].plural)
+        ):
+            old.is_empty, old.children = True, []  # a string has become a group, or the reverse
+
+    def translation_at(path: EntryPath) -> str | None:
+        old = earlier.get(path)
+        return None if not old or old.is_empty else old.value.text if old.value else ""
+
+    units = {
+        path: Unit(path, key, value.text, translation_at(path), is_plural=bool(entry.plural))
+        for path, key, entry, value in _strings(source, file)
+    }
+    left_over = [
+        Unit(path, ".".join(key for key, _ in path), "", entry.value.text)
+        for start, _, gone in (find_left_over(existing, source) if existing else ())
+        for path, entry in [(start, gone), *by_path(gone, start)]
+        if entry.value and entry.translatable
+    ]
+    decisions = file.tracker.decide(list(units.values()), left_over, moves=True)
+    for path, decision in zip(units, decisions, strict=True):
+        if decision.action is Action.TRANSLATE and path in earlier:
+            earlier[path].is_empty = True
+    return dict(zip(units, decisions, strict=True))
 
 
 def _for_target(source: Catalogue, file: SourceFile, syntax: Syntax) -> Catalogue:
@@ -74,27 +123,29 @@ def _with_language(catalogue: Catalogue, language: str) -> str:
     return splice(catalogue.text, edits)
 
 
-def _merge(
-    source: Catalogue, earlier: SourceFile, file: SourceFile, syntax: Syntax
-) -> tuple[Catalogue, Entry]:
-    """The earlier output with the source's entries that it lacks, and its root as it was."""
+def _read_existing(earlier: SourceFile, file: SourceFile, syntax: Syntax) -> Catalogue:
     existing = syntax.parse(syntax.read(earlier))
     if existing.language and is_language(existing.language.text, file.source_language):
         # A translation that began as a copy of the source may still name its language.
         existing = syntax.parse(_with_language(existing, file.target_language))
     check_target(existing.language.text if existing.language else None, file.target_language)
-    text = add_missing(existing.text, existing.root, source.text, source.root)
-    if text == existing.text:
-        return existing, existing.root
+    return existing
+
+
+def _merge(source: Catalogue, existing: Catalogue, syntax: Syntax, prunes: bool) -> Catalogue:
+    """The earlier output, with the source's entries in place of those that it lacks."""
+    text, merged = add_missing(existing.text, existing.root, source.text, source.root), existing
     try:
-        merged = syntax.parse(syntax.declare_missing(text, source.text))
+        if text != existing.text:
+            merged = syntax.parse(syntax.declare_missing(text, source.text))
+        is_whole = merged is existing or _texts(existing.root) <= _texts(merged.root)
+        # An item that is left at the end of a list would be shown, so those always go.
+        text = remove_left_over(merged.text, merged.root, source.root, only_items=not prunes)
+        if is_whole:
+            return merged if text == merged.text else syntax.parse(text)
     except InvalidRequestError:
-        merged = None
-    if not merged or not _texts(existing.root) <= _texts(merged.root):
-        raise InvalidRequestError(
-            "it is laid out so unlike the source that the missing entries cannot be added to it"
-        )
-    return merged, existing.root
+        pass
+    raise InvalidRequestError("it is laid out so unlike the source that it cannot be updated")
 
 
 def _texts(root: Entry) -> set[tuple[str, str]]:
@@ -102,19 +153,17 @@ def _texts(root: Entry) -> set[tuple[str, str]]:
     return {(key, value.text.strip()) for key, value in values if value}
 
 
-def _untranslated(
-    parent: Entry, existing: Entry | None, path: str, file: SourceFile
-) -> Iterator[tuple[str, Entry, Value]]:
-    """The strings that are neither left out nor in the existing output already."""
-    earlier = existing.children if existing else []
-    kept = {each.identity: each for each in earlier if not each.is_empty}
+def _strings(
+    parent: Entry, file: SourceFile, path: EntryPath = (), parent_key: str = ""
+) -> Iterator[tuple[EntryPath, str, Entry, Value]]:
+    """Those that are not left out, each with its dotted key."""
     for entry in parent.children:
-        key = join_keys(path, entry.key)
-        if not entry.translatable or file.excludes(key):
-            continue
-        if entry.value and entry.value.text.strip() not in _NOT_TEXT and entry.identity not in kept:
-            yield key, entry, entry.value
-        yield from _untranslated(entry, kept.get(entry.identity), key, file)
+        key = join_keys(parent_key, entry.key)
+        if entry.translatable and not (file.exclude and file.excludes(key)):
+            if entry.value and entry.value.text.strip() not in _NOT_TEXT:
+                yield (*path, entry.identity), key, entry, entry.value
+            if entry.children:
+                yield from _strings(entry, file, (*path, entry.identity), key)
 
 
 def _write(text: str, value: Value, translation: str) -> str:

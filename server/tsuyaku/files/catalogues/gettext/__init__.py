@@ -9,9 +9,10 @@ from tsuyaku.files.catalogues.common.merging import add_missing
 from tsuyaku.files.catalogues.common.messages import Message, Rewrite, extract_rewrites
 from tsuyaku.files.catalogues.common.plurals import NumberedForm, numbered_forms
 from tsuyaku.files.catalogues.gettext.header import choose_formula, stated_language, update_header
+from tsuyaku.files.catalogues.gettext.left_over import drop_left_over, mark_fuzzy
 from tsuyaku.files.catalogues.gettext.parsing import PoEntry, PoFile, parse_po, read_po, write_field
 from tsuyaku.files.extract import Extract, SourceFile, line_end, line_finder, splice
-from tsuyaku.text.passage import Edit
+from tsuyaku.files.tracking.tracker import Action, ReviewState, Unit
 
 # Where translators put their names in GNOME and KDE, and the direction of the text in GTK.
 _NOT_MESSAGES = (
@@ -21,9 +22,7 @@ _NOT_MESSAGES = (
     "EMAIL OF TRANSLATORS",
     "default:LTR",
 )
-_FLAGS = re.compile(r"^[ \t]*#,(.*)", re.MULTILINE)
 _PRINTF_FLAG = re.compile(r"(?<!\S)(?:c|objc|python|php|perl|ruby|java-printf|javascript)-format")
-_PREVIOUS_FIELD = re.compile(r"^#\|", re.MULTILINE)
 _OBSOLETE_MARK = re.compile(r"^#~(?:(\|)| ?)", re.MULTILINE)
 
 
@@ -38,23 +37,34 @@ def extract(file: SourceFile) -> Extract:
         check_target(stated, language)
     source_texts = {entry.identity: entry.forms for entry in po.entries if is_template}
     to_replace = set(source_texts)
+    left_over: list[Unit] = []
     if file.existing:
         with file.existing.naming_errors():
             existing = read_po(file.existing)
             if not is_language(stated_language(existing), file.source_language):
                 check_target(stated_language(existing), language)
             to_replace -= {entry.identity for entry in existing.entries}
-            po = _merge(existing, po)
+            wanted = {entry.identity for entry in po.entries if not entry.fields.obsolete}
+            po, left_over = drop_left_over(_merge(existing, po), wanted, file.tracker.prunes)
 
     formula = choose_formula(po, language, bool(file.existing) or not is_template)
     plural_forms = numbered_forms(formula, language)
     line_at, newline = line_finder(po.text), line_end(po.text)
     edits = update_header(po, language, formula)
-    rewrites = []
-    for entry in po.entries:
-        if entry.fields.obsolete or not entry.fields.msgid:
-            continue
-        kept = {} if entry.identity in to_replace else entry.forms
+    rewrites, gone = [], {unit.identity for unit in left_over}
+    entries = [each for each in po.entries if each.fields.msgid and not each.fields.obsolete]
+    entries = [each for each in entries if each.identity not in gone]
+    units = [
+        _unit(each, source_texts.get(each.identity, {}), each.identity in to_replace)
+        for each in entries
+        if not _is_left_out(each, file)
+    ]
+    decisions = zip(units, file.tracker.decide(units, left_over), strict=True)
+    actions = {unit.identity: (decision.action, unit) for unit, decision in decisions}
+    for entry in entries:
+        action, unit = actions.get(entry.identity, (Action.KEEP, None))
+        is_stale = action is Action.TRANSLATE and unit and unit.translation is not None
+        kept = {} if entry.identity in to_replace or is_stale else entry.forms
         forms = plural_forms if entry.fields.msgid_plural else (None,)
         is_wanted = not _is_left_out(entry, file)
         blanks = [index for index in range(len(forms)) if is_wanted and not kept.get(index)]
@@ -65,9 +75,24 @@ def extract(file: SourceFile) -> Extract:
         if blanks or (not any(kept.values()) and len(entry.forms) != len(forms)):
             write = partial(_write_forms, entry, kept, len(forms), blanks, newline)
             rewrites.append(Rewrite(*entry.translations, messages, write))
-        if blanks:
-            edits += _mark_fuzzy(po.text, entry, newline)
+        if blanks or action is Action.MARK_FOR_REVIEW:
+            edits += mark_fuzzy(po.text, entry, newline)
     return extract_rewrites(po.text, rewrites, language, edits)
+
+
+def _unit(entry: PoEntry, texts: dict[int, str], is_source: bool) -> Unit:
+    """`texts` are the source language's own msgstr. With `is_source`, so are the entry's."""
+    fields = entry.fields
+    source = "\0".join(
+        filter(None, [texts.get(0) or fields.msgid, texts.get(1) or fields.msgid_plural])
+    )
+    translation = (
+        None if is_source or not all(entry.forms.values()) else "\0".join(entry.forms.values())
+    )
+    state = ReviewState.NEEDS_REVIEW if fields.fuzzy else ReviewState.REVIEWED
+    return Unit(
+        entry.identity, fields.msgid[:60], source, translation, state, bool(fields.msgid_plural)
+    )
 
 
 def _is_complete(po: PoFile) -> bool:
@@ -127,14 +152,3 @@ def _write_forms(
     forms.update(zip(blanks, translations, strict=True))
     keyword = "msgstr[{}]" if entry.fields.msgid_plural else "msgstr"
     return newline.join(write_field(keyword.format(n), text, newline) for n, text in forms.items())
-
-
-def _mark_fuzzy(text: str, entry: PoEntry, newline: str) -> list[Edit]:
-    flags = list(_FLAGS.finditer(text, entry.start, entry.fields_start))
-    if any("fuzzy" in re.split(r"[\s,]+", match[1]) for match in flags):
-        return []
-    if flags:
-        return [(flags[-1].start(1), flags[-1].start(1), " fuzzy,")]
-    previous = _PREVIOUS_FIELD.search(text, entry.start, entry.fields_start)
-    place = previous.start() if previous else entry.fields_start
-    return [(place, place, f"#, fuzzy{newline}")]
