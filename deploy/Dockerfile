@@ -48,7 +48,8 @@ ENV PATH=/opt/tsuyaku/bin:$PATH \
     TSUYAKU_MODEL=${MODEL:+/models/$MODEL} \
     TSUYAKU_HOST=0.0.0.0 \
     TSUYAKU_HTTP_PORT=8080 \
-    TSUYAKU_HEALTH_PORT=50052
+    TSUYAKU_HEALTH_PORT=50052 \
+    TSUYAKU_METRICS_PORT=9464
 USER 65532:65532
 EXPOSE 50051 8080
 HEALTHCHECK --interval=15s --timeout=5s --start-period=5m CMD ["python", "/opt/healthcheck.py"]

@@ -19,6 +19,7 @@ class InvalidRequestError(TsuyakuError, ValueError):
     """
 
     text_index: int | None = None  # which of the request's texts is the cause, if one is
+    columns: tuple[str, ...] = ()  # those that a table has, if none of them was named
     is_among_texts = False  # whether there are several, so that the message gives its number
 
     def __init__(

@@ -14,7 +14,7 @@ from tsuyaku.loading.model import Model, Threads, store_model
 from tsuyaku.loading.sources import Source, name_sources
 from tsuyaku.messages import Detection, ModelInfo, TargetScore, Translation, TranslationOptions
 from tsuyaku.pipeline.model_pool import AnyModel, ModelPool, default_memory_limit, opens_at_start
-from tsuyaku.pipeline.model_set import ModelSet, RequestLimits
+from tsuyaku.pipeline.model_set import NO_RESOURCES, ModelSet, RequestLimits, Resources
 from tsuyaku.pipeline.requests.detection import detect_languages
 from tsuyaku.pipeline.requests.scoring import score_targets
 from tsuyaku.pipeline.requests.translation import TranslationRequest
@@ -43,6 +43,7 @@ class Translator:
         max_markup_depth: int = MAX_MARKUP_DEPTH,
         max_beam_size: int = MAX_BEAM_SIZE,
         max_model_memory_bytes: int | None = None,
+        memory: str | Path | None = None,
     ) -> None:
         """A model is a folder, a name on the hub, firefox:en-de and its like, or builtin."""
         given = [model] if model is None or isinstance(model, str | Path | Model) else list(model)
@@ -54,6 +55,11 @@ class Translator:
         self._threads = threads.threads if isinstance(threads, ThreadBudget) else threads
         self._limits = RequestLimits(max_markup_depth, max_beam_size)
         self._max_bytes = max_model_memory_bytes
+        self._resources = NO_RESOURCES
+        if memory:
+            from tsuyaku.files.memory import load_memory
+
+            self._resources = Resources(load_memory(Path(memory)))
         self._model_sets = {os.getpid(): self._load(threads)}  # engines do not survive a fork
 
     @property
@@ -178,7 +184,8 @@ class Translator:
         opened_now = models if opens_at_start(stored, max_bytes) else self._open_models
         # A model that the GPU could not take is on the CPU, which only its own info tells.
         infos = {each: blocking.run(pool.open(each)).info for each in opened_now}
-        return ModelSet(models, pool, self._limits, [infos.get(each, each.info) for each in models])
+        described = [infos.get(each, each.info) for each in models]
+        return ModelSet(models, pool, self._limits, described, self._resources)
 
 
 # A parent's models are never freed in a forked child: ONNX Runtime would wait for their threads.

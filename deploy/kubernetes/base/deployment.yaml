@@ -10,7 +10,7 @@ spec:
     metadata:
       annotations:
         prometheus.io/scrape: "true"
-        prometheus.io/port: "8080"
+        prometheus.io/port: "9464"
     spec:
       # Otherwise the Service "tsuyaku" would set TSUYAKU_PORT to a URL.
       enableServiceLinks: false
@@ -18,6 +18,7 @@ spec:
       terminationGracePeriodSeconds: 75 # the sleep before stopping, the drain, and some to spare
       securityContext:
         runAsNonRoot: true
+        fsGroup: 65532 # so that the server may write to its volume
         seccompProfile:
           type: RuntimeDefault
       topologySpreadConstraints:
@@ -40,6 +41,7 @@ spec:
             - { name: grpc, containerPort: 50051 }
             - { name: health, containerPort: 50052 }
             - { name: http, containerPort: 8080 }
+            - { name: metrics, containerPort: 9464 }
           # The kubelet's probes cannot speak TLS, so they use the health port.
           startupProbe:
             grpc: { port: 50052 }
@@ -67,5 +69,12 @@ spec:
             - { name: cache, mountPath: /cache }
             - { name: tmp, mountPath: /tmp }
       volumes:
-        - { name: cache, emptyDir: {} }
+        # The models. A claim that many pods may mount, in its place, saves each its downloads.
+        - name: cache
+          ephemeral:
+            volumeClaimTemplate:
+              spec:
+                accessModes: [ReadWriteOnce]
+                resources:
+                  requests: { storage: 20Gi }
         - { name: tmp, emptyDir: {} }

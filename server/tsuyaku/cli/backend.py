@@ -24,7 +24,9 @@ Command = Callable[..., None]
 GlossaryOption = Annotated[
     Path | None,
     Option(
-        "--glossary", help="CSV or TSV: source term, target term.", rich_help_panel="Translation"
+        "--glossary",
+        help="TBX, or CSV or TSV: source term, target term.",
+        rich_help_panel="Translation",
     ),
 ]
 EncodingOption = Annotated[
@@ -48,6 +50,14 @@ class BackendOptions:
     device: DeviceOption = "auto"
     precision: PrecisionOption = None
     threads: ThreadsOption = None
+    memory: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE.tmx",
+            help="Translations to use in place of the model's.",
+            rich_help_panel="Translation",
+        ),
+    ] = None
     server: Annotated[
         str | None,
         _server(metavar="HOST:PORT", help="Translate there. --model names one of its models."),
@@ -135,9 +145,12 @@ def open_backend(settings: BackendOptions) -> "Translator | Client":
             device=settings.device,
             precision=settings.precision,
             threads=settings.threads,
+            memory=settings.memory,
         )
     from tsuyaku.client import Client
 
+    if settings.memory:
+        raise InvalidRequestError("with --server, give --memory to `tsuyaku serve`")
     if settings.models and len(settings.models) > 1:
         raise InvalidRequestError("with --server, name one model, or none to let it choose")
     return Client(

@@ -7,7 +7,7 @@ from tsuyaku.cli.report import printable
 from tsuyaku.errors import InvalidRequestError, TsuyakuError
 from tsuyaku.files.folders import Plan
 from tsuyaku.files.tracking.tracker import Status
-from tsuyaku.files.tracking.update import Locks, is_tracked
+from tsuyaku.files.tracking.update import Locks, is_tracked, plan_copy
 from tsuyaku.files.translation import FileOptions, open_source, plan_update
 from tsuyaku.messages import AUTO, ModelInfo, TranslationOptions
 
@@ -40,5 +40,10 @@ def check_files(plan: Plan, file_options: FileOptions, options: TranslationOptio
             lines = [describe_os_error(error) if isinstance(error, OSError) else str(error)]
         problems += len(lines)
         print(*map(printable, lines), sep="\n", end="\n" * bool(lines))
+    for source, output, _ in plan.copies:
+        assert source and output
+        if (status := plan_copy(source, output, locks.of(output))) is not Status.KEPT:
+            problems += 1
+            print(printable(f"{output}: {status}"))
     if problems:
         raise TsuyakuError(f"the translations are not current: {problems:,} to put right")

@@ -19,7 +19,7 @@ from tsuyaku.files.formats import FORMATS, choose_format, extract
 from tsuyaku.files.jobs.batches import ExtractQueue, Progress
 from tsuyaku.files.jobs.job import FileJob
 from tsuyaku.files.output import open_output
-from tsuyaku.files.tracking.update import Locks, is_tracked
+from tsuyaku.files.tracking.update import Locks, copy_file, is_tracked
 from tsuyaku.files.translation import (
     FileOptions,
     describe_source,
@@ -76,6 +76,10 @@ class TranslateCommand:
                     self.report.fail(
                         describe_os_error(error) if isinstance(error, OSError) else str(error)
                     )
+            for source, output, _ in plan.copies if not self.as_json else ():
+                assert source and output
+                output.parent.mkdir(parents=True, exist_ok=True)
+                copy_file(source, output, locks.of(output))
         if len(written) > 1 and not self.as_json:
             self._update_markdown_links(written)
 

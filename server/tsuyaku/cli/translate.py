@@ -56,11 +56,15 @@ def translate(
     encoding: shared.EncodingOption = None,
     columns: Annotated[
         list[str] | None,
-        _files("--column", metavar="NAME", help="A table's column to translate. May be repeated."),
+        _files("--column", metavar="NAME[=NEW]", help="A table's column. May be repeated."),
     ] = None,
     exclude: Annotated[
         list[str] | None,
         _files(metavar="PATTERN", help="A catalogue's keys to leave out. May be repeated."),
+    ] = None,
+    skip: Annotated[
+        list[str] | None,
+        _files(metavar="PATTERN", help="A folder's files to leave out. May be repeated."),
     ] = None,
     overwrite: Annotated[
         bool, _files("--overwrite", help="Replace an output, rather than bring it up to date.")
@@ -102,7 +106,7 @@ def translate(
         prune=prune,
     )
     texts = [_decode_argument(text) for text in texts or ()]
-    plan = _plan(texts, inputs or [], output, languages or [], file_options)
+    plan = _plan(texts, inputs or [], output, languages or [], file_options, skip or [])
     if check:
         return check_files(plan, file_options, options)
     if ray:
@@ -142,6 +146,7 @@ def _plan(
     output: str | None,
     languages: Sequence[str],
     file_options: FileOptions,
+    skip: Sequence[str],
 ) -> Plan:
     """Finds the mistakes that need no model, which takes a while to load."""
     if texts and inputs:
@@ -153,8 +158,8 @@ def _plan(
             say(f"Translating the name {text!r}. For what it holds, use --input {text}")
     if texts and languages and not output:
         return Plan([FileTask(None, None, language) for language in languages])
-    plan = plan_files(inputs, output, languages, file_options)
-    source = plan.tasks[0].source if len(inputs) == 1 else None
+    plan = plan_files(inputs, output, languages, file_options, skip)
+    source = plan.tasks[0].source if len(inputs) == 1 and not inputs[0].is_dir() else None
     choose_format(file_options.format, str(source or ""))
     if source:
         source.stat()

@@ -8,7 +8,7 @@ import re
 import select
 import sys
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -52,6 +52,7 @@ class SourceFile:
     target_language: str = ""  # as the user wrote it (pt-BR), or else the model's
     split_sentences: bool = True  # if False, no lines or cues are joined either
     columns: Sequence[str] = ()
+    new_columns: Mapping[str, str] = field(default_factory=dict)  # where some are written instead
     exclude: Sequence[str] = ()  # shell patterns of keys to leave out
     existing: "SourceFile | None" = None  # an earlier output, whose translations must be kept
     tracker: Tracker = field(default_factory=Tracker)  # says which of those are out of date

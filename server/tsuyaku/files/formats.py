@@ -15,6 +15,8 @@ class Format(NamedTuple):
     module: str  # imported on first use, since most runs translate plain text
     suffixes: tuple[str, ...]
     needs_disk: bool = False  # its headers do not bound what a few bytes unpack to, so no uploads
+    may_be_data: bool = False  # so among documents it is copied
+    opens_in_excel: bool = False  # which reads UTF-8 only behind a byte order mark
     holds_all_languages: bool = False  # so each is added to one output in turn
     is_markup: bool = False  # a text of a request may be in this format too
 
@@ -39,23 +41,24 @@ FORMATS = {
     "text": Format("documents.plain_text", ("txt", "text"), is_markup=True),
     "html": Format("documents.html", ("html", "htm", "xhtml"), is_markup=True),
     "xml": Format("documents.xml", ("xml",), is_markup=True),
-    "markdown": Format("documents.markdown", ("md", "markdown")),
+    "markdown": Format("documents.markdown", ("md", "markdown", "mdx")),
     "docx": Format("documents.office", ("docx",)),
     "pptx": Format("documents.office", ("pptx",)),
     "epub": Format("documents.epub", ("epub",)),
     "srt": Format("documents.subtitles", ("srt",)),
     "vtt": Format("documents.subtitles", ("vtt", "webvtt")),
     "po": Format("catalogues.gettext", ("po", "pot")),
-    "json": Format("catalogues.json_messages", ("json", "jsonc", "arb")),
+    "json": Format("catalogues.json_messages", ("json", "jsonc", "arb"), may_be_data=True),
     "xliff": Format("catalogues.xliff", ("xlf", "xliff")),
     "android": Format("catalogues.android", ()),
     "strings": Format("catalogues.apple_strings", ("strings",)),
     "xcstrings": Format("catalogues.xcstrings", ("xcstrings",), holds_all_languages=True),
-    "yaml": Format("catalogues.yaml", ("yml", "yaml")),
+    "yaml": Format("catalogues.yaml", ("yml", "yaml"), may_be_data=True),
     "properties": Format("catalogues.properties", ("properties",)),
-    "csv": Format("tables.delimited", ("csv",)),
-    "tsv": Format("tables.delimited", ("tsv", "tab")),
+    "csv": Format("tables.delimited", ("csv",), opens_in_excel=True),
+    "tsv": Format("tables.delimited", ("tsv", "tab"), opens_in_excel=True),
     "jsonl": Format("tables.json_lines", ("jsonl", "ndjson")),
+    "xlsx": Format("tables.xlsx", ("xlsx",)),
     "parquet": Format("tables.parquet", ("parquet",), needs_disk=True),
 }
 _BY_SUFFIX = {suffix: name for name, each in FORMATS.items() for suffix in each.suffixes}
@@ -64,21 +67,25 @@ _ROOT_ELEMENT = re.compile(r"(?:[^<]|<!--.*?-->|<(?!!--)[?!][^>]*>)*+<([\w:.-]+)
 
 # Files that reading as prose would break. Language codes are left out (train.pl, train.cs,
 # train.sh), except ts, which Qt and TypeScript use far more than Tsonga does.
+_PAGES = """
+    adoc asciidoc creole dita djot ipynb latex mediawiki org qmd rmd rst rtf tex texi
+    textile typ wiki
+"""
 _REFUSED = """
-    adoc asciidoc bib creole dita ditamap djot ipynb latex mdx mediawiki org qmd rmd rst rtf tex
-    texi textile typ wiki
+    bib ditamap
     cfg conf env ftl hjson ini json5 mo nib plist qm rc resw resx sdlxliff storyboard stringsdict
     tbx tmx toml ts xaml xib
     ass dfxp lrc sbv scc smi ssa stl sub ttml
     doc docm dot dotx eml idml indd key mobi msg numbers odp ods odt pages pdf potx pps ppsx ppt
-    pptm xls xlsb xlsm xlsx xps
+    pptm xls xlsb xlsm xps
     arrow avro db feather npy orc pickle pkl sqlite
     7z bz2 gz jar lz4 rar tar tgz xz zip zst
     bmp gif ico jpeg jpg mp3 mp4 png svg tif tiff wav webp
     astro c cpp css dart ejs erb go h haml hbs j2 java jinja js jsp jsx kt liquid lua njk php pug
     py rb rs scss sql svelte swift tsx twig vue
 """
-REFUSED_SUFFIXES = frozenset(_REFUSED.split())
+REFUSED_PAGES = frozenset(_PAGES.split())  # a site without these would be incomplete
+REFUSED_SUFFIXES = REFUSED_PAGES.union(_REFUSED.split())
 
 
 def suffix_of(file_name: str) -> str:

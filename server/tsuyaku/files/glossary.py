@@ -1,14 +1,15 @@
-"""Glossaries in CSV or TSV: two columns, or any number under a heading."""
+"""Glossaries in TBX, CSV or TSV. A table has two columns and perhaps comments, or a heading."""
 
 import re
 from collections.abc import Sequence
-from io import StringIO
+from io import BytesIO, StringIO
 from pathlib import Path
 from typing import NamedTuple
 
 from tsuyaku.errors import InvalidRequestError
 from tsuyaku.files.decoding import naming_errors, read_text
 from tsuyaku.files.tables.records import likely_delimiters, read_records
+from tsuyaku.files.tmx import Variants, read_tbx
 from tsuyaku.messages import AUTO
 from tsuyaku.text.languages import find_language, same_language
 
@@ -40,20 +41,70 @@ class Table(NamedTuple):
     other_languages: Sequence[int] = ()
 
 
+class GlossaryFile:
+    """Read once, for any number of language pairs."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._concepts, self._rows = path, None, []
+        with naming_errors(path):
+            if re.match(r"\s*<(?:[?!]|martif|tbx|tmx)", text := read_text(path)):
+                self._concepts = _read_concepts(text)
+            else:
+                self._rows = _read_rows(text, path)
+
+    def terms(self, source: str | None = None, target: str | None = None) -> dict[str, str]:
+        """A term with no target is not translated. The languages choose among headed columns."""
+        source = None if source == AUTO else source
+        with naming_errors(self._path):
+            if self._concepts is not None:
+                return _terms_of_concepts(self._concepts, source, target)
+            return _entries(
+                _under_heading(self._rows, source, target) or _without_heading(self._rows)
+            )
+
+    def terms_if_any(self, source: str, target: str) -> dict[str, str]:
+        """For a server, whose glossary need not have every language."""
+        try:
+            return self.terms(source, target)
+        except LanguageMissingError:
+            return {}
+
+
+class LanguageMissingError(InvalidRequestError):
+    """The glossary is sound, but has no terms for these languages."""
+
+
 def read_glossary(
     path: Path, source_language: str | None = None, target_language: str | None = None
 ) -> dict[str, str]:
-    """A term with no target is not translated. The languages choose among headed columns."""
-    source_language = None if source_language == AUTO else source_language
-    with naming_errors(path):
-        rows = _read_rows(path)
-        table = _under_heading(rows, source_language, target_language) or _without_heading(rows)
-        return _entries(table)
+    return GlossaryFile(path).terms(source_language, target_language)
 
 
-def _read_rows(path: Path) -> list[GlossaryRow]:
+def _read_concepts(text: str) -> list[Variants]:
+    if re.search(r"<tmx\b", text[:2000]):
+        raise InvalidRequestError("this is a translation memory: give it as --memory")
+    # The text is decoded already, whatever encoding it declares.
+    return list(read_tbx(BytesIO(re.sub(r"\A\s*<\?xml[^>]*>", "", text).encode())))
+
+
+def _terms_of_concepts(
+    concepts: list[Variants], source: str | None, target: str | None
+) -> dict[str, str]:
+    """Every synonym in the source language gets the first term in the target language."""
+    terms: dict[str, str] = {}
+    for concept in concepts:
+        targets = [term for tag, term in concept if target and same_language(tag, target)]
+        for tag, term in concept if targets else ():
+            if same_language(tag, source) if source else not same_language(tag, target or ""):
+                terms.setdefault(" ".join(term.split()), " ".join(targets[0].split()))
+    if not terms:
+        found = ", ".join(sorted({tag for each in concepts for tag, _ in each})[:20]) or "none"
+        raise LanguageMissingError(f"no term has both languages; its languages are {found}")
+    return terms
+
+
+def _read_rows(text: str, path: Path) -> list[GlossaryRow]:
     """The rows that hold anything."""
-    text = read_text(path)
     if "\0" in text:
         raise InvalidRequestError("this is not a text file; save the glossary as CSV")
     lines = StringIO(text, newline=None).readlines()
@@ -123,7 +174,7 @@ def _columns(
 
 def _heading_error(row: GlossaryRow, language: str) -> InvalidRequestError:
     heading = ", ".join(filter(None, row.cells))
-    return InvalidRequestError(
+    return LanguageMissingError(
         f"the heading ({heading:.100}) has no single column "
         f"for {language}; if this row is a term, {_ADD_HEADING}",
         line=row.line,
@@ -142,8 +193,12 @@ def _without_heading(rows: list[GlossaryRow]) -> Table:
             f"{rows[0].cell(source)!r:.60} may be a title or a term; {_ADD_HEADING}",
             line=rows[0].line,
         )
+    if rows and not wide and _TARGET_HEADING.fullmatch(rows[0].cell(source)):
+        raise InvalidRequestError(f"it has no source terms; {_ADD_HEADING}", line=rows[0].line)
+    # A comma inside one term widens only its own row. A column of comments widens them all.
+    has_comments = len(wide) > 1 and all(len(row.cells) == target + 2 for row in wide)
     for row in rows:
-        if not set(row.filled) <= {source, target}:
+        if not (has_comments or set(row.filled) <= {source, target}):
             raise InvalidRequestError(
                 f"expected a term and its target, and there is a third column; "
                 f"quote a term that holds the delimiter, or {_ADD_HEADING}",

@@ -26,7 +26,7 @@ class FileOptions:
 
     format: str | None = None  # by default, the one that the suffix stands for
     encoding: str | None = None  # by default, the declared one, or else a guess
-    columns: Sequence[str] = ()  # of a table
+    columns: Sequence[str] = ()  # of a table; "title=title_de" writes to another column
     exclude: Sequence[str] = ()  # shell patterns of a catalogue's keys to leave out
     overwrite: bool = False  # replace an existing output rather than bring it up to date
     prune: bool = False  # remove the entries that the source no longer has
@@ -124,6 +124,7 @@ def describe_source(
 ) -> SourceFile:
     format = choose_format(file_options.format, name)
     source_language, target_language = resolve_languages(backend, options)
+    columns = [name.partition("=") for name in file_options.columns]
     file = SourceFile(
         stream=stream,
         name=name,
@@ -132,7 +133,8 @@ def describe_source(
         source_language=source_language,
         target_language=target_language,
         split_sentences=options.split_sentences,
-        columns=file_options.columns,
+        columns=[name for name, _, _ in columns],
+        new_columns={name: new for name, _, new in columns if new},
         exclude=file_options.exclude,
         limits=file_options.limits,
     )

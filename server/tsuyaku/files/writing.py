@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import IO
 
+from tsuyaku.files.decoding import detect_encoding
 from tsuyaku.files.extract import Extract, Segment, SourceFile
+from tsuyaku.files.formats import FORMATS
 from tsuyaku.messages import Translation, TranslationWarning
 
 
@@ -40,12 +42,20 @@ class PartWriter:
             self._warn(warning)
         rebuilt = part.rebuild([translation.text for translation in translations])
         if isinstance(rebuilt, str):
-            if self._may_need_mark and (self._file.existing or self._file).has_byte_order_mark:
+            if self._may_need_mark and _needs_byte_order_mark(self._file):
                 self._destination.write(codecs.BOM_UTF8)
             rebuilt = rebuilt.encode(errors="backslashreplace")
         self._may_need_mark = False
         self._destination.write(rebuilt)
         self._destination.flush()
+
+
+def _needs_byte_order_mark(file: SourceFile) -> bool:
+    if (file.existing or file).has_byte_order_mark:
+        return True
+    if not FORMATS[file.format].opens_in_excel or file.head.isascii():
+        return False
+    return not codecs.lookup(file.encoding or detect_encoding(file.head)).name.startswith("utf")
 
 
 def find_warnings(

@@ -33,6 +33,7 @@ class Attempt:
     document: Document
     sentence: Sentence
     masked: Masked
+    remembered: str | None = None  # its translation in the memory, which needs no search
     frame: Frame = NO_FRAME
     hypotheses: Sequence[Hypothesis] = ()  # best first; with none, the source stays as it is
     target: str = ""  # the text of the best

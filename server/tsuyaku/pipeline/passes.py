@@ -39,7 +39,7 @@ async def translate_sentences(
     searches: Searches, attempts: Sequence[Attempt], progress: Progress | None
 ) -> None:
     """Leaves each attempt with its hypotheses and its warnings. All are for one model."""
-    readable = [each for each in attempts if not each.sentence.foreign_text]
+    readable = [each for each in attempts if not (each.sentence.foreign_text or each.remembered)]
     queries = await map_in_sections(lambda each: each.query(NO_FRAME), readable, _quick_size)
     found = dict(zip(readable, await searches.search(queries, progress), strict=True))
 
@@ -193,7 +193,11 @@ async def _drop_bad_alternatives(searches: Searches, attempts: list[Attempt]) ->
 
 def _warn_of_foreign_text(attempt: Attempt) -> None:
     text, direction = attempt.sentence.foreign_text, attempt.direction
-    if text and _language_of(text, direction) != direction.target_language:
+    if (
+        text
+        and not attempt.remembered
+        and _language_of(text, direction) != direction.target_language
+    ):
         attempt.warn(TranslationWarning.UNTRANSLATED)
 
 

@@ -112,6 +112,8 @@ def _kinds(warnings: Sequence[SentenceWarning]) -> tuple[TranslationWarning, ...
 
 
 def _best_pieces(attempt: Attempt) -> list[Piece]:
+    if attempt.remembered:
+        return [Piece(attempt.sentence.passage.escape(attempt.remembered))]
     if not attempt.hypotheses:
         return attempt.document.untranslated(attempt.sentence)
     return _pieces(attempt, attempt.hypotheses[0], attempt.target)

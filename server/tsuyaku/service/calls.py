@@ -1,7 +1,6 @@
 """The bookkeeping of a request, whichever protocol it came by: id, key, status, log and metrics."""
 
 import asyncio
-import hmac
 import logging
 import random
 import re
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from grpc import StatusCode
 
 from tsuyaku.errors import TsuyakuError
+from tsuyaku.service.keys import UNNAMED, Keys
 from tsuyaku.service.observability.logs import describe_fault, log
 from tsuyaku.service.observability.metrics import Metrics
 from tsuyaku.service.settings import ServerSettings
@@ -35,12 +35,17 @@ class Call:
         given = headers.get(REQUEST_ID_HEADER, "")
         self.id = given if _REQUEST_ID.fullmatch(given) else f"{random.getrandbits(64):016x}"
         self.facts: dict[str, Any] = {}  # for the log and the trace: no text and no key
+        self.key_name: str = stream.key_name if stream else UNNAMED
+        if self.key_name != UNNAMED:
+            self.facts["key"] = self.key_name
         self.release: Callable[[], None] | None = None  # gives back its room in the queue
 
     @property
     def header_key(self) -> str:
         scheme, _, token = self.headers.get("authorization", "").partition(" ")
-        return (token if scheme.lower() == "bearer" else self.headers.get("x-api-key", "")).strip()
+        if scheme.lower() not in ("bearer", "deepl-auth-key"):
+            token = self.headers.get("x-api-key") or self.headers.get("x-goog-api-key", "")
+        return token.strip()
 
     def end(self, *_: object) -> None:
         """For when its response has been sent, or never will be. It may be called again."""
@@ -50,22 +55,17 @@ class Call:
 
 
 class Bookkeeper:
-    def __init__(self, settings: ServerSettings, metrics: Metrics) -> None:
-        self._keys = [key.get_secret_value().encode() for key in settings.api_key]
+    def __init__(self, settings: ServerSettings, keys: Keys, metrics: Metrics) -> None:
+        self._keys = keys
         self._metrics = metrics
         self._shed = 0
         self._tracing = _start_tracing(settings.otlp_endpoint) if settings.otlp_endpoint else None
 
     def authenticate(self, call: Call, key: str | None = None) -> None:
         """Takes the key from the headers, unless the request had a field for it."""
-        if not self._keys:
-            return
-        key = key or call.header_key
-        given = key.strip().encode(errors="replace")
-        if not any(hmac.compare_digest(given, known) for known in self._keys):
-            problem = "the API key is wrong" if key else "this server needs an API key"
-            message = f'{problem}: send it as "authorization: Bearer KEY"'
-            raise CallError(StatusCode.UNAUTHENTICATED, message)
+        call.key_name = self._keys.name_of(key or call.header_key)
+        if call.key_name != UNNAMED:
+            call.facts["key"] = call.key_name
 
     def recording(self, call: Call) -> "_Recording":
         """Records how the call ends. Whatever goes wrong within comes out as a CallError."""

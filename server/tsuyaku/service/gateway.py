@@ -8,10 +8,18 @@ from dataclasses import replace
 from tsuyaku.files.writing import FileWarning
 from tsuyaku.messages import Detection, TargetScore, Translation, TranslationOptions
 from tsuyaku.pipeline.requests.arguments import text_size
+from tsuyaku.pipeline.requests.pieces import TextPiece
 from tsuyaku.service.admission import Admission
 from tsuyaku.service.calls import Bookkeeper, Call
+from tsuyaku.service.keys import Keys
 from tsuyaku.service.models.served import Inventory, ServedModels
-from tsuyaku.service.models.work import DetectionWork, ScoringWork, TranslationWork, Work
+from tsuyaku.service.models.work import (
+    CuttingWork,
+    DetectionWork,
+    ScoringWork,
+    TranslationWork,
+    Work,
+)
 from tsuyaku.service.observability.metrics import Metrics
 from tsuyaku.service.processes.documents import DocumentReaders, DocumentRequest
 from tsuyaku.service.settings import ServerSettings
@@ -27,8 +35,9 @@ class Gateway:
         self.settings = settings
         self.models = models
         self.admission = Admission(settings)
-        self.metrics = Metrics(models, self.admission)
-        self.bookkeeper = Bookkeeper(settings, self.metrics)
+        self.keys = Keys(settings)
+        self.metrics = Metrics(models, self.admission, self.keys)
+        self.bookkeeper = Bookkeeper(settings, self.keys, self.metrics)
         self.draining = asyncio.Event()
         self._documents = DocumentReaders(settings)
         self._full = self.admission.busy("max_queued_requests")
@@ -57,7 +66,7 @@ class Gateway:
         size = self.admission.measure(options, texts)
         caller = id(call.stream) if call.stream else None
         work = TranslationWork(list(texts), _with_plain_glossary(options), encode, caller)
-        return await self._run(call, work, size, len(texts))
+        return await self._run(call, work, size, texts)
 
     async def score(
         self,
@@ -69,13 +78,25 @@ class Gateway:
     ) -> bytes:
         size = self.admission.measure(options, sources, targets)
         work = ScoringWork(list(sources), list(targets), options, encode)
-        return await self._run(call, work, size, len(sources))
+        return await self._run(call, work, size, sources)
 
     async def detect(
         self, call: Call, texts: Sequence[str], encode: Callable[[list[Detection]], bytes]
     ) -> bytes:
         size = self.admission.measure(_NO_OPTIONS, texts)
-        return await self._run(call, DetectionWork(list(texts), encode), size, len(texts))
+        return await self._run(call, DetectionWork(list(texts), encode), size, texts)
+
+    async def cut(
+        self,
+        call: Call,
+        text: str,
+        options: TranslationOptions,
+        encode: Callable[[list[TextPiece]], bytes],
+    ) -> bytes:
+        """Its characters are counted when the pieces are translated."""
+        self.keys.check_rate(call.key_name)
+        await self.admit(call, size := self.admission.measure(options, [text]))
+        return await self._answer(call, CuttingWork(text, options, encode), size)
 
     async def translate_document(
         self, call: Call, document: DocumentRequest, options: TranslationOptions
@@ -84,10 +105,12 @@ class Gateway:
         size = self.admission.measure(
             options, [document.name, *document.columns, *document.exclude]
         )
+        self.keys.check_rate(call.key_name)
         await self.admit(call, size + self.admission.measure_file(file_bytes))
         call.facts["bytes"] = file_bytes
 
         async def translate_texts(texts: list[str], options: TranslationOptions) -> bytes:
+            self._charge(call, texts)
             work = TranslationWork(texts, options, pickle.dumps, caller=id(call))
             return await self._answer(call, work, sum(map(text_size, texts)))
 
@@ -105,10 +128,18 @@ class Gateway:
         await self.models.host.close()
         self.bookkeeper.close()
 
-    async def _run(self, call: Call, work: Work, size: int, texts: int) -> bytes:
-        await self.admit(call, size)
-        call.facts["texts"] = texts
+    async def _run(self, call: Call, work: Work, size: int, texts: Sequence[str]) -> bytes:
+        self.keys.check_rate(call.key_name)
+        call.release = self.admission.admit(size)
+        call.facts |= {"texts": len(texts), "size": size}
+        self._charge(call, texts)
+        await self.models.loaded.wait()
         return await self._answer(call, work, size)
+
+    def _charge(self, call: Call, texts: Sequence[str]) -> None:
+        characters = sum(map(len, texts))
+        self.keys.charge(call.key_name, characters)
+        call.facts["characters"] = call.facts.get("characters", 0) + characters
 
     async def admit(self, call: Call, size: int) -> None:
         call.release = self.admission.admit(size)
@@ -117,9 +148,13 @@ class Gateway:
 
     async def _answer(self, call: Call, work: Work, size: int) -> bytes:
         answer = await self.models.run(work, size)
-        call.facts |= answer.facts
+        # A document is several requests, of which some may need no model.
+        call.facts |= {
+            name: value or call.facts.get(name, "") for name, value in answer.facts.items()
+        }
         if answer.warnings:
-            self.metrics.count_warnings(answer.warnings)
+            self.metrics.count_warnings(answer.warnings, call.key_name)
+            call.facts["warnings"] = call.facts.get("warnings", 0) + len(answer.warnings)
         return answer.body
 
 

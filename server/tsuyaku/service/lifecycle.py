@@ -10,6 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from ipaddress import ip_address
 
+from tsuyaku.errors import TsuyakuError
 from tsuyaku.loading.memory import release_memory_when_idle
 from tsuyaku.loading.model import store_model
 from tsuyaku.service.gateway import Gateway
@@ -28,10 +29,11 @@ class Server:
         self.gateway = gateway = Gateway(settings, ServedModels(settings, store))
         self._connections = cap = connections_per_port(settings)
         self.listeners: dict[str, Listener] = {"grpc": GrpcListener(gateway, settings.port, cap)}
-        if settings.http_port is not None:
-            from tsuyaku.service.http.listener import HttpListener
+        for name, port in ("http", settings.http_port), ("metrics", settings.metrics_port):
+            if port is not None:
+                from tsuyaku.service.http.listener import HttpListener
 
-            self.listeners["http"] = HttpListener(gateway, settings.http_port, cap)
+                self.listeners[name] = HttpListener(gateway, port, cap, metrics_only=name != "http")
         if settings.health_port is not None:
             health = GrpcListener(gateway, settings.health_port, cap, health_only=True)
             self.listeners["health"] = health
@@ -70,7 +72,7 @@ class Server:
         log(logging.INFO, "listening", **addresses, max_connections=self._connections)
         settings = self.gateway.settings
         host = ip_address(addresses["grpc"].rpartition(":")[0].strip("[]"))
-        if not (host.is_loopback or settings.api_key or settings.tls_client_ca):
+        if not (host.is_loopback or settings.needs_key or settings.tls_client_ca):
             log(logging.WARNING, "open to the network with no API key or client certificate")
 
     async def _load_and_watch(self) -> None:
@@ -81,6 +83,10 @@ class Server:
         await self.gateway.models.loaded.wait()
         while await self._reload_wanted.wait():
             self._reload_wanted.clear()
+            try:
+                self.gateway.keys.reload()
+            except TsuyakuError as error:
+                log(logging.ERROR, "reload failed", error=str(error))
             await self.gateway.models.reload()
 
     async def _drain(self) -> None:

@@ -57,6 +57,10 @@ class Models(Section):
     """Processes that each hold the models. Default: chosen from the threads and the models."""
     max_model_memory_bytes: PositiveInt | None = None
     """For the open models of all workers. Default: half of the memory."""
+    glossary: FilePath | None = None
+    """Terms for every request, in CSV, TSV or TBX. A request's own win. SIGHUP reads it again."""
+    memory: FilePath | None = None
+    """A TMX file whose translations are used in place of the model's. SIGHUP reads it again."""
 
     @field_validator("model", mode="before")
     @classmethod
@@ -70,9 +74,11 @@ class Network(Section):
     port: Port = 50051
     """The gRPC port. Here and below, 0 takes a free port and logs it."""
     http_port: Port | None = None
-    """Also serve HTTP: the web page, LibreTranslate's API, /health and /metrics."""
+    """Also serve HTTP: the web page, other engines' APIs, /health and /metrics."""
     health_port: Port | None = None
     """Also serve gRPC health alone, with no TLS or key, for probes."""
+    metrics_port: Port | None = None
+    """Also serve /metrics alone, with no TLS or key, for scrapes."""
     max_connection_age_seconds: int = Field(300, gt=0, le=10**6)
     """Ask a gRPC client to reconnect after this long, so that new replicas get traffic."""
     drain_seconds: NonNegativeFloat = 60
@@ -82,6 +88,8 @@ class Network(Section):
 class Security(Section):
     api_key: Annotated[list[SecretStr], NoDecode, CommaSeparated] = []
     """A key that callers must present; repeatable. Prefer the variable: `ps` shows options."""
+    keys: FilePath | None = None
+    """A TOML file of named keys, each perhaps with a rate. SIGHUP reads it again."""
     tls_certificate: FilePath | None = None
     """The server's certificate chain (PEM). Turns TLS on for gRPC and HTTP."""
     tls_key: FilePath | None = None
@@ -90,6 +98,10 @@ class Security(Section):
     """Accept only clients with a certificate from this authority (PEM)."""
     cors_origin: Annotated[list[str], NoDecode, CommaSeparated] = []
     """An origin whose pages may call the HTTP API, such as https://example.org; repeatable."""
+
+    @property
+    def needs_key(self) -> bool:
+        return bool(self.api_key or self.keys)
 
     @field_validator("cors_origin")
     @classmethod

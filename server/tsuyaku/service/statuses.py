@@ -28,11 +28,16 @@ class CallError(TsuyakuError):
     """How a call failed, as its caller is told."""
 
     def __init__(
-        self, code: StatusCode, message: str, limit: tuple[str, int] | None = None
+        self,
+        code: StatusCode,
+        message: str,
+        limit: tuple[str, int] | None = None,
+        retry_seconds: int = RETRY_SECONDS,
     ) -> None:
         super().__init__(_clip(message))
-        self.code = code
+        self.code, self.retry_seconds = code, retry_seconds
         self.limit = limit  # the setting that the call ran into, and its value
+        self.columns: tuple[str, ...] = ()  # as in InvalidRequestError
         self.place: dict[str, str] = {}  # which text is at fault, and where in it
 
     @classmethod
@@ -42,6 +47,7 @@ class CallError(TsuyakuError):
                 return error
             case InvalidRequestError():
                 failure = cls(StatusCode.INVALID_ARGUMENT, str(error))
+                failure.columns = error.columns
                 if error.text_index is not None:
                     failure.place = {"text_index": str(error.text_index)}
                     failure.place |= {"line": str(error.line or ""), "reason": _clip(error.reason)}
@@ -71,7 +77,7 @@ class CallError(TsuyakuError):
         if self.place:
             details.append(describe(reason="INVALID_TEXT", metadata=self.place))
         if self.code is StatusCode.RESOURCE_EXHAUSTED:
-            details.append(error_details_pb2.RetryInfo(retry_delay={"seconds": RETRY_SECONDS}))
+            details.append(error_details_pb2.RetryInfo(retry_delay={"seconds": self.retry_seconds}))
         status = status_pb2.Status(code=self.code.value[0], message=str(self))
         for detail in details:
             status.details.add().Pack(detail)

@@ -75,15 +75,21 @@ def script(code: str) -> str | None:
         return None
 
 
-def language_name(code: str) -> str:
-    """The English name. A code that names no language stands for itself."""
+def is_right_to_left(code: str) -> bool:
+    return script(code) in ("Arab", "Hebr", "Thaa", "Syrc", "Nkoo", "Adlm")
+
+
+def language_name(code: str, shown_in: str = "en") -> str:
+    """A code that names no language stands for itself."""
     from langcodes import Language
 
     try:
-        language = Language.get(standard_tag(code))
+        language, reader = (Language.get(standard_tag(each)) for each in (code, shown_in))
     except ValueError:
         return code
-    return language.display_name() if language.has_name_data() and language.is_valid() else code
+    return (
+        language.display_name(reader) if language.has_name_data() and language.is_valid() else code
+    )
 
 
 def find_language(name: str) -> str | None:

@@ -51,10 +51,10 @@ def plural_samples(language: str, ordinal: bool = False) -> dict[str, int]:
 
 
 @lru_cache(maxsize=256)
-def only_one_is_singular(language: str) -> bool:
-    """As in German, but not in French (0 jour) or Russian (21 день)."""
+def singular_numbers(language: str) -> frozenset[int]:
+    """Just 1 in German, but also 0 in French (0 jour) and 21 in Russian (21 день)."""
     locale = find_locale(language)
-    return not locale or all(locale.plural_form(number) != "one" for number in (0, *range(2, 112)))
+    return frozenset(n for n in range(112) if n == 1 or (locale and locale.plural_form(n) == "one"))
 
 
 def begins_with_singular(text: str, start: int) -> bool:

@@ -7,13 +7,14 @@ import pytest
 from tests.support.files import upper_case
 from tsuyaku.cli import backend
 from tsuyaku.errors import InvalidRequestError, TsuyakuError
+from tsuyaku.files.tracking.lock import LOCK_FILE
 
 FILES = {
     "docs/a.md": "one\n",
     "docs/deep/a.md": "two\n",
     "docs/deep/b.txt": "one\n",
     "docs/prices.csv": "text\nthree\n",
-    "docs/c.rst": "four\n",
+    "docs/c.css": "four\n",
     "docs/.git/d.txt": "five\n",
 }
 
@@ -32,18 +33,60 @@ def model(tmp_path, monkeypatch):
 
 def written():
     files = (path for path in Path().rglob("*") if path.is_file())
-    return {str(path): path.read_text() for path in files if str(path) not in FILES}
+    return {
+        str(path): path.read_text()
+        for path in files
+        if str(path) not in FILES and path.name != LOCK_FILE
+    }
 
 
 def test_a_folder_goes_into_several_languages(run):
     result = run("translate", "-i", "docs", "-o", "out/{lang}", "--to", "de", "--to", "fr")
     expected = {"a.md": "ONE\n", "deep/a.md": "TWO\n", "deep/b.txt": "ONE\n"}
+    expected |= {"c.css": "four\n", "prices.csv": "text\nthree\n"}
     assert written() == {
         f"out/{language}/{name}": text
         for language in ("de", "fr")
         for name, text in expected.items()
     }
-    assert result.stderr.endswith(": docs/c.rst, docs/prices.csv\n")
+    assert result.stderr == "4 added, 0 updated, 0 kept\n"
+
+
+def test_a_site_keeps_its_data_and_fails_on_a_page_that_cannot_be_translated(run):
+    Path("docs/schema.json").write_text('{"in": "query"}')
+    Path("docs/old.rst").write_text("six\n")
+    command = ["translate", "-i", "docs", "-o", "de", "--to", "de"]
+    with pytest.raises(TsuyakuError, match="1 of 4 files"):
+        run(*command)
+    assert Path("de/schema.json").read_text() == '{"in": "query"}'
+    run(*command, "--skip", "*.rst")
+    run(*command, "--skip", "*.rst", "--check")
+    Path("docs/c.css").write_text("changed")
+    with pytest.raises(TsuyakuError, match="1 to put right"):
+        run(*command, "--skip", "*.rst", "--check")
+
+
+def test_only_folders_of_translations_are_taken_for_languages(run):
+    for name in ("ui", "it", "ci-cd"):
+        Path("docs", name).mkdir()
+        Path("docs", name, "own.md").write_text("one\n")
+    for language in ("es-419", "de"):
+        run("translate", "-i", "docs", "-o", "docs/{lang}", "--from", "en", "--to", language)
+    assert {path.name for path in Path("docs/de").iterdir() if path.is_dir()} == {
+        "deep",
+        "ui",
+        "it",
+        "ci-cd",
+    }
+
+
+@pytest.mark.parametrize(
+    "arguments", [("docs/a.md", "docs"), ("docs", "docs/deep"), ("docs/a.md", "loop")]
+)
+def test_a_source_is_overwritten_only_if_it_is_named_as_the_output(run, arguments):
+    Path("loop").symlink_to("loop")
+    with pytest.raises(InvalidRequestError, match=r"overwritten|loop of links"):
+        run("translate", "-i", arguments[0], "-o", arguments[1], "--to", "de")
 
 
 def test_translations_inside_the_input_are_not_translated_again(run):
@@ -56,10 +99,10 @@ def test_android_gets_its_own_folder_names_and_only_its_strings(run):
     Path("values").mkdir()
     Path("values/strings.xml").write_text('<resources><string name="a">one</string></resources>')
     Path("values/colors.xml").write_text('<resources><color name="a">#fff</color></resources>')
-    languages = ["--from=en", "--to=de", "--to=pt-BR", "--to=zh-Hans"]
+    languages = ["--from=en", "--to=de", "--to=pt-BR", "--to=zh-Hans", "--to=he"]
     run("translate", "-i", "values", "-o", "values-{lang}", *languages)
     assert {name for name in written() if name.startswith("values-")} == {
-        f"values-{qualifier}/strings.xml" for qualifier in ("de", "pt-rBR", "b+zh+Hans")
+        f"values-{qualifier}/strings.xml" for qualifier in ("de", "pt-rBR", "b+zh+Hans", "iw")
     }
 
 
@@ -78,7 +121,7 @@ def test_columns_select_the_tables_of_a_folder(run):
 
 def test_a_bad_file_is_reported_and_the_rest_go_on(run):
     Path("docs/broken.json").write_text("{\n]")
-    inputs = ["docs/a.md", "docs/broken.json", "docs/c.rst", "missing.txt", "docs/deep/b.txt"]
+    inputs = ["docs/a.md", "docs/broken.json", "docs/c.css", "missing.txt", "docs/deep/b.txt"]
     with pytest.raises(TsuyakuError, match="3 of 5 files"):
         run("translate", *(f"--input={name}" for name in inputs), "-o", "out", "--to", "de")
     assert set(written()) == {"out/a.md", "out/b.txt", "docs/broken.json"}
@@ -86,10 +129,10 @@ def test_a_bad_file_is_reported_and_the_rest_go_on(run):
 
 def test_a_folder_with_a_bad_file_resumes_once_that_is_mended(run, model, monkeypatch):
     monkeypatch.setattr("tsuyaku.files.jobs.job.JOURNAL_AFTER_SECONDS", 0)
-    Path("docs/z.json").write_text("{")
+    Path("docs/z.po").write_text("{")
     with pytest.raises(TsuyakuError):
         run("translate", "-i", "docs", "-o", "de", "--to", "de")
-    Path("docs/z.json").write_text('{"a": "six"}')
+    Path("docs/z.po").write_text('msgid "six"\nmsgstr ""\n')
     model.texts.clear()
     run("translate", "-i", "docs", "-o", "de", "--to", "de")
     assert model.texts == ["six"]

@@ -63,8 +63,8 @@ def test_a_file_name_given_as_text_gets_a_hint(run, capitals, tmp_path):
 
 
 def test_a_refused_suffix_is_told_before_a_model_loads(run, capitals):
-    with pytest.raises(InvalidRequestError, match="xlsx files cannot be translated"):
-        run("translate", "--input", "a.xlsx")
+    with pytest.raises(InvalidRequestError, match="ods files cannot be translated"):
+        run("translate", "--input", "a.ods")
     assert not capitals
 
 

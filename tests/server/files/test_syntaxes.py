@@ -1,13 +1,14 @@
 """Syntax that a file's format, or its users, put among the words."""
 
 import io
+import re
 
 import docx
 import pytest
 from lxml import etree
 
 from tests.server.text.fakes import copying, scripted, shouting, translate
-from tests.support.files import translated
+from tests.support.files import identity, translated, upper_case
 
 
 @pytest.mark.parametrize(
@@ -72,3 +73,53 @@ def test_a_line_break_behind_a_preposition_ends_no_sentence():
     document = docx.Document()
     document.add_paragraph("the dog from \nLondon is red.")
     assert inputs_of(document, target_language="de") == "the dog from London is red."
+
+
+def test_mdx_keeps_its_imports_and_components():
+    source = (
+        "import Tabs from '@theme/Tabs';\n\n<Tabs\n  values={[{label: 'a dog'}]}>\n"
+        '  <TabItem value="a">\n    ^the dog^\n\n    ```js\n    let a\n\n    let b\n    ```\n'
+        "  </TabItem>\n</Tabs>\n\n{/* a note */}\n\n^the cat is^ {props.name}\n"
+    )
+    expected = re.sub(r"\^(.*?)\^", lambda match: match[1].upper(), source)
+    assert translated(shouting(), source.replace("^", ""), "a.mdx") == expected
+
+
+def test_a_linked_heading_outside_ascii_gets_an_id():
+    found = translated(
+        scripted({"the door": "die Tür"}), "[see](#the-door)\n\n# the door\n", "a.md"
+    )
+    assert found == '[see](#die-tür)\n\n<a id="die-tür"></a>\n\n# die Tür\n'
+
+
+@pytest.mark.parametrize(
+    ("tag", "pair", "expected"),
+    [
+        ("<html>", ("en", "ar"), '<html dir="rtl">'),
+        ("<html dir=rtl>", ("he", "en"), "<html dir=ltr>"),
+    ],
+)
+def test_a_page_gets_the_targets_direction(tag, pair, expected):
+    assert translated(identity(pairs=[pair]), tag, "a.html") == expected
+
+
+def test_word_gets_the_targets_direction_and_keeps_its_code():
+    document, content = docx.Document(), io.BytesIO()
+    document.add_paragraph("the dog")
+    document.add_paragraph().add_run("pip install").font.name = "Consolas"
+    document.save(content)
+    output = translated(upper_case(pairs=[("en", "ar")]), content.getvalue(), "a.docx")
+    prose, code = docx.Document(io.BytesIO(output)).paragraphs
+    assert (prose.text, prose.runs[0].font.rtl, code.text) == ("THE DOG", True, "pip install")
+
+
+def test_each_empty_segment_of_xliff_is_filled():
+    def markers(*texts):
+        return " ".join(f'<mrk mtype="seg" mid="{n}">{text}</mrk>' for n, text in enumerate(texts))
+
+    source = (
+        '<xliff version="1.2"><file source-language="en" target-language="de"><body>'
+        f'<trans-unit id="a"><source>one two</source><seg-source>{markers("one", "two")}'
+        f"</seg-source><target>{markers('Eins', '')}</target></trans-unit></body></file></xliff>"
+    )
+    assert markers("Eins", "TWO") in translated(upper_case(), source, "a.xlf")

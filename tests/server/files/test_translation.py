@@ -14,7 +14,7 @@ from tsuyaku.files.formats import FORMATS, REFUSED_SUFFIXES
 from tsuyaku.files.translation import translate_bytes, translate_file
 
 
-@pytest.mark.parametrize("name", ["a.rst", "a.TEX", "a.ts", "a.resx", "a.xlsx", "a.srt.gz"])
+@pytest.mark.parametrize("name", ["a.rst", "a.TEX", "a.ts", "a.resx", "a.ods", "a.srt.gz"])
 def test_structured_suffixes_are_refused_with_the_formats(name):
     with pytest.raises(InvalidRequestError, match=rf"^{name}: .* text, html, .* --format text"):
         translated(identity(), "one", name)

@@ -17,8 +17,10 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.server.text.fakes import shouting
 from tsuyaku import Client, Translator
 from tsuyaku.engine.jobs import Hypothesis
+from tsuyaku.engine.scheduling.scheduler import EngineStatistics
 from tsuyaku.loading.model import open_model, store_model
 from tsuyaku.service.lifecycle import Server
 from tsuyaku.service.settings import ServerSettings
@@ -72,6 +74,13 @@ def _copy(job):
 def open_holding(source):
     model = open_model(source, threads=1)
     return replace(model, engine=HoldingEngine(model))
+
+
+def load_shouting():
+    """A model of English and German, both ways, that writes capitals."""
+    model = shouting(pairs=(("en", "de"), ("de", "en"))).models[0]
+    model.engine.healthy, model.engine.statistics = True, EngineStatistics
+    return model
 
 
 @cache

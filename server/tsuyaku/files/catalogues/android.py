@@ -90,7 +90,8 @@ def _read_string(text: str, element: Element, key: str, is_printf: bool) -> Entr
     content = element.content(text).strip()
     entry.is_empty = not content
     if element.has_markup:
-        entry.value = Value(_decode_markup(content), *place, _encode_markup, "xml", is_printf)
+        encode = partial(_encode_markup, "<![CDATA[" in content)
+        entry.value = Value(_decode_markup(content), *place, encode, "xml", is_printf)
     elif not element.text.strip().startswith(("@", "?")):  # else it refers to another resource
         [decoded] = _unescape([element.text.strip(" \t\r\n")])
         encode = partial(_encode_plain, element.text, content.startswith("<![CDATA["))
@@ -149,8 +150,11 @@ def _decode_markup(content: str) -> str:
     return "".join(run + tag for run, tag in zip(decoded, [*tags, ""], strict=True))
 
 
-def _encode_markup(fragment: str) -> str:
+def _encode_markup(has_cdata: bool, fragment: str) -> str:
     parts = _MARKUP.split(fragment)
-    parts[::2] = [escape_text(_escape(html.unescape(run))) for run in parts[::2]]
+    parts[::2] = [
+        f"<![CDATA[{run}]]>" if has_cdata and "<" in run and "]]>" not in run else escape_text(run)
+        for run in (_escape(html.unescape(each)) for each in parts[::2])
+    ]
     parts[1::2] = [_ESCAPES.get(_BREAK_CHARACTERS.get(tag, ""), tag) for tag in parts[1::2]]
     return _escape_ends("".join(parts))

@@ -131,6 +131,7 @@ def _tracked(text: str, unit: _Unit, source: str, earlier: str | None, is_source
     states = {_state(segment) for segment in _segments(unit)}
     is_missing = is_source or not all(targets) or "needs-translation" in states
     is_missing |= targets == _contents(text, unit, "source") and states <= {*_UNTRANSLATED_STATES}
+    is_missing |= bool(_empty_markers(text, unit.element))
     is_reviewed = states <= {*_APPROVED_STATES}
     return Unit(
         unit.path,
@@ -143,6 +144,25 @@ def _tracked(text: str, unit: _Unit, source: str, earlier: str | None, is_source
         is_plural=(is_reviewed and not all(targets)) or bool(_XCODE_PLURAL.search(unit.path[-1])),
         earlier_source=earlier,
     )
+
+
+def _empty_markers(text: str, segment: Element) -> list[tuple[Element, Element]]:
+    """Each with the source's marker that it stands for."""
+    sources, targets = (
+        {
+            each.attributes.get("mid"): each
+            for each in parent.children
+            if each.attributes.get("mtype") == "seg"
+        }
+        if (parent := segment.find(name))
+        else {}
+        for name in ("seg-source", "target")
+    )
+    return [
+        (sources[mid], each)
+        for mid, each in targets.items()
+        if mid in sources and not each.content(text).strip()
+    ]
 
 
 def _state(segment: Element) -> str | None:
@@ -260,8 +280,9 @@ class _Filler:
     def update(self, unit: _Unit, action: Action, *, is_stale: bool, replaces: bool) -> None:
         for segment in _segments(unit):
             rewrite = self._fill_segment(unit, segment, replaces, is_stale)
-            self.rewrites += filter(None, [rewrite])
-            if not (rewrite or action is Action.MARK_FOR_REVIEW):
+            filled = [] if rewrite else list(self._fill_markers(unit, segment))
+            self.rewrites += [rewrite] if rewrite else filled
+            if not (rewrite or filled or action is Action.MARK_FOR_REVIEW):
                 continue
             if segment is not unit.element:
                 self.edits.append(set_attributes(self.text, segment, _REVIEW_MARK_2))
@@ -272,6 +293,14 @@ class _Filler:
                 self.edits.append(
                     set_attributes(self.text, target, {"state": _REVIEW_MARK_1["state"]})
                 )
+
+    def _fill_markers(self, unit: _Unit, segment: Element) -> Iterator[Rewrite]:
+        """XLIFF 1.2 divides a unit into segments by <mrk>, in <seg-source> and in the target."""
+        for source, empty in _empty_markers(self.text, segment):
+            tag = self.text[source.start : source.content_start]
+            message = Message(source.content(self.text), unit.key, None, "xml")
+            write = partial("{}{}</{name}>".format, tag, name=source.name)
+            yield Rewrite(empty.start, empty.end, [message], write)
 
     def _fill_segment(
         self, unit: _Unit, segment: Element, replaces: bool, is_stale: bool

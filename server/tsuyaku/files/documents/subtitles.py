@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from tsuyaku.files.documents.subtitle_cues import TAG, Cue, read_cues
 from tsuyaku.files.extract import Extract, Segment, SourceFile, line_finder, splice
+from tsuyaku.text.languages import standard_tag
 from tsuyaku.text.passage import Edit
 from tsuyaku.text.wrapping.detection import ends_sentence, first_word, last_word, opens_sentence
 from tsuyaku.text.wrapping.function_words import function_words
@@ -21,6 +22,7 @@ MAX_JOINED_LINES = 40
 _NEW_VOICE = re.compile(
     r"[-–—♪♫\[（]|\((?![a-z\d][^()]*\)[ ,.;])|>>|&gt;&gt;|[A-Z][A-Z ]+:|\d{1,2}:\d\d - "
 )
+_STATED_LANGUAGE = re.compile(r"WEBVTT.*\n(?:.*\S.*\n){0,9}?Language: *([\w-]+)")
 _SPEAKER = re.compile(r"<v[ .][^<>]*>")
 _WORD_TIME = re.compile(r"<\d+:\d")  # when the next word is spoken
 _FULL_STOP = re.compile(r"(?<!\.)\.(?![.\w])|[。।]")
@@ -44,7 +46,10 @@ def extract(file: SourceFile) -> Extract:
     texts = [_join(source, run) for run in runs]
 
     def rebuild(translations: Sequence[str]) -> str:
-        edits: list[Edit] = []
+        stated = _STATED_LANGUAGE.match(source) if is_vtt else None
+        edits: list[Edit] = (
+            [(*stated.span(1), standard_tag(file.target_language))] if stated else []
+        )
         for run, text, translation in zip(runs, texts, translations, strict=True):
             if translation != text:
                 written = translation if is_vtt else _unescape_as_in(text, translation)

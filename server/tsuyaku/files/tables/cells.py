@@ -10,6 +10,7 @@ MAX_ROW_CHARACTERS = 16 << 20
 PART_CHARACTERS = 1 << 20  # of the rows that are translated and written together
 PART_ROWS = 1024
 LISTED_COLUMNS = 50
+MAX_NAME_CHARACTERS = 200
 
 _HTML = re.compile(r"</[a-z][\w:-]*\s*>|<(?:br|hr|img|p|li)\b[^<>]*>|&(?:[a-z]{2,8}|#x?\w+);", re.I)
 _LETTER = re.compile(r"[^\W\d_]")
@@ -25,14 +26,19 @@ def cell_segment(cell: str, line: int | None, key: str) -> Segment:
 
 def column_error(missing: Sequence[str], columns: Iterable[str]) -> InvalidRequestError:
     """For columns that the table lacks, or for none having been named."""
-    names = [f"{name:.40}" for name in dict.fromkeys(columns) if name]
+    present = list(filter(None, dict.fromkeys(columns)))
+    names = [f"{name:.40}" for name in present]
     listed = ", ".join(names[:LISTED_COLUMNS]) + (", ..." if len(names) > LISTED_COLUMNS else "")
     problem = (
         f"there is no column {missing[0]!r:.40}"
         if missing
         else "name the columns to translate with --column"
     )
-    return InvalidRequestError(f"{problem}; the columns are: {listed or 'none'}")
+    error = InvalidRequestError(f"{problem}; the columns are: {listed or 'none'}")
+    error.columns = tuple(
+        name for name in present[:LISTED_COLUMNS] if len(name) <= MAX_NAME_CHARACTERS
+    )
+    return error
 
 
 def is_within(path: str, column: str) -> bool:

@@ -1,7 +1,7 @@
 """CSV and TSV. The cells of the named columns change, and every other character stays."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -45,9 +45,12 @@ def extract(file: SourceFile) -> Iterator[Extract]:
     width = len(layout.heading) or None
     rows = chain(head[layout.first_line - 1 :], lines)
     sources = head[: layout.first_line - 1]
+    records = read_records(rows, layout.delimiter, layout.first_line, width)
+    if file.new_columns:
+        layout, sources, records = _with_new_columns(layout, sources, records, file.new_columns)
     length = sum(map(len, sources))
     cells: list[Cell] = []
-    for record in read_records(rows, layout.delimiter, layout.first_line, width):
+    for record in records:
         cells += _cells(record, layout, length)
         sources.append(record.source)
         length += len(record.source)
@@ -68,7 +71,7 @@ def _find_layout(head: Sequence[str], file: SourceFile) -> Layout:
         (row, delimiter, columns)
         for delimiter in dict.fromkeys(likely + delimiters)
         for row in readings[delimiter]
-        if (columns := _find_columns(row.cells, file.columns))
+        if (columns := find_columns(row.cells, file.columns))
     ]
     # A title may read the same as a column's name, but it stands alone.
     wide = [heading for heading in headings if _filled(heading[0]) > 1]
@@ -79,8 +82,47 @@ def _find_layout(head: Sequence[str], file: SourceFile) -> Layout:
         height = len(row.source.splitlines()) if '"' in row.source else 1
         return Layout(delimiter, row.cells, row.line + height, columns)
     names = max(readings[likely], key=_filled).cells if readings[likely] else []
-    missing = [name for name in file.columns if not _find_columns(names, [name])]
+    missing = [name for name in file.columns if not find_columns(names, [name])]
     raise table.column_error(missing, names)
+
+
+def _with_new_columns(
+    layout: Layout, head: list[str], records: Iterator[Record], new_columns: Mapping[str, str]
+) -> tuple[Layout, list[str], Iterator[Record]]:
+    """Copies each source cell into its new column, which is then translated in place."""
+    if not layout.heading:
+        raise InvalidRequestError("a new column needs a table with a heading")
+    delimiter = "," if layout.delimiter == NO_DELIMITER else layout.delimiter
+    heading, columns, copies = list(layout.heading), {}, {}
+    for index, name in layout.columns.items():
+        if new := new_columns.get(name):
+            heading += [new] * (not find_columns(heading, [new]))
+            copies[next(iter(find_columns(heading, [new])))] = index
+        else:
+            columns[index] = name
+    columns |= {index: heading[index] for index in copies}
+    added = "".join(delimiter + _quote(name, delimiter) for name in heading[len(layout.heading) :])
+    last = head[-1].rstrip("\r\n")
+
+    def widen(record: Record) -> Record:
+        if not any(record.cells) or len(record.cells) > len(layout.heading):
+            return record
+        cells = [*record.cells, *[""] * (len(heading) - len(record.cells))]
+        written = [record.source[start:end] for start, end, _ in record.spans()]
+        if layout.delimiter == NO_DELIMITER or not record.has_quoting:
+            written = [_quote(each, delimiter) for each in record.cells]
+        written += [""] * (len(heading) - len(written))
+        for target, source in copies.items():
+            cells[target], written[target] = cells[source], written[source]
+        end = record.source[len(record.source.rstrip("\r\n")) :]
+        return Record(record.line, delimiter.join(written) + end, cells)
+
+    widened = layout._replace(delimiter=delimiter, heading=heading, columns=columns)
+    return widened, [*head[:-1], last + added + head[-1][len(last) :]], map(widen, records)
+
+
+def _quote(text: str, delimiter: str) -> str:
+    return '"{}"'.format(text.replace('"', '""')) if delimiter in text or '"' in text else text
 
 
 def _numbered_columns(rows: Sequence[Record], names: Sequence[str]) -> dict[int, str]:
@@ -98,7 +140,7 @@ def _filled(row: Record) -> int:
     return sum(1 for cell in row.cells if cell.strip())
 
 
-def _find_columns(heading: Sequence[str], names: Sequence[str]) -> dict[int, str]:
+def find_columns(heading: Sequence[str], names: Sequence[str]) -> dict[int, str]:
     """Empty unless all are there. Case and spacing matter only where they tell columns apart."""
     columns: dict[int, str] = {}
     for name in names:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tsuyaku.errors import InvalidRequestError
@@ -29,12 +29,16 @@ def extract(file: SourceFile) -> Iterator[Extract]:
     cells: list[JsonField] = []
     line = length = 0
     missing = list(file.columns)
+    translated = [file.new_columns.get(name, name) for name in file.columns]
     seen: dict[str, None] = {}  # the fields so far, until no column is missing
     for source in table.stream_rows(file):
         line += bool(source)
         if source.strip():
             strings, paths = _read_row(source, line)
-            cells += _cells(source, strings, file.columns, line, length)
+            if file.new_columns:
+                source = _with_new_fields(source, file.new_columns, line)
+                strings, _ = _read_row(source, line)
+            cells += _cells(source, strings, translated, line, length)
             if missing or not file.columns:
                 seen |= paths
                 missing = [column for column in missing if column not in paths]
@@ -79,6 +83,21 @@ def _read_row(source: str, line: int) -> tuple[list[tuple[str, str] | None], dic
     if not isinstance(row, tuple):
         raise InvalidRequestError("each line must hold one JSON object", line=line)
     return strings, paths
+
+
+def _with_new_fields(source: str, new_fields: Mapping[str, str], line: int) -> str:
+    """The row with a copy of each field under its new name."""
+    row, end = json.loads(source, strict=False), source.rindex("}")
+    for name, new in new_fields.items():
+        if new in row or ("." in name and name not in row):
+            reason = f"{new!r:.40} must be a new field, and {name!r:.40} one at the top of its row"
+            raise InvalidRequestError(reason, line)
+    added = [
+        f", {json_line(new)}: {json_line(row[name])}"
+        for name, new in new_fields.items()
+        if name in row
+    ]
+    return source[:end] + "".join(added) + source[end:]
 
 
 def _cells(

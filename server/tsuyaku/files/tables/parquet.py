@@ -35,12 +35,24 @@ def extract(file: SourceFile) -> Iterator[Extract]:
             file.stream, buffer_size=1 << 20, pre_buffer=False, coerce_int96_timestamp_unit="us"
         )
         _check_columns(reader.schema_arrow, file.columns)
-        writer = _Writer(reader)
+        schema, columns = (
+            reader.schema_arrow,
+            [file.new_columns.get(each, each) for each in file.columns],
+        )
+        for name, new in file.new_columns.items():
+            if name not in schema.names or new in schema.names:
+                raise InvalidRequestError(
+                    f"{new!r:.40} must be a new column, and {name!r:.40} a whole one"
+                )
+            schema = schema.append(schema.field(name).with_name(new))
+        writer = _Writer(reader, schema)
         bytes_per_row = file.stream.seek(0, 2) / max(reader.metadata.num_rows, 1)
         first_row = 1
         for batch in reader.iter_batches(_rows_per_part(reader.metadata), use_threads=False):
-            segments = _segments(batch, file.columns, first_row)
-            rebuild = partial(_rebuild, writer, batch, file.columns)
+            copies = [batch.column(name) for name in file.new_columns]
+            batch = pa.RecordBatch.from_arrays([*batch.columns, *copies], schema=schema)
+            segments = _segments(batch, columns, first_row)
+            rebuild = partial(_rebuild, writer, batch, columns)
             yield Extract(segments, rebuild, round(bytes_per_row * batch.num_rows))
             first_row += batch.num_rows
     except (pa.ArrowException, OSError, UnicodeError) as error:
@@ -160,13 +172,13 @@ class _Sink(RawIOBase):
 class _Writer:
     """Gathers parts into row groups. Each method returns the file's next bytes."""
 
-    def __init__(self, reader: pq.ParquetFile) -> None:
+    def __init__(self, reader: pq.ParquetFile, schema: pa.Schema) -> None:
         metadata = reader.metadata
         codec = metadata.row_group(0).column(0).compression if metadata.num_row_groups else "SNAPPY"
         self._sink = _Sink()
         self._writer = pq.ParquetWriter(
             self._sink,
-            reader.schema_arrow,
+            schema,
             compression=_CODECS.get(codec, codec),
             use_deprecated_int96_timestamps=any(
                 each.physical_type == "INT96" for each in reader.schema

@@ -17,7 +17,8 @@ WHOLE_FILE = "file"  # the id of the record with the hashes of both files, and o
 QUOTED_CHARACTERS = 40
 
 _TAG = re.compile(r"<[^<>]*>")
-_ANCHOR = re.compile(r"(?<=\S)#[^\s\"'<>()]+")  # these follow the headings of other files
+# Links' anchors, and the ids for them, change with the headings of other files.
+_ANCHOR = re.compile(r"""(?<=\S)#[^\s"'<>()]+|<a id="[^"]*"></a>""")
 
 ReadOutput = Callable[[bytes], Extract | None]  # None if it cannot be read
 

@@ -13,9 +13,9 @@ from tsuyaku.files.formats import FORMATS, extract
 from tsuyaku.files.jobs.batches import ExtractQueue, Progress
 from tsuyaku.files.jobs.job import FileJob
 from tsuyaku.files.output import is_replaced, open_output
-from tsuyaku.files.tracking.documents import DocumentUpdate
-from tsuyaku.files.tracking.lock import Lock, Records
-from tsuyaku.files.tracking.tracker import Finding, Tracker
+from tsuyaku.files.tracking.documents import WHOLE_FILE, DocumentUpdate
+from tsuyaku.files.tracking.lock import NOTHING, Lock, Record, Records, digest
+from tsuyaku.files.tracking.tracker import Finding, Status, Tracker
 from tsuyaku.files.writing import FileWarning, PartWriter
 from tsuyaku.messages import Translation, TranslationOptions, TranslationWarning
 from tsuyaku.text.languages import standard_tag
@@ -126,3 +126,21 @@ class Update:
         with suppress(InvalidRequestError):
             return next(extract(file))
         return None
+
+
+def plan_copy(source: Path, output: Path, lock: Lock) -> Status:
+    """A copy that someone has replaced, as with a picture in their own language, stays."""
+    if not output.exists():
+        return Status.MISSING
+    record = lock.outputs.get((output.name, NOTHING), {}).get(WHOLE_FILE)
+    is_ours = record and record.written == digest(output.read_bytes())
+    is_stale = record and is_ours and record.source != digest(source.read_bytes())
+    return Status.STALE if is_stale else Status.KEPT
+
+
+def copy_file(source: Path, output: Path, lock: Lock) -> None:
+    if plan_copy(source, output, lock) is not Status.KEPT:
+        content = source.read_bytes()
+        records = {WHOLE_FILE: Record(digest(content), digest(content))}
+        with lock.replacing((output.name, NOTHING), content, records), open_output(output) as file:
+            file.write(content)

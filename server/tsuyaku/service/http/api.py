@@ -21,10 +21,11 @@ from tsuyaku.errors import InvalidRequestError, NotFoundError
 from tsuyaku.messages import AUTO, TranslationOptions
 from tsuyaku.service.calls import REQUEST_ID_HEADER, Call
 from tsuyaku.service.gateway import Gateway
-from tsuyaku.service.http import libretranslate
+from tsuyaku.service.http import deepl, google, libretranslate
 from tsuyaku.service.http.bodies import UploadedFile
 from tsuyaku.service.http.downloads import Downloads
-from tsuyaku.service.http.endpoints import Endpoint, Fields, Handler
+from tsuyaku.service.http.endpoints import Dialect, Endpoint, Fields, Handler, json_response
+from tsuyaku.service.http.openapi import describe_api
 from tsuyaku.service.models.served import Inventory
 from tsuyaku.service.processes.documents import DocumentRequest
 
@@ -38,8 +39,6 @@ PAGE_TYPES = {
 BYTES_TYPE = "application/octet-stream"
 DOWNLOAD_MESSAGES = 8  # the translated files that are kept, in times max_message_bytes
 MAX_NAME_CHARACTERS = 200
-
-_json = partial(Response, media_type="application/json")
 
 
 class Api:
@@ -57,11 +56,21 @@ class Api:
             alternatives=options.alternatives > 0,
             alignments=options.alignments,
         )
-        return _json(await self._gateway.translate(call, texts, options, encode))
+        return json_response(await self._gateway.translate(call, texts, options, encode))
 
     async def detect(self, call: Call, _: Request, fields: Fields) -> Response:
         texts = libretranslate.read_strings(fields, "q", required=True)
-        return _json(await self._gateway.detect(call, texts, libretranslate.encode_detections))
+        return json_response(
+            await self._gateway.detect(call, texts, libretranslate.encode_detections)
+        )
+
+    async def pieces(self, call: Call, _: Request, fields: Fields) -> Response:
+        if not isinstance(text := fields.get("q"), str):
+            raise InvalidRequestError("q must be one string")
+        options = self._read_options({name: fields.get(name) for name in ("source", "target")})
+        return json_response(
+            await self._gateway.cut(call, text, options, libretranslate.encode_pieces)
+        )
 
     async def translate_file(self, call: Call, request: Request, fields: Fields) -> Response:
         file = fields.get("file")
@@ -78,6 +87,8 @@ class Api:
         )
         options = self._read_options(fields)
         data, warnings = await self._gateway.translate_document(call, document, options)
+        if warnings and not call.facts.get("model"):
+            raise NotFoundError("this server cannot translate the file's language into that target")
 
         name = f"{path.stem}_{(options.target_language or 'translated')[:35]}{path.suffix}"
         if BYTES_TYPE in request.headers.get("accept", ""):
@@ -89,7 +100,7 @@ class Api:
         base = request.base_url.replace(scheme="https") if secure else request.base_url
         url = f"{base}download_file/{self._downloads.add(data)}.{quote(name.replace('/', '_'))}"
         answer = {"translatedFileUrl": url, "warnings": warnings}
-        return _json(await run_text_work(to_json, answer, size=len(data)))
+        return json_response(await run_text_work(to_json, answer, size=len(data)))
 
     async def download_file(self, call: Call, request: Request, _: Fields) -> Response:
         token, _dot, name = request.path_params["name"].partition(".")
@@ -103,16 +114,19 @@ class Api:
         if not self._listed or self._listed[0] is not inventory:
             listed = await run_blocking(libretranslate.encode_languages, inventory.languages)
             self._listed = inventory, listed
-        return _json(self._listed[1])
+        return json_response(self._listed[1])
 
     async def frontend_settings(self, call: Call, *_: object) -> Response:
         languages = (await self._gateway.inventory(call)).languages
         # Off the event loop, since the first name of a language loads them all.
         encode = partial(libretranslate.encode_frontend_settings, self._gateway.settings, languages)
-        return _json(await run_blocking(encode))
+        return json_response(await run_blocking(encode))
 
     async def metrics(self, *_: object) -> Response:
         return Response(await self._gateway.metrics.scrape(), media_type=CONTENT_TYPE_LATEST)
+
+    async def openapi(self, *_: object) -> Response:
+        return json_response(await run_blocking(describe_api))
 
     async def health(self, _: Request) -> Response:
         if self._gateway.serving:
@@ -145,20 +159,43 @@ async def _no_route(_: Request, error: Any) -> Response:
     return JSONResponse({"error": error.detail}, error.status_code, error.headers)
 
 
+def build_metrics_app(gateway: Gateway) -> Starlette:
+    endpoint = Endpoint(
+        gateway, "/metrics", Api(gateway).metrics, libretranslate.DIALECT, public=True
+    )
+    return Starlette(routes=[Route("/metrics", endpoint, methods=["GET"])])
+
+
 def build_app(gateway: Gateway) -> Starlette:
-    def route(path: str, methods: list[str], handler: Handler, *, public: bool = False) -> Route:
-        endpoint = Endpoint(gateway, path.removesuffix("/{name}"), handler, public=public)
+    def route(
+        path: str,
+        methods: list[str],
+        handler: Handler,
+        dialect: Dialect = libretranslate.DIALECT,
+        *,
+        public: bool = False,
+    ) -> Route:
+        endpoint = Endpoint(gateway, path.removesuffix("/{name}"), handler, dialect, public=public)
         return Route(path, endpoint, methods=methods)
 
-    api = Api(gateway)
+    api, as_deepl, as_google = Api(gateway), deepl.DeepL(gateway), google.Google(gateway)
     routes = [
         route("/translate", ["POST"], api.translate),
         route("/detect", ["POST"], api.detect),
+        route("/pieces", ["POST"], api.pieces),
         route("/translate_file", ["POST"], api.translate_file),
         route("/download_file/{name}", ["GET"], api.download_file, public=True),
         route("/languages", ["GET", "POST"], api.languages, public=True),
         route("/frontend/settings", ["GET"], api.frontend_settings, public=True),
         route("/metrics", ["GET"], api.metrics),
+        route("/openapi.json", ["GET"], api.openapi, public=True),
+        route("/v2/translate", ["GET", "POST"], as_deepl.translate, deepl.DIALECT),
+        route("/v2/languages", ["GET", "POST"], as_deepl.languages, deepl.DIALECT),
+        route("/v2/usage", ["GET", "POST"], as_deepl.usage, deepl.DIALECT),
+        route(google.PATH, ["GET", "POST"], as_google.translate, google.DIALECT),
+        route(f"{google.PATH}/", ["GET", "POST"], as_google.translate, google.DIALECT),
+        route(f"{google.PATH}/detect", ["GET", "POST"], as_google.detect, google.DIALECT),
+        route(f"{google.PATH}/languages", ["GET", "POST"], as_google.languages, google.DIALECT),
         Route("/health", api.health),
         *(_page_route(file) for file in PAGE.iterdir() if file.suffix in PAGE_TYPES),
     ]
@@ -166,7 +203,13 @@ def build_app(gateway: Gateway) -> Starlette:
         CORSMiddleware,
         allow_origins=gateway.settings.cors_origin,
         allow_methods=["GET", "POST"],
-        allow_headers=["authorization", "x-api-key", "traceparent", REQUEST_ID_HEADER],
+        allow_headers=[
+            "authorization",
+            "x-api-key",
+            "x-goog-api-key",
+            "traceparent",
+            REQUEST_ID_HEADER,
+        ],
         expose_headers=["content-disposition", "retry-after", "x-warning-count", REQUEST_ID_HEADER],
     )
     return Starlette(

@@ -18,7 +18,7 @@ from tsuyaku.concurrency.threads import raise_if_cancelled
 from tsuyaku.errors import InvalidRequestError
 from tsuyaku.service.admission import Admission
 
-LIST_FIELDS = {"q", "file", "column", "exclude"}  # of any other, the last value counts
+LIST_FIELDS = {"q", "text", "file", "column", "exclude"}  # of any other, the last value counts
 STEP_BYTES = 64 * 1024
 _JSON_OBJECT = re.compile(rb"\s*+\{")
 _JSON_TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[\[{,]', re.DOTALL)  # a string, or a separator

@@ -3,8 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
-from http import HTTPStatus
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from grpc import StatusCode
 from starlette.requests import ClientDisconnect, Request
@@ -15,24 +14,30 @@ from tsuyaku.concurrency.threads import INLINE_SIZE, run_text_work
 from tsuyaku.service.calls import REQUEST_ID_HEADER, Call
 from tsuyaku.service.gateway import Gateway
 from tsuyaku.service.http.bodies import parse_body
-from tsuyaku.service.statuses import RETRY_SECONDS, CallError
+from tsuyaku.service.statuses import CallError
 from tsuyaku.service.uploads import SMALL_BYTES, Upload
 
 T = TypeVar("T")
 Fields = Mapping[str, Any]  # of the query string and the body
 Handler = Callable[[Call, Request, Fields], Awaitable[Response]]
 
-_ERROR_HEADERS = {
-    HTTPStatus.UNAUTHORIZED: {"www-authenticate": "Bearer"},
-    HTTPStatus.TOO_MANY_REQUESTS: {"retry-after": str(RETRY_SECONDS)},
-}
+json_response = partial(Response, media_type="application/json")
+
+
+class Dialect(NamedTuple):
+    """How one engine's API takes a key, and words an error."""
+
+    key_field: str
+    describe_error: Callable[[CallError], tuple[int, object]]  # the status and the JSON
 
 
 class Endpoint:
     """An ASGI application, since a call ends only when its response has been sent."""
 
-    def __init__(self, gateway: Gateway, name: str, handler: Handler, *, public: bool) -> None:
-        self._gateway = gateway
+    def __init__(
+        self, gateway: Gateway, name: str, handler: Handler, dialect: Dialect, *, public: bool
+    ) -> None:
+        self._gateway, self._dialect = gateway, dialect
         self._name = name
         self._handler = handler
         self._public = public
@@ -55,8 +60,12 @@ class Endpoint:
                 fields = await self._read_fields(call, request)
                 return await _while_connected(request, self._handler(call, request, fields))
         except CallError as error:
-            status = error.http_status
-            return JSONResponse({"error": str(error)}, status, _ERROR_HEADERS.get(status))
+            status, body = self._dialect.describe_error(error)
+            headers = {
+                StatusCode.UNAUTHENTICATED: {"www-authenticate": "Bearer"},
+                StatusCode.RESOURCE_EXHAUSTED: {"retry-after": str(error.retry_seconds)},
+            }
+            return JSONResponse(body, status, headers.get(error.code))
 
     async def _read_fields(self, call: Call, request: Request) -> Fields:
         if self._public:  # these routes have no fields, so nothing of a stranger's is kept
@@ -64,9 +73,9 @@ class Endpoint:
         gateway, admission = self._gateway, self._gateway.admission
         query = request.scope["query_string"]
         fields = await run_text_work(parse_body, query, "", admission, size=len(query))
-        # LibreTranslate's clients put the key in the body, so it cannot always be checked first.
-        key = str(fields.get("api_key") or call.header_key)
-        key_in_body = bool(gateway.settings.api_key) and not key
+        # Some clients put the key in the body, so it cannot always be checked first.
+        key = str(fields.get(self._dialect.key_field) or call.header_key)
+        key_in_body = gateway.settings.needs_key and not key
         if not key_in_body:
             gateway.bookkeeper.authenticate(call, key)
         with Upload(admission.anonymous_uploads if key_in_body else admission.uploads) as upload:
@@ -76,7 +85,7 @@ class Endpoint:
             is_slow = len(body) > INLINE_SIZE
             fields |= await (_while_connected(request, parsing) if is_slow else parsing)
         if key_in_body:
-            given = fields.get("api_key")
+            given = fields.get(self._dialect.key_field)
             gateway.bookkeeper.authenticate(call, given if isinstance(given, str) else None)
         return fields
 

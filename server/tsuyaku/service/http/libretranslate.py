@@ -11,7 +11,10 @@ from pydantic_core import to_json
 from tsuyaku.errors import InvalidRequestError, NotFoundError
 from tsuyaku.files.formats import FORMATS
 from tsuyaku.messages import AUTO, Detection, Translation, TranslationOptions, TranslationWarning
+from tsuyaku.pipeline.requests.pieces import TextPiece
+from tsuyaku.service.http.endpoints import Dialect
 from tsuyaku.service.settings import ServerSettings
+from tsuyaku.service.statuses import CallError
 from tsuyaku.text.languages import language_name
 from tsuyaku_export.errors import describe_invalid
 
@@ -19,7 +22,7 @@ Languages = Mapping[str, Sequence[str]]  # targets by source
 
 # Every option is a field of the request, under its own name unless LibreTranslate has another.
 _RENAMED = {"source_language": "source", "target_language": "target"}
-_FIELD_OF_OPTION = {
+FIELD_OF_OPTION = {
     option.name: _RENAMED.get(option.name, option.name)
     for option in dataclasses.fields(TranslationOptions)
 }
@@ -33,11 +36,20 @@ _SUFFIXES = [
 TYPING_PAUSE_MILLISECONDS = 500  # that LibreTranslate's front ends wait before they translate
 
 
+def _describe_error(error: CallError) -> tuple[int, object]:
+    return error.http_status, {"error": str(error)} | (
+        {"columns": error.columns} if error.columns else {}
+    )
+
+
+DIALECT = Dialect("api_key", _describe_error)
+
+
 def read_options(fields: Mapping[str, Any]) -> TranslationOptions:
     """Unknown fields are ignored, as LibreTranslate ignores them. An empty one has its default."""
     given = {
         option: fields[name]
-        for option, name in _FIELD_OF_OPTION.items()
+        for option, name in FIELD_OF_OPTION.items()
         if fields.get(name) not in (None, "")
     }
     try:
@@ -68,7 +80,7 @@ class TranslationEncoder:
 
     def __call__(self, translations: list[Translation]) -> bytes:
         if self.detected:
-            _refuse_if_no_model_fits(translations)
+            refuse_if_no_model_fits(translations)
         rows = [self._fields(translation) for translation in translations]
         if not self.is_list:
             return to_json(rows[0])
@@ -98,8 +110,8 @@ class TranslationEncoder:
         return fields
 
 
-def _refuse_if_no_model_fits(translations: list[Translation]) -> None:
-    """LibreTranslate's clients show no warnings, and would pass the source off as translated."""
+def refuse_if_no_model_fits(translations: list[Translation]) -> None:
+    """Other engines' clients show no warnings, and would pass the source off as translated."""
     if translations and all(
         not each.models and TranslationWarning.UNTRANSLATED in each.warnings
         for each in translations
@@ -109,6 +121,10 @@ def _refuse_if_no_model_fits(translations: list[Translation]) -> None:
             f"the text seems to be in {language}, "
             "which this server cannot translate into the target language"
         )
+
+
+def encode_pieces(pieces: list[TextPiece]) -> bytes:
+    return to_json([{"q": text, "source": language} for text, language in pieces])
 
 
 def encode_detections(detections: list[Detection]) -> bytes:
@@ -130,8 +146,8 @@ def encode_frontend_settings(settings: ServerSettings, languages: Languages) -> 
     target = next(code for targets in languages.values() for code in targets)
     return to_json(
         {
-            "apiKeys": bool(settings.api_key),
-            "keyRequired": bool(settings.api_key),
+            "apiKeys": settings.needs_key,
+            "keyRequired": settings.needs_key,
             "charLimit": settings.max_characters,
             "fileSizeLimit": settings.max_message_bytes,
             "frontendTimeout": TYPING_PAUSE_MILLISECONDS,

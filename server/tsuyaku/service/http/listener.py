@@ -11,13 +11,14 @@ from starlette.types import Receive, Scope, Send
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from tsuyaku.service.gateway import Gateway
-from tsuyaku.service.http.api import build_app
+from tsuyaku.service.http.api import build_app, build_metrics_app
 from tsuyaku.service.http.connections import Connection, Connections
 from tsuyaku.service.ports import bind, join_address
 
 ACCEPTS_AT_ONCE = 8  # before the loop has a turn, in which dropped connections close
 ACCEPT_RETRY_SECONDS = 0.1
 
+_TLS_SETTINGS = ("tls_certificate", "tls_key", "tls_client_ca")
 _RESPONSE_HEADERS = [
     ("content-security-policy", "default-src 'self'; img-src data:; frame-ancestors 'none'"),
     ("x-content-type-options", "nosniff"),
@@ -33,9 +34,13 @@ class _Protocol(H11Protocol):
 class HttpListener:
     """It accepts connections itself, since uvicorn sees one only after its TLS handshake."""
 
-    def __init__(self, gateway: Gateway, port: int, max_connections: int) -> None:
+    def __init__(
+        self, gateway: Gateway, port: int, max_connections: int, *, metrics_only: bool = False
+    ) -> None:
         settings = gateway.settings
-        self._app = build_app(gateway)
+        if metrics_only:
+            settings = settings.model_copy(update=dict.fromkeys(_TLS_SETTINGS))
+        self._app = (build_metrics_app if metrics_only else build_app)(gateway)
         self._config = uvicorn.Config(
             self._serve_request,
             interface="asgi3",

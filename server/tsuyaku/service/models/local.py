@@ -11,7 +11,7 @@ from tsuyaku.errors import EngineError
 from tsuyaku.loading.detector import open_detector
 from tsuyaku.messages import ModelInfo
 from tsuyaku.pipeline.model_pool import AnyModel, ModelPool
-from tsuyaku.pipeline.model_set import ModelSet, RequestLimits
+from tsuyaku.pipeline.model_set import ModelSet, RequestLimits, Resources
 from tsuyaku.service.models.work import Answer, Work
 
 POLL_SECONDS = 0.1  # between looks at the engines' health
@@ -43,9 +43,9 @@ class LocalModels:
     async def open(self, model: AnyModel) -> ModelInfo:
         return (await self._pool.open(model)).info
 
-    async def serve(self, models: Sequence[AnyModel]) -> None:
+    async def serve(self, models: Sequence[AnyModel], resources: Resources) -> None:
         """New requests go to these models. Those under way finish on the ones that they have."""
-        self._models = ModelSet(models, self._pool, self._models.limits)
+        self._models = ModelSet(models, self._pool, self._models.limits, resources=resources)
 
     async def retire(self) -> None:
         """Closes the models that are no longer served, after their last requests."""

@@ -17,17 +17,23 @@ from pathlib import Path
 from tsuyaku.concurrency.threads import run_blocking
 from tsuyaku.engine.cpu.processor import usable_cores
 from tsuyaku.errors import EngineError, ModelError, TsuyakuError
-from tsuyaku.loading.memory import release_memory
 from tsuyaku.messages import ModelInfo
-from tsuyaku.pipeline.model_pool import AnyModel, default_memory_limit, opens_at_start
-from tsuyaku.pipeline.model_set import RequestLimits
+from tsuyaku.pipeline.model_pool import (
+    MAX_OPENED_AT_START,
+    AnyModel,
+    default_memory_limit,
+    opens_at_start,
+)
+from tsuyaku.pipeline.model_set import NO_RESOURCES, RequestLimits, Resources
 from tsuyaku.pipeline.routing import Router
 from tsuyaku.service.models.local import LocalModels, ModelSettings
 from tsuyaku.service.models.sources import choose_workers, find_sources
 from tsuyaku.service.models.work import Answer, Work
 from tsuyaku.service.observability.logs import describe_fault, log
+from tsuyaku.service.processes.child import Child, ProcessDiedError
 from tsuyaku.service.processes.pool import WorkerPool
 from tsuyaku.service.settings import ServerSettings
+from tsuyaku.text.glossary import compile_glossary
 
 StoreModel = Callable[..., AnyModel]  # takes the arguments of `store_model`
 
@@ -51,6 +57,7 @@ class ServedModels:
         self._sources: dict[str, str] = {}
         self._models: dict[str, AnyModel] = {}
         self._failures: dict[str, Exception] = {}  # of the latest load or reload
+        self._resources = NO_RESOURCES
         self._changing = asyncio.Lock()
         self._worker_settings = self._settings_for(workers=1)
         self.host: LocalModels | WorkerPool = LocalModels(self._worker_settings)
@@ -66,7 +73,6 @@ class ServedModels:
         """Raises only if no model at all can be served."""
         await self._find_sources()
         models = await self._store_all(self._sources)
-        await run_blocking(release_memory)  # of the exports
         workers = self._settings.workers or choose_workers(models.values(), self._threads)
         if workers > 1 and models:
             self._worker_settings = self._settings_for(workers)
@@ -117,18 +123,39 @@ class ServedModels:
             self._log_failures("reload failed")
 
     async def _find_sources(self) -> None:
+        """Also reads the glossary and the memory."""
         self._failures = {}
+        if self._settings.glossary or self._settings.memory:
+            self._resources = await run_blocking(self._load_resources)
         entries, on_failure = self._settings.model, self._failures.__setitem__
         self._sources = await run_blocking(find_sources, entries, on_failure)
 
     async def _store_all(self, sources: Mapping[str, str]) -> dict[str, AnyModel]:
-        models = {}
-        for name, source in sources.items():
-            try:
-                models[name] = await run_blocking(partial(self._store, source, name=name))
-            except Exception as error:
-                self._failures[name] = error
+        """Many exports would leave this process's memory in fragments, so another does those."""
+        models, exporter = {}, None
+        try:
+            if len(sources) > MAX_OPENED_AT_START:
+                exporter = await Child.start("tsuyaku.service.processes.exporter")
+                await exporter.call("start", self._settings.log_level)
+            for name, source in sources.items():
+                try:
+                    models[name] = await _store(partial(self._store, source, name=name), exporter)
+                except Exception as error:
+                    self._failures[name] = error
+        finally:
+            if exporter:
+                exporter.kill()
         return models
+
+    def _load_resources(self) -> Resources:
+        from tsuyaku.files.glossary import GlossaryFile
+        from tsuyaku.files.memory import load_memory
+
+        memory, glossary = self._settings.memory, self._settings.glossary
+        terms = GlossaryFile(glossary).terms_if_any if glossary else None
+        if terms:
+            compile_glossary(terms("en", "de"))  # a fault in the file is told now, not to a caller
+        return Resources(load_memory(memory) if memory else None, terms)
 
     async def _serve(self, models: Mapping[str, AnyModel]) -> int:
         """Returns how many are new or changed. Where one has failed, the old one serves on."""
@@ -148,7 +175,7 @@ class ServedModels:
         available = self._models | changed
         if not (served := {name: available[name] for name in wanted if name in available}):
             return 0
-        await self.host.serve(list(served.values()))
+        await self.host.serve(list(served.values()), self._resources)
 
         for name in self._models.keys() - served.keys():
             log(logging.INFO, "model removed", name=name)
@@ -169,3 +196,10 @@ class ServedModels:
         memory = settings.max_model_memory_bytes or default_memory_limit()
         limits = RequestLimits(settings.max_markup_depth, settings.max_beam_size)
         return ModelSettings(ceil(self._threads / workers), memory // workers, limits)
+
+
+async def _store(store: Callable[[], AnyModel], exporter: Child | None) -> AnyModel:
+    if exporter:
+        with suppress(ProcessDiedError):
+            return await exporter.call("store", store, cancel_kills=True)
+    return await run_blocking(store)

@@ -12,6 +12,7 @@ from tsuyaku.concurrency.threads import run_text_work
 from tsuyaku.messages import AUTO, Detection, TargetScore, Translation, TranslationOptions
 from tsuyaku.pipeline.model_set import ModelSet
 from tsuyaku.pipeline.requests.detection import detect_languages
+from tsuyaku.pipeline.requests.pieces import TextPiece, cut_into_pieces
 from tsuyaku.pipeline.requests.scoring import score_targets
 from tsuyaku.pipeline.requests.translation import TranslationRequest
 
@@ -66,7 +67,18 @@ class DetectionWork:
         return Answer(await run_text_work(self.encode, detections, size=size), {})
 
 
-Work = TranslationWork | ScoringWork | DetectionWork
+@dataclass(slots=True)
+class CuttingWork:
+    text: str
+    options: TranslationOptions
+    encode: Callable[[list[TextPiece]], bytes]
+
+    async def run(self, models: ModelSet, size: int) -> Answer:
+        pieces = await cut_into_pieces(models, self.text, self.options)
+        return Answer(await run_text_work(self.encode, pieces, size=size), {})
+
+
+Work = TranslationWork | ScoringWork | DetectionWork | CuttingWork
 
 
 def _route_facts(models: ModelSet, options: TranslationOptions) -> dict[str, str]:

@@ -11,6 +11,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from tsuyaku.engine.scheduling.scheduler import EngineStatistics
 from tsuyaku.messages import TranslationWarning
 from tsuyaku.service.admission import Admission
+from tsuyaku.service.keys import UNNAMED, Keys
 from tsuyaku.service.models.served import ServedModels
 
 _LATENCY_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
@@ -38,11 +39,11 @@ _WORKER_METRICS = {"process_cpu_seconds", "process_resident_memory_bytes"}
 class Metrics:
     """Only the event loop uses it, so plain counters will do, and cost a request least."""
 
-    def __init__(self, models: ServedModels, admission: Admission) -> None:
-        self._models = models
+    def __init__(self, models: ServedModels, admission: Admission, keys: Keys) -> None:
+        self._models, self._keys = models, keys
         self._admission = admission
         self._requests: Counter[tuple[str, ...]] = Counter()
-        self._warnings = Counter[str](dict.fromkeys(TranslationWarning, 0))
+        self._warnings = Counter({(str(each), UNNAMED): 0 for each in TranslationWarning})
         self._engine_totals: dict[tuple[str, str], float] = {}  # by model and field
         self._last_read: dict[tuple[str, str], EngineStatistics] = {}  # by process and model
         self._reading = asyncio.Lock()
@@ -63,8 +64,8 @@ class Metrics:
         if status == "OK":
             self._latency_of(method).observe(seconds)
 
-    def count_warnings(self, warnings: Iterable[str]) -> None:
-        self._warnings.update(warnings)
+    def count_warnings(self, warnings: Iterable[str], key_name: str) -> None:
+        self._warnings.update((str(each), key_name) for each in warnings)
 
     async def scrape(self) -> bytes:
         await self._read_engines()
@@ -89,8 +90,11 @@ class Metrics:
 
     def collect(self) -> Iterator[Metric]:
         yield _counter("requests", "Requests ended", ["method", "status"], self._requests.items())
-        warnings = (((str(name),), count) for name, count in self._warnings.items())
-        yield _counter("warnings", "Sentences with a warning", ["warning"], warnings)
+        yield _counter(
+            "warnings", "Sentences with a warning", ["warning", "key"], self._warnings.items()
+        )
+        characters = (((name,), count) for name, count in self._keys.characters.items())
+        yield _counter("characters", "Characters accepted", ["key"], characters)
         reloads = (((result,), count) for result, count in self._models.reloads.items())
         yield _counter("reloads", "Models reloaded", ["result"], reloads)
         for field, (name, meaning) in _ADMISSION_METRICS.items():

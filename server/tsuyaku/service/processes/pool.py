@@ -14,6 +14,7 @@ from typing import Any
 from tsuyaku.errors import EngineError, ModelError
 from tsuyaku.messages import ModelInfo
 from tsuyaku.pipeline.model_pool import AnyModel, opens_at_start
+from tsuyaku.pipeline.model_set import NO_RESOURCES, Resources
 from tsuyaku.service.models.local import ModelSettings, Statistics
 from tsuyaku.service.models.work import Answer, Work
 from tsuyaku.service.observability.logs import log
@@ -37,6 +38,7 @@ class WorkerPool:
         self._settings, self._log_level = settings, log_level
         self._size, self._follow_files = size, follow_files
         self._models: Sequence[AnyModel] = ()
+        self._resources = NO_RESOURCES
         self._children: set[Child] = set()  # those that are still starting too
         self._queued: dict[Child, int] = {}  # the characters in hand, of each worker that is ready
         self._any_ready = asyncio.Event()
@@ -57,10 +59,10 @@ class WorkerPool:
     async def open(self, model: AnyModel) -> ModelInfo:
         return next(iter(await self._call_each("open", model)), model.info)
 
-    async def serve(self, models: Sequence[AnyModel]) -> None:
+    async def serve(self, models: Sequence[AnyModel], resources: Resources) -> None:
         async with self._changing:
-            self._models = models
-            await self._call_each("serve", models)
+            self._models, self._resources = models, resources
+            await self._call_each("serve", models, resources)
 
     async def retire(self) -> None:
         await self._call_each("retire")
@@ -125,7 +127,7 @@ class WorkerPool:
                 if opens_at_start(self._models, self._settings.max_memory_bytes):
                     for model in self._models:
                         await worker.call("open", model)
-                await worker.call("serve", self._models)
+                await worker.call("serve", self._models, self._resources)
                 self._queued[worker] = 0
         except BaseException:
             worker.kill()

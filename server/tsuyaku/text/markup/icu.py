@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tsuyaku.errors import InvalidRequestError
 from tsuyaku.text.passage import OBJECT, Count, Passage
-from tsuyaku.text.plurals import CATEGORIES, only_one_is_singular, plural_samples
+from tsuyaku.text.plurals import CATEGORIES, plural_samples, singular_numbers
 
 MAX_ICU_DEPTH = 16
 MAX_GROWTH = 200  # of a message by added branches: three nested plurals in Arabic need 27 times
@@ -93,7 +93,7 @@ def _text_for_one(branches: dict[str, str], language: str) -> str | None:
     """Flutter lets `one` override `=1`, so it is left out where no other number selects it."""
     if "=1" not in branches:
         return branches["other"]
-    if only_one_is_singular(language):
+    if singular_numbers(language) <= {int(each[1:]) for each in branches if _EXACT.fullmatch(each)}:
         return None
     has_count = "#" in branches["=1"] or "{" in branches["=1"]
     return branches["=1" if has_count else "other"]

@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from functools import partial
 from pathlib import Path, PurePath
 from urllib.parse import unquote
@@ -13,6 +13,7 @@ from tsuyaku.files.decoding import read_text
 from tsuyaku.files.documents.front_matter import without_front_matter
 from tsuyaku.files.documents.markdown.extensions import mask_extensions
 from tsuyaku.files.documents.markdown.parser import parse
+from tsuyaku.files.extract import line_end, splice
 from tsuyaku.files.output import open_output
 
 NewAnchors = Mapping[str, str]  # of one file's headings, by their old anchors
@@ -30,7 +31,22 @@ def update_own_links(source: str, translated: str) -> str:
     if not _LINK.search(translated):
         return translated
     anchors = _new_anchors(source, translated)
-    return _update_links(translated, lambda address: {} if address else anchors)
+    updated = _update_links(translated, lambda address: {} if address else anchors)
+    return _with_explicit_ids(
+        updated, {link["anchor"] for link in _LINK.finditer(updated) if not link["address"]}
+    )
+
+
+def _with_explicit_ids(text: str, linked: Container[str]) -> str:
+    """MkDocs spells letters outside ASCII otherwise, so a linked heading with any gets an id."""
+    anchors, _, starts = _read(text)
+    edits = [
+        (start, start, f'<a id="{anchor}"></a>{line_end(text) * 2}')
+        for anchor, start in zip(anchors, starts, strict=True)
+        if anchor in linked and not anchor.isascii() and f'id="{anchor}"' not in text
+        if text[start - 2 : start] in ("", "\n\n") or text[start - 3 : start] == "\n\r\n"
+    ]
+    return splice(text, edits)
 
 
 def update_links_between(outputs: Mapping[Path, Path], encoding: str | None = None) -> None:
@@ -52,9 +68,13 @@ def update_links_between(outputs: Mapping[Path, Path], encoding: str | None = No
         namesakes = pages[_page_name(PurePath(address))]
         return anchors[namesakes[0]] if len(namesakes) == 1 else {}
 
+    texts = {source: output.read_bytes().decode() for source, output in outputs.items()}
+    relinked = {
+        each: _update_links(text, partial(anchors_at, each)) for each, text in texts.items()
+    }
+    linked = {link["anchor"] for text in relinked.values() for link in _LINK.finditer(text)}
     for source, output in outputs.items():
-        text = output.read_bytes().decode()
-        if (updated := _update_links(text, partial(anchors_at, source))) != text:
+        if (updated := _with_explicit_ids(relinked[source], linked)) != texts[source]:
             with open_output(output) as file:
                 file.write(updated.encode())
 
@@ -64,7 +84,7 @@ def _page_name(path: PurePath) -> str:
 
 
 def _update_links(text: str, anchors_at: Callable[[str], NewAnchors]) -> str:
-    _, is_code = _read(text)
+    _, is_code, _ = _read(text)
 
     def update(link: re.Match[str]) -> str:
         new = anchors_at(unquote(link["address"])).get(unquote(link["anchor"]).lower())
@@ -76,8 +96,8 @@ def _update_links(text: str, anchors_at: Callable[[str], NewAnchors]) -> str:
 
 
 def _new_anchors(source: str, translated: str) -> NewAnchors:
-    old_anchors, _ = _read(source)
-    new_anchors, is_code = _read(translated)
+    old_anchors, _, _ = _read(source)
+    new_anchors, is_code, _ = _read(translated)
     changed = {old: new for old, new in zip(old_anchors, new_anchors, strict=False) if old != new}
     for match in _EXPLICIT_ID.finditer(translated):
         if not is_code[match.start()]:
@@ -85,11 +105,11 @@ def _new_anchors(source: str, translated: str) -> NewAnchors:
     return changed
 
 
-def _read(source: str) -> tuple[list[str], bytearray]:
-    """The anchor of each heading, and for each character whether it is in code."""
+def _read(source: str) -> tuple[list[str], bytearray, list[int]]:
+    """Each heading's anchor, for each character whether it is in code, and each heading's start."""
     masked = mask_extensions(source)
     is_code = bytearray(len(source))
-    anchors = []
+    anchors, starts = [], []
     uses: Counter[str] = Counter()
     words: list[str] = []
     image_depth = 0
@@ -104,8 +124,9 @@ def _read(source: str) -> tuple[list[str], bytearray]:
         elif kind == "/Heading" and start not in masked.titles:
             slug = _slug("".join(words))
             anchors.append(f"{slug}-{uses[slug]}" if uses[slug] else slug)
+            starts.append(start)
             uses[slug] += 1
-    return anchors, is_code
+    return anchors, is_code, starts
 
 
 def _slug(heading: str) -> str:

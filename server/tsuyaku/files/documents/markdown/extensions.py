@@ -10,6 +10,7 @@ the same length and a like effect. So its offsets hold for the file itself.
 import re
 from typing import NamedTuple
 
+from tsuyaku.files.documents.markdown.components import mask_components
 from tsuyaku.text.passage import Range
 
 ATTRIBUTE_LIST = re.compile(r"\{(?::| *[#.]\w| *[\w-]+=)[^{}\n`]{0,300}+\}")  # {#id .class}
@@ -67,6 +68,8 @@ _OPAQUE = re.compile(
         r"""^import (?:[\w\s{},*]{1,500}? from )?["'][^"'\s]++["'];?""" + _LINE_END,
         r"^export (?:const \w+ =|(?:default )?function\b)"
         rf"{_REST_OF_LINE}(?:\r?\n(?![ \t]*+(?:```|~~~|\r?$)){_REST_OF_LINE})*+",
+        # MDX's comments
+        _enclosed(r"\{/\*", r"\*/\}"),
         # Tables of contents, includes, abbreviations, and MyST's targets and options
         r"^(?:\[TOC\]|\[\[_?(?i:toc)_?\]\]|\([\w:-]++\)=|"
         rf"(?:--8<--|\*\[[^\]\n]++\]:|:(?:class|name|label|width|align): ){_REST_OF_LINE})"
@@ -107,10 +110,11 @@ def mask_extensions(source: str) -> HiddenExtensions:
         return match.string[match.start() : start] + opening.ljust(end - start)
 
     copy = _OPAQUE.sub(mask_opaque, _LONE_CARRIAGE_RETURN.sub("\n", source))
+    copy = mask_components(source, copy, opaque)
     copy = _DEFINITION.sub(lambda match: match[0].replace(":", "-"), copy)
     for pattern in _ADMONITIONS:
         copy = re.sub(pattern, mask_admonition, copy, flags=re.MULTILINE)
-    return HiddenExtensions(copy, opaque, titles)
+    return HiddenExtensions(copy, sorted(opaque), titles)
 
 
 def _stand_in(match: re.Match[str]) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import count
 from pathlib import PurePosixPath
 
 import langcodes
@@ -9,12 +10,13 @@ import langcodes
 from tsuyaku.errors import InvalidRequestError
 from tsuyaku.files.documents.archives import Archive, Element, extract_parts, serialise
 from tsuyaku.files.documents.inline import without_controls
+from tsuyaku.files.documents.office.direction import set_direction
 from tsuyaku.files.documents.office.drawing import DrawingParagraph
 from tsuyaku.files.documents.office.drop_caps import join_drop_caps
-from tsuyaku.files.documents.office.runs import Paragraph, local_name
+from tsuyaku.files.documents.office.runs import Paragraph, is_monospace, local_name
 from tsuyaku.files.documents.office.word import WordParagraph
 from tsuyaku.files.extract import Extract, Segment, SourceFile
-from tsuyaku.text.languages import standard_tag
+from tsuyaku.text.languages import is_right_to_left, standard_tag
 
 # The last word of the content type of each part that holds text.
 _TEXT_PART = re.compile(
@@ -24,22 +26,28 @@ _TEXT_PART = re.compile(
 )
 # Alt text in Word and in PowerPoint, and watermarks
 _TEXT_ATTRIBUTES = (("{*}docPr", "descr"), ("{*}cNvPr", "descr"), ("{*}textpath", "string"))
+_TEMPLATES = ("slideLayout", "slideMaster")
 MAX_FORMATTING_CHARACTERS = 8_000  # of one run. Text with every effect has about 2,000.
 
 
 def extract(file: SourceFile) -> Extract:
     archive = Archive(file)
-    language = _with_region(file.target_language)
-    parts = {}
-    for name, kind in _text_parts(archive, file.format):
-        root = archive.parse(name)
+    parts, roots = {}, {each: archive.parse(each[0]) for each in _text_parts(archive, file.format)}
+    # Among other text, a typewriter's font marks code. A screenplay has no other text.
+    keeps_monospace = any(
+        run.findtext("{*}t", "").strip() and not is_monospace(run)
+        for (_, kind), root in roots.items()
+        if kind not in _TEMPLATES
+        for run in root.iter("{*}r")
+    )
+    for (name, kind), root in roots.items():
         if root.find(".//{*}altChunk") is not None:
             raise InvalidRequestError(
                 "this file imports HTML or RTF when it opens: open it in Word, and save it again"
             )
         _check_formatting(root, name)
         try:
-            part = _extract_part(root, name, kind, language)
+            part = _extract_part(root, name, kind, file, keeps_monospace)
         except RecursionError:
             raise InvalidRequestError(f"{name:.100} is nested too deeply") from None
         if part.segments:
@@ -94,15 +102,18 @@ def _with_region(language: str) -> str:
     return f"{likely.language}-{likely.territory}"
 
 
-def _extract_part(root: Element, name: str, kind: str, language: str) -> Extract:
-    is_template = kind in ("slideLayout", "slideMaster")
+def _extract_part(
+    root: Element, name: str, kind: str, file: SourceFile, keeps_monospace: bool
+) -> Extract:
+    is_template, language = kind in _TEMPLATES, _with_region(file.target_language)
+    directions = [is_right_to_left(each or "en") for each in (language, file.source_language)]
     drop_caps = join_drop_caps(root)
     paragraphs: list[Paragraph] = []
     for element in list(root.iter("{*}p")):
         if "wordprocessingml" in element.tag:
-            paragraphs.append(WordParagraph(element, language))
+            paragraphs.append(WordParagraph(element, language, keeps_monospace))
         elif "drawingml" in element.tag and not (is_template and _is_prompt(element)):
-            paragraphs.append(DrawingParagraph(element, language))
+            paragraphs.append(DrawingParagraph(element, language, keeps_monospace))
     paragraphs = [each for each in paragraphs if each.markup.has_words]
     attributes = [
         (element, attribute)
@@ -111,12 +122,15 @@ def _extract_part(root: Element, name: str, kind: str, language: str) -> Extract
         if element.get(attribute, "").strip()
     ]
     place = re.sub(r"(?<=\D)(?=\d+\Z)", " ", PurePosixPath(name).stem)  # such as "slide 3"
-    segments = [Segment(str(each.markup), "html", key=place) for each in paragraphs]
+    keys = (f"{place}, paragraph {n}" if kind.endswith("main") else place for n in count(1))
+    segments = [Segment(str(each.markup), "html", key=next(keys)) for each in paragraphs]
     segments += [Segment(element.get(attribute), key=place) for element, attribute in attributes]
 
     def rebuild(translations: Sequence[str]) -> bytes:
         for paragraph, translation in zip(paragraphs, translations, strict=False):
             paragraph.write(translation)
+            if translation != str(paragraph.markup):
+                set_direction(paragraph.element, *directions)
         for drop_cap in drop_caps:
             drop_cap.restore()
         texts = translations[len(paragraphs) :]

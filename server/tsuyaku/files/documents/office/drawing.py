@@ -11,6 +11,7 @@ from tsuyaku.files.documents.office.runs import (
     Node,
     Paragraph,
     Run,
+    is_monospace,
     is_properties,
     is_symbol_font,
     local_name,
@@ -30,7 +31,8 @@ class DrawingParagraph(Paragraph):
         return nodes
 
     def _read_run(self, run: Element) -> list[Node]:
-        if any(is_symbol_font(font.get("typeface", "")) for font in run.iter("{*}latin")):
+        is_symbol = any(is_symbol_font(font.get("typeface", "")) for font in run.iter("{*}latin"))
+        if is_symbol or (self.keeps_monospace and is_monospace(run)):
             return [Fixed([run], Acts.AS_WORD)]
         properties = run.find("{*}rPr")
         baseline = "0" if properties is None else properties.get("baseline", "0")

@@ -25,6 +25,8 @@ from tsuyaku.files.documents.inline import InlineMarkup, InlineRole, Placed, Tex
 _INVISIBLE = {"lang", "altLang", "noProof", "dirty", "err", "smtClean", "smtId", "hint"}
 _ORDINAL_SUFFIX = re.compile(r"(?:st|nd|rd|th|e|er|re|ère|ème)\s*")
 
+_MONOSPACE = re.compile(r"Courier|Consol|Menlo|Monaco|Typewriter|\bMono\b|\bCode\b")
+
 
 @dataclass
 class Run:
@@ -78,7 +80,8 @@ class _Scope:
 
 
 class Paragraph(ABC):
-    def __init__(self, element: Element, language: str) -> None:
+    def __init__(self, element: Element, language: str, keeps_monospace: bool) -> None:
+        self.keeps_monospace = keeps_monospace
         self.element, self.language = element, language
         self.markup: InlineMarkup[Node] = InlineMarkup()
         self._range_marks: list[Fixed] = []
@@ -161,6 +164,12 @@ def qualified(name: str, like: Element) -> str:
 def is_symbol_font(name: str) -> bool:
     """Whether its letters are pictures: in Wingdings, "à" is an arrow."""
     return name.startswith(("Wingdings", "Webdings", "Symbol"))
+
+
+def is_monospace(run: Element) -> bool:
+    fonts = (*run.iterfind("{*}rPr/{*}rFonts"), *run.iterfind("{*}rPr/{*}latin"))
+    names = (each.get("typeface") or each.get(qualified("ascii", each)) or "" for each in fonts)
+    return any(map(_MONOSPACE.search, names))
 
 
 def is_properties(element: Element) -> bool:

@@ -14,6 +14,7 @@ from tsuyaku.files.documents.office.runs import (
     Node,
     Paragraph,
     Run,
+    is_monospace,
     is_properties,
     is_symbol_font,
     local_name,
@@ -79,7 +80,7 @@ class WordParagraph(Paragraph):
     def _read_child(self, child: Element) -> Node | None:
         name = local_name(child)
         if child.tag == qualified("r", self.element):
-            return _read_run(child)
+            return _read_run(child, is_code=self.keeps_monospace and is_monospace(child))
         is_prose = name == "fldSimple" and _PROSE_FIELD.match(_attribute(child, "instr"))
         holder = child if name in _HOLDS_RUNS or is_prose else child.find("{*}sdtContent")
         if holder is None:
@@ -132,13 +133,13 @@ def _split_run(run: Element) -> None:
         new.extend([child] if properties is None else [deepcopy(properties), child])
 
 
-def _read_run(run: Element) -> Node | None:
+def _read_run(run: Element, is_code: bool) -> Node | None:
     name = local_name(run[-1]) if len(run) else "rPr"
     text = {"t": run.findtext("{*}t"), "noBreakHyphen": "\u2011", "rPr": ""}.get(name)
     if text is None:
         return _read_other(run, name)
     font = _attribute(run.find("{*}rPr/{*}rFonts"), "ascii")
-    if is_symbol_font(font) or _is_code(run.find("{*}rPr/{*}rStyle")):
+    if is_code or is_symbol_font(font) or _is_code(run.find("{*}rPr/{*}rStyle")):
         return Fixed([run], Acts.AS_WORD)
     tag_name = _SCRIPTS.get(_attribute(run.find("{*}rPr/{*}vertAlign"), "val"), "g")
     return Run(text, run.find("{*}rPr"), tag_name) if text else None

@@ -8,9 +8,15 @@ export function element(tag, properties, ...children) {
   return made;
 }
 
-export function showError(message) {
+const errors = new Map();
+
+// Each error lasts until its own cause is put right, which an empty message says.
+export function showError(cause, message) {
+  if (message) errors.set(cause, message);
+  else errors.delete(cause);
+  const shown = [...new Set(errors.values())].join(" ");
   // Writing the same message again would make a screen reader repeat it.
-  if (byId("error").textContent !== message) byId("error").textContent = message;
+  if (byId("error").textContent !== shown) byId("error").textContent = shown;
 }
 
 // Says something to screen readers.

@@ -1,13 +1,14 @@
 // Exploring a translation, by pointer or keyboard: aligned words, and a sentence's alternatives.
 
 import { call, report } from "./api.js";
-import { announce, byId, element } from "./dom.js";
+import { announce, byId, element, showError } from "./dom.js";
 import { alignedWords, isStale, sentenceFacts } from "./result.js";
 
 const ALTERNATIVES = 3;
 
 const translation = byId("translation");
 let pending = new AbortController();
+const choices = new Map(); // the alternatives in use, by their source sentences and languages
 
 function markOnly(className, elements) {
   for (const old of document.querySelectorAll(`.${className}`)) old.classList.remove(className);
@@ -27,6 +28,7 @@ export function closeAlternatives() {
 // Lists them right under their sentence.
 export async function openAlternatives(sentence) {
   closeAlternatives();
+  showError("alternatives", "");
   pending = new AbortController();
   const { source, pair } = sentenceFacts.get(sentence);
   if (translation.querySelectorAll(".sentence").length > 1) markOnly("chosen", [sentence, source]);
@@ -49,19 +51,33 @@ export async function openAlternatives(sentence) {
     }
   } catch (error) {
     list.remove();
-    report(error);
+    report("alternatives", error);
   }
 }
 
 // The alternative and the sentence change places.
 function adopt(sentence, button) {
   if (isStale()) return;
+  const text = button.textContent;
+  button.textContent = sentence.textContent;
+  choices.set(choiceKey(sentence), text);
+  show(sentence, text);
+}
+
+function choiceKey(sentence) {
+  const { source, pair } = sentenceFacts.get(sentence);
+  return JSON.stringify([source.textContent, pair.target]);
+}
+
+export function restoreChoice(sentence) {
+  if (choices.has(choiceKey(sentence))) show(sentence, choices.get(choiceKey(sentence)));
+}
+
+function show(sentence, text) {
   const facts = sentenceFacts.get(sentence);
   // Alignments and warnings are those of the first translation, and come back with it.
   facts.first ??= { text: sentence.textContent, nodes: [...sentence.childNodes] };
-  const text = button.textContent;
   const isFirst = text === facts.first.text;
-  button.textContent = sentence.textContent;
   sentence.replaceChildren(
     ...(isFirst ? facts.first.nodes : [element("span", { className: "word" }, text)]),
   );

@@ -3,41 +3,73 @@
 import { report, send } from "./api.js";
 import { byId, element, showError } from "./dom.js";
 import { chosenPair } from "./languages.js";
+import { WARNINGS } from "./result.js";
+
+const SHOWN_WARNINGS = 50;
 
 const [input, status] = ["file", "file-status"].map(byId);
 let pending = new AbortController();
 let download = "";
+let settings;
 
-export function offerFiles(suffixes) {
-  input.accept = suffixes.join(",");
+export function offerFiles(given) {
+  settings = given;
+  input.accept = settings.supportedFilesFormat.join(",");
   byId("files").hidden = false;
 }
 
-async function translateFile(file) {
+function reasonToRefuse(file) {
+  const suffixes = settings.supportedFilesFormat;
+  if (file.size >= settings.fileSizeLimit) {
+    return `This server takes files of up to ${Math.floor(settings.fileSizeLimit / 1e6)} MB.`;
+  }
+  const isKnown = suffixes.some((suffix) => file.name.toLowerCase().endsWith(suffix));
+  return isKnown ? "" : `This kind of file cannot be translated. These can: ${suffixes.join(" ")}`;
+}
+
+function askForColumns(file, columns) {
+  const boxes = columns.map((value) => element("input", { type: "checkbox", value }));
+  const labels = boxes.map((box) => element("label", {}, box, ` ${box.value} `));
+  const onclick = () => translateFile(file, boxes.filter((box) => box.checked).map((box) => box.value));
+  status.replaceChildren("Which columns? ", ...labels, element("button", { onclick }, "Translate"));
+}
+
+function describeWarning({ warning, sentence, line, key }) {
+  const place = [line && `Line ${line}`, key].filter(Boolean).join(", ");
+  return element("li", {}, `${place}: “${sentence}” ${WARNINGS[warning] ?? warning}`);
+}
+
+async function translateFile(file, columns = []) {
   pending.abort();
   pending = new AbortController();
   const { signal } = pending;
   const pair = chosenPair();
   const body = new FormData();
   for (const [name, value] of Object.entries({ ...pair, file })) body.append(name, value);
-  const request = { method: "POST", headers: { accept: "application/octet-stream" }, body, signal };
+  for (const column of columns) body.append("column", column);
+  showError("file", "");
   status.replaceChildren(element("progress"), ` Translating ${file.name}…`);
   try {
-    const [blob, warnings] = await send("translate_file", request, async (response) => [
-      await response.blob(),
-      Number(response.headers.get("x-warning-count")),
-    ]);
-    showError("");
+    if (reasonToRefuse(file)) throw new Error(reasonToRefuse(file));
+    const request = { method: "POST", body, signal };
+    const answer = await send("translate_file", request, (response) => response.json());
+    // By a relative address, which also works under a proxy's path.
+    const route = answer.translatedFileUrl.split("/").slice(-2).join("/");
+    const blob = await send(route, { signal }, (response) => response.blob());
     URL.revokeObjectURL(download);
     download = URL.createObjectURL(blob);
     const name = file.name.replace(/(\.[^.]*)?$/, `.${pair.target}$1`);
     const link = element("a", { href: download, download: name }, name);
-    const caution = warnings ? ` Check it: the translation had ${warnings} warning(s).` : "";
-    status.replaceChildren("Translated into ", link, ".", caution);
+    status.replaceChildren("Translated into ", link, ".");
+    if (answer.warnings.length) {
+      const shown = answer.warnings.slice(0, SHOWN_WARNINGS).map(describeWarning);
+      status.append(` Sentences to check: ${answer.warnings.length}.`, element("ul", {}, ...shown));
+    }
     link.click();
   } catch (error) {
+    if (error.columns) return askForColumns(file, error.columns);
     if (!signal.aborted) status.replaceChildren(`${file.name} was not translated.`);
-    report(error);
+    report("file", error);
   }
 }
 

@@ -32,10 +32,12 @@ export function offerLanguages(list, onChange) {
 }
 
 export function showDetected(code) {
-  detected = from.value === AUTO ? code : null;
+  detected = from.value === AUTO && ![AUTO, "und"].includes(code) ? code : null;
   if (from.length) from[0].text = detected ? `${nameOf(detected)} (detected)` : DETECT;
   swapButton.disabled = !targetsOf(to.value).includes(detected ?? from.value);
 }
+
+export const isSameLanguage = () => (detected ?? from.value) === to.value;
 
 export function swapLanguages() {
   const target = detected ?? from.value;

@@ -2,14 +2,17 @@
 
 import { askForKey, call, report, useKey } from "./api.js";
 import { announce, byId, showError } from "./dom.js";
-import { closeAlternatives, openAlternatives } from "./explore.js";
+import { closeAlternatives, openAlternatives, restoreChoice } from "./explore.js";
 import { offerFiles } from "./files.js";
-import { AUTO, chosenPair, offerLanguages, showDetected, swapLanguages } from "./languages.js";
+import {
+  AUTO, chosenPair, isSameLanguage, offerLanguages, showDetected, swapLanguages,
+} from "./languages.js";
 import { cutIntoPieces, translatePieces } from "./pieces.js";
 import { appendPiece, clearResult, markStale, resultText } from "./result.js";
 
 const PAUSE_MILLISECONDS = 250;
 const COPIED_MILLISECONDS = 1500;
+const SAME_LANGUAGE = "The text is in this language already. Choose another to translate it into.";
 
 const [source, translation, progress, copyButton] =
   ["source", "translation", "progress", "copy"].map(byId);
@@ -21,6 +24,7 @@ function stop() {
   clearTimeout(pause);
   showBusy(false);
   markStale(source.value);
+  byId("hint").textContent = "";
 }
 
 function showBusy(busy) {
@@ -35,38 +39,42 @@ async function translate() {
   if (!pair.target) return; // `start` calls again, once the languages have come
   source.lang = byId("mirror").lang = pair.source === AUTO ? "" : pair.source;
   if (!source.value.trim()) {
-    if (byId("key-form").hidden) showError("");
+    showError("text", "");
     showDetected(null);
     closeAlternatives();
     return clearResult();
   }
   pending = new AbortController();
   const { signal } = pending;
-  const pieces = cutIntoPieces(source.value);
   showBusy(true);
   let done = 0;
   try {
-    for await (const piece of translatePieces(pieces, pair, signal)) {
+    const pieces = await cutIntoPieces(source.value, pair, signal);
+    let usesModel = false;
+    for await (const piece of translatePieces(pieces, pair.target, signal)) {
       if (done === 0) {
         closeAlternatives();
         clearResult();
-        showDetected(piece.answer.detectedLanguage?.language);
+        showError("text", "");
       }
-      appendPiece(piece);
+      if (!usesModel) showDetected(piece.answer.detectedLanguage?.language ?? piece.pair.source);
+      usesModel ||= piece.answer.models?.length > 0;
+      appendPiece(piece).forEach(restoreChoice);
       progress.value = ++done / pieces.length;
     }
+    if (!usesModel && isSameLanguage()) byId("hint").textContent = SAME_LANGUAGE;
     finish();
   } catch (error) {
     if (signal.aborted) return;
     pending.abort(); // the pieces after the one that failed
     if (done === 0) showDetected(null);
-    report(error);
+    if (done > 0) error.message = `The translation is incomplete. ${error.message}`;
+    report("text", error);
   }
   showBusy(false);
 }
 
 function finish() {
-  showError("");
   copyButton.disabled = false;
   const sentences = translation.querySelectorAll(".sentence");
   announce(sentences.length > 1 ? `${sentences.length} sentences translated.` : resultText());
@@ -101,7 +109,9 @@ async function copy() {
 }
 
 function swap() {
-  if (!copyButton.disabled) source.value = resultText(); // if it is whole and current
+  const isCurrent = !copyButton.disabled;
+  if (source.value.trim() && !isCurrent) return; // its text would get the wrong language
+  if (isCurrent) source.value = resultText();
   swapLanguages();
   translate();
 }
@@ -118,17 +128,17 @@ async function start() {
   markStale(source.value); // a browser may have restored the text
   const settings = await call("frontend/settings");
   offerLanguages(await call("languages"), translate);
-  if (settings.filesTranslation) offerFiles(settings.supportedFilesFormat);
+  if (settings.filesTranslation) offerFiles(settings);
   if (settings.keyRequired) askForKey();
   else translate();
 }
 
 source.addEventListener("input", onInput);
 source.addEventListener("compositionend", onInput);
-copyButton.addEventListener("click", () => copy().catch(report));
+copyButton.addEventListener("click", () => copy().catch((error) => report("text", error)));
 byId("swap").addEventListener("click", swap);
 byId("key-form").addEventListener("submit", (event) => {
   event.preventDefault();
-  tryKey().catch(report);
+  tryKey().catch((error) => report("key", error));
 });
-start().catch(report);
+start().catch((error) => report("start", error));

@@ -2,7 +2,9 @@
 
 import { byId, element } from "./dom.js";
 
-const WARNINGS = {
+const WITHHELD_IN_ENGLISH =
+  "This goes through English, and the second step had no faithful translation. This is the English.";
+export const WARNINGS = {
   length_limit: "This reached its length limit, and may be incomplete.",
   loop_stopped: "The model began to repeat itself, and was stopped.",
   number_changed: "The numbers differ from the source's.",
@@ -33,8 +35,22 @@ export function markStale(text) {
 
 export const isStale = () => translation.classList.contains("stale");
 
-export function appendPiece({ text, gap, answer, pair, targetGap }) {
-  const sentences = answer.sentences ?? [];
+// A sentence may lie inside another, as a link's title does. Only the outer one is laid out.
+function outermost(ranges) {
+  const sorted = [...ranges].sort(
+    (first, second) => first.source_start - second.source_start || second.source_end - first.source_end,
+  );
+  let [sourceEnd, targetEnd] = [0, 0];
+  return sorted.filter((range) => {
+    if (range.source_start < sourceEnd || range.target_start < targetEnd) return false;
+    [sourceEnd, targetEnd] = [range.source_end, range.target_end];
+    return true;
+  });
+}
+
+// Returns the translation's new sentences.
+export function appendPiece({ text, answer, pair }) {
+  const sentences = outermost(answer.sentences ?? []);
   const words = answer.alignments ?? [];
   const source = layOut(text, "source", sentences, words);
   const target = layOut(answer.translatedText, "target", sentences, words);
@@ -49,7 +65,9 @@ export function appendPiece({ text, gap, answer, pair, targetGap }) {
   for (const { warning, source_start } of answer.sentenceWarnings ?? []) {
     const index = sentences.findIndex((range) => source_start < range.source_end);
     const note = element("span", { className: "aside warning", lang: "en", dir: "ltr" });
-    note.append(WARNINGS[warning] ?? warning);
+    const isEnglish = warning === "withheld" && answer.models.length > 1 &&
+      target.sentences[index]?.textContent !== source.sentences[index]?.textContent;
+    note.append(isEnglish ? WITHHELD_IN_ENGLISH : (WARNINGS[warning] ?? warning));
     target.sentences[index]?.classList.add("warned");
     if (index < 0) target.fragment.append(note);
     else target.sentences[index].after(note);
@@ -57,10 +75,11 @@ export function appendPiece({ text, gap, answer, pair, targetGap }) {
 
   // The mirror ends in a text node of all that is not translated yet.
   const rest = mirror.lastChild;
-  rest.deleteData(0, text.length + gap.length);
-  rest.before(source.fragment, gap);
-  translation.append(target.fragment, targetGap);
+  rest.deleteData(0, text.length);
+  rest.before(source.fragment);
+  translation.append(target.fragment);
   translation.lang = pair.target;
+  return target.sentences;
 }
 
 export function resultText() {

@@ -3,7 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.server.service.harness import wait_until
+from tests.server.service.harness import fetch, load_shouting, wait_until
 from tsuyaku.messages import TranslationWarning
 
 pytestmark = pytest.mark.browser
@@ -48,6 +48,7 @@ def test_the_old_result_dims_at_the_first_key(page, source, server):
 
 
 def test_a_long_text_shows_work_and_sentences_as_they_come(page, source, server):
+    page.get_by_label("To", exact=True).select_option("de")
     text = PARAGRAPH * 2 + "Now wait. " + PARAGRAPH * 31
     source.fill(text)
     expect(sentences(page)).to_have_count(12)
@@ -61,21 +62,76 @@ def test_a_long_text_shows_work_and_sentences_as_they_come(page, source, server)
     assert page.locator("#mirror").text_content() == text
 
 
+@pytest.fixture
+def real_text_layer(start, page, monkeypatch):
+    """A two-way model that writes capitals, behind the real requests."""
+    monkeypatch.undo()
+    server = start(load_shouting)
+    page.goto(server.url)
+    page.get_by_label("To", exact=True).select_option("de")
+    return server
+
+
+CODE = "```\nlet door = 1\n\nlet dog = 2\n```\n"
+
+
 @pytest.mark.parametrize(
-    ("text", "endings"),
+    "text",
     [
-        ("Mr. Smith met Dr. Jones near the U.S. Senate yesterday. " * 40, ("yesterday.",)),
-        ("「はい。」と彼は言った。" * 100, ("言った。",)),
-        ("an item of a list\n" * 400, ("list",)),
+        'Click <a href="https://example.org" title="Open the window">here</a> to continue.',
+        "You have {n, plural, one{# small dog} other{# small dogs}} in the house.",
+        f"{PARAGRAPH}{CODE * 20}{PARAGRAPH}Wir haben Ihr Paket heute verschickt.\n\n{PARAGRAPH}",
     ],
-    ids=["abbreviations", "Japanese", "list"],
+    ids=["nested markup", "plural", "long, with code"],
 )
-def test_pieces_end_only_where_sentences_do(page, source, text, endings):
-    cut = "async text => (await import('./pieces.js')).cutIntoPieces(text)"
-    pieces = page.evaluate(cut, text)
-    assert len(pieces) > 2
-    assert "".join(piece["text"] + piece["gap"] for piece in pieces) == text
-    assert all(piece["text"].rstrip().endswith(endings) for piece in pieces)
+def test_the_copied_text_is_the_apis_answer(real_text_layer, page, text):
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.get_by_label("Text to translate").fill(text)
+    page.get_by_role("button", name="Copy").click()
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    request = {"q": text, "source": "auto", "target": "de"}
+    expected = fetch(f"{real_text_layer.url}/translate", request).json()["translatedText"]
+    assert page.evaluate("navigator.clipboard.readText()") == expected != text
+    assert page.locator("#mirror").text_content() == text
+
+
+def test_a_double_click_on_swap_loses_nothing(real_text_layer, page):
+    page.get_by_label("Text to translate").fill("The door is open.")
+    expect(sentences(page)).to_have_text(["THE DOOR IS OPEN."])
+    page.evaluate("swap = document.getElementById('swap'), swap.click(), swap.click()")
+    expect(page.get_by_label("From")).to_have_value("de")
+    expect(page.get_by_label("Text to translate")).to_have_value("THE DOOR IS OPEN.")
+
+
+def test_a_first_visit_gets_a_hint_and_digits_have_no_language(real_text_layer, page):
+    page.get_by_label("To", exact=True).select_option("en")
+    page.get_by_label("Text to translate").fill("Hello")
+    expect(page.locator("#from option").first).to_have_text("English (detected)")
+    expect(page.locator("#hint")).to_contain_text("Choose another")
+    page.get_by_label("Text to translate").fill("12345")
+    expect(page.locator("#from option").first).to_have_text("Detect language")
+
+
+def test_files_are_answered_in_plain_words(real_text_layer, page):
+    def upload(name, text):
+        file = {"name": name, "mimeType": "text/plain", "buffer": text.encode()}
+        page.locator("#file").set_input_files(file)
+
+    upload("a.pdf", "")
+    expect(page.get_by_role("alert")).to_contain_text("This kind of file")
+    upload("a.txt", "Je ne peux pas me connecter à mon compte.")
+    expect(page.get_by_role("alert")).to_contain_text("cannot translate the file's language")
+    upload("a.csv", "id,title\n1,The door is open.\n2,Je ne peux pas me connecter à mon compte.\n")
+    page.get_by_label("title").check()
+    page.get_by_role("button", name="Translate", exact=True).click()
+    expect(page.locator("#file-status li")).to_contain_text("Line 3, title: “Je ne peux")
+
+
+def test_a_chosen_alternative_stays_when_more_is_typed(page, source):
+    source.fill("The Door.")
+    page.locator(".alternatives button").click()
+    source.fill("The Door. The End.")
+    expect(sentences(page)).to_have_text(["the door.", "THE END."])
 
 
 def test_composition_is_awaited(page, source):
