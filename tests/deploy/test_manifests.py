@@ -65,7 +65,9 @@ def test_the_gpu_overlay_never_takes_the_bases_image(tmp_path):
 def test_compose_scrapes_the_images_port_and_outwaits_the_drain():
     services = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]
     [job] = yaml.safe_load((DEPLOY / "prometheus.yaml").read_text())["scrape_configs"]
-    assert job["static_configs"][0]["targets"] == [f"tsuyaku:{image_variable('TSUYAKU_HTTP_PORT')}"]
+    assert job["static_configs"][0]["targets"] == [
+        f"tsuyaku:{image_variable('TSUYAKU_METRICS_PORT')}"
+    ]
     assert int(services["tsuyaku"]["stop_grace_period"][:-1]) > ServerSettings().drain_seconds
     assert all(port.startswith("127.0.0.1:") for one in services.values() for port in one["ports"])
 

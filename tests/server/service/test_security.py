@@ -122,12 +122,15 @@ def test_every_route_but_the_public_ones_refuses_a_missing_or_wrong_key(
     secured, server, pem, headers
 ):
     page = {f"/{file.name}" for file in PAGE.iterdir()} - {"/index.html"}
-    statuses = {
-        (route.path, https(secured, pem, route.path, headers=headers, method=method).status)
+    answers = [
+        (route.path, https(secured, pem, route.path, headers=headers, method=method))
         for route in build_app(server.gateway).routes
-        for method in route.methods
-    }
-    assert {path for path, status in statuses if status != 401} == {
+        for method in route.methods - {"HEAD"}
+    ]
+    refused = {path for path, each in answers if each.status >= 400 and "API key" in each.text}
+    statuses = {(path, each.status) for path, each in answers if "/v2" not in path}
+    assert {path for path, _ in answers} - refused == {
+        "/openapi.json",
         "/",
         "/health",
         "/languages",

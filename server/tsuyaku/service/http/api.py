@@ -191,6 +191,9 @@ def build_app(gateway: Gateway) -> Starlette:
         route("/openapi.json", ["GET"], api.openapi, public=True),
         route("/v2/translate", ["GET", "POST"], as_deepl.translate, deepl.DIALECT),
         route("/v2/languages", ["GET", "POST"], as_deepl.languages, deepl.DIALECT),
+        route(
+            "/v2/glossary-language-pairs", ["GET"], as_deepl.glossary_language_pairs, deepl.DIALECT
+        ),
         route("/v2/usage", ["GET", "POST"], as_deepl.usage, deepl.DIALECT),
         route(google.PATH, ["GET", "POST"], as_google.translate, google.DIALECT),
         route(f"{google.PATH}/", ["GET", "POST"], as_google.translate, google.DIALECT),

@@ -1,6 +1,9 @@
 """DeepL's API, version 2: /v2/translate, /v2/languages and /v2/usage."""
 
+import re
+from collections.abc import Container
 from dataclasses import dataclass
+from functools import partial
 from http import HTTPStatus
 
 from grpc import StatusCode
@@ -8,7 +11,7 @@ from pydantic_core import to_json
 from starlette.requests import Request
 from starlette.responses import Response
 
-from tsuyaku.concurrency.threads import run_blocking
+from tsuyaku.concurrency.threads import map_in_sections, run_blocking
 from tsuyaku.errors import InvalidRequestError
 from tsuyaku.messages import AUTO, Translation, TranslationOptions
 from tsuyaku.service.calls import Call
@@ -26,9 +29,11 @@ _TOLERATED = {
     "formality": ("default", "prefer_more", "prefer_less"),
     "model_type": ("latency_optimized", "prefer_quality_optimized"),
     **dict.fromkeys(("glossary_id", "glossary_ids", "style_id", "translation_memory_id"), ()),
-    **dict.fromkeys(("ignore_tags", "splitting_tags", "non_splitting_tags"), ()),
+    **dict.fromkeys(("splitting_tags", "non_splitting_tags"), ()),
     "custom_instructions": (),
 }
+_TAG_NAME = re.compile(r"<([\w:.-]++)")
+_IGNORED = ' translate="no" data-ignored-by-request=""'  # is taken off again in the response
 # Its clients refuse these two as targets, unless they have a region.
 _VARIANTS = {"EN": ("EN-GB", "EN-US"), "PT": ("PT-BR", "PT-PT")}
 
@@ -51,7 +56,17 @@ class DeepL:
         encode = _Encoder(
             str(options.source_language), list(map(len, texts)) if is_billed else None
         )
+        names = {
+            name.strip() for each in read_strings(fields, "ignore_tags") for name in each.split(",")
+        }
+        if names and options.format != "text":
+            self._gateway.admission.measure(options, texts)
+            texts = await map_in_sections(partial(_mark_ignored, names), texts, len)
         return json_response(await self._gateway.translate(call, texts, options, encode))
+
+    async def glossary_language_pairs(self, *_: object) -> Response:
+        """None, so that tools do not try to upload a glossary."""
+        return json_response(b'{"supported_languages": []}')
 
     async def languages(self, call: Call, _: Request, fields: Fields) -> Response:
         if (side := fields.get("type", "source")) not in ("source", "target"):
@@ -64,6 +79,10 @@ class DeepL:
         return json_response(
             to_json({"character_count": count, "character_limit": NO_CHARACTER_LIMIT})
         )
+
+
+def _mark_ignored(names: Container[str], text: str) -> str:
+    return _TAG_NAME.sub(lambda tag: tag[0] + _IGNORED * (tag[1] in names), text)
 
 
 def _read_options(fields: Fields) -> TranslationOptions:
@@ -95,7 +114,7 @@ class _Encoder:
         rows: list[dict[str, object]] = [
             {
                 "detected_source_language": _code(each.detected_language or self.source_language),
-                "text": each.text,
+                "text": each.text.replace(_IGNORED, ""),
             }
             for each in translations
         ]

@@ -81,7 +81,23 @@ def test_googles_client(server):
         as_google(server, "second").translate(TEXTS, "de")
 
 
+def test_the_calls_that_weblate_makes(server):
+    def call(route, body=None):
+        return fetch(
+            f"{server.url}/v2/{route}", body, {"authorization": "DeepL-Auth-Key first"}
+        ).json()
+
+    assert "DE" in {each["language"] for each in call("languages?type=target")}
+    assert call("glossary-language-pairs")["supported_languages"] == []
+    texts = ['open <x id="5"></x> now', "the <x>dog</x> is here"]
+    request = {"text": texts, "source_lang": "EN", "target_lang": "DE", "formality": "default"}
+    found = call("translate", request | {"tag_handling": "xml", "ignore_tags": ["x"]})
+    expected = ['OPEN <x id="5"></x> NOW', "THE <x>dog</x> IS HERE"]
+    assert [each["text"] for each in found["translations"]] == expected
+
+
 def test_forms_and_queries_may_hold_the_key_and_repeat_the_text(server):
+    """The browser extension Simple Translate sends such a form."""
     form = urlencode({"auth_key": "first", "text": TEXTS, "target_lang": "de"}, doseq=True)
     assert len(fetch(f"{server.url}/v2/translate", form.encode()).json()["translations"]) == 2
     query = urlencode({"key": "first", "q": TEXTS, "target": "de"}, doseq=True)
