@@ -196,7 +196,7 @@ def _without_heading(rows: list[GlossaryRow]) -> Table:
     if rows and not wide and _TARGET_HEADING.fullmatch(rows[0].cell(source)):
         raise InvalidRequestError(f"it has no source terms; {_ADD_HEADING}", line=rows[0].line)
     # A comma inside one term widens only its own row. A column of comments widens them all.
-    has_comments = len(wide) > 1 and all(len(row.cells) == target + 2 for row in wide)
+    has_comments = len(wide) > 1 and len({len(row.cells) for row in wide}) == 1
     for row in rows:
         if not (has_comments or set(row.filled) <= {source, target}):
             raise InvalidRequestError(
