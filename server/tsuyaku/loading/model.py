@@ -33,7 +33,7 @@ CACHE_UNWRITABLE = (
 )
 VERSION_DIGITS = 12
 # What an open model takes besides its graphs: its vocabularies, their tables, and the logits.
-BYTES_PER_TOKEN = 1200
+BYTES_PER_TOKEN = 2000
 
 Threads = int | ThreadBudget | None
 

@@ -19,13 +19,13 @@ from tsuyaku.text.passage import Passage
 
 # In nats: the cost of a change of language in front of a line.
 AT_PARAGRAPH, AT_SENTENCE, INSIDE_SENTENCE = 1.5, 3.0, 12.0
-NEVER = float("inf")
 # A line's evidence is bounded by its length. In Latin letters it may be a name, in any language.
 EVIDENCE_PER_WORD, MAX_EVIDENCE = 1.5, 30.0
 CANDIDATES = 4  # languages that each paragraph puts forward
 
 _LINE = re.compile(r"(?P<quote>[> \t]*+)(?P<words>[^\r\n]*+)(?:\r\n?|\n)?")
 _SENTENCE_END = re.compile(r"""[.!?:。！？؟।]["”»)\s]*$""")
+_ATTRIBUTE_START = re.compile(r"""(?:=\s?|[=\s]["'])\Z""")
 _LATIN_LETTER = re.compile("[A-Za-z]")
 # What is translated inside an element that is not cannot be read apart from it.
 _TRANSLATE_YES = re.compile(r"""translate\s*=\s*["']?yes""", re.IGNORECASE)
@@ -45,12 +45,19 @@ class Run(NamedTuple):
 def find_paragraphs(source: str, format: str, max_depth: int) -> list[Paragraph]:
     """At least one. XML stays whole, since a part of it would not be well formed."""
     passages = [each for each in read_passages(source, format, max_depth) if each.text.strip()]
-    if format == "text":
-        found = [line for each in passages for line in _lines(each)]
-    elif format == "html" and not _TRANSLATE_YES.search(source):
-        found = sorted(_block(source, each) for each in passages)
+    # An attribute goes with the text around it, since a cut there would lie inside a tag.
+    outer = [
+        each
+        for each in passages
+        if not _ATTRIBUTE_START.search(source, max(each.starts[0] - 2, 0), each.starts[0])
+    ]
+    if outer and format == "text":
+        found = [line for each in outer for line in _lines(each)]
+    elif outer and format == "html" and not _TRANSLATE_YES.search(source):
+        found = [_block(each) for each in outer]
     else:
         found = [Paragraph(0, " ".join(each.text.strip() for each in passages), AT_PARAGRAPH)]
+    found.sort()
     return [Paragraph(0, found[0].prose if found else "", AT_PARAGRAPH), *found[1:]]
 
 
@@ -70,10 +77,9 @@ def _lines(passage: Passage) -> list[Paragraph]:
     return lines
 
 
-def _block(source: str, passage: Passage) -> Paragraph:
-    start = min(passage.starts[0], passage.tags[0].start if passage.tags else len(source))
-    is_attribute = source[start - 1 : start] != ">"
-    return Paragraph(start, passage.text, NEVER if is_attribute else AT_PARAGRAPH)
+def _block(passage: Passage) -> Paragraph:
+    start = min([passage.starts[0], *(tag.start for tag in passage.tags[:1])])
+    return Paragraph(start, passage.text, AT_PARAGRAPH)
 
 
 def detect_runs(

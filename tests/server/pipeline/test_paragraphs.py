@@ -1,10 +1,15 @@
 """Several languages in one text, under `auto`."""
 
+import re
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tests.server.text.fakes import fake_translator
 from tsuyaku import Translator
 from tsuyaku.messages import TranslationWarning
+from tsuyaku.pipeline.paragraphs import find_paragraphs
 
 ENGLISH = "Thank you for your order. We have shipped your parcel today."
 GERMAN = "Wir haben Ihr Paket heute verschickt."
@@ -66,3 +71,16 @@ def test_a_short_paragraph_leans_on_its_neighbours(translator):
         text.split(), source_language="auto", target_language="en", text_type="paragraphs"
     )
     assert [each.detected_language for each in results] == ["ja"] * 3
+
+
+PARTS = [ENGLISH, GERMAN, "雨です。", "\n", "\n\n", "> ", "<p>", "</p>", "<b>", "</b>", "```\n"]
+PARTS += [f'<a title="{GERMAN}">', "</a>", f"<img alt='{ENGLISH}'>", "{% if a %}"]
+
+
+@pytest.mark.parametrize("format", ["text", "html"])
+@given(parts=st.lists(st.sampled_from(PARTS), max_size=12))
+def test_a_text_is_cut_in_order_and_never_inside_a_tag(format, parts):
+    text = " ".join(parts)
+    starts = [each.start for each in find_paragraphs(text, format, 256)]
+    assert starts == sorted(starts)
+    assert not any(re.search(r"<[^<>]*\Z", text[:start]) for start in starts)

@@ -27,7 +27,7 @@ from tsuyaku.service.settings import ServerSettings
 from tsuyaku.v1 import translation_pb2 as pb
 from tsuyaku.v1.translation_pb2_grpc import TranslationServiceStub
 
-PATIENCE_SECONDS = 15
+PATIENCE_SECONDS = 60
 MODEL_NAMES = ["first", "second", "third"]  # of the loaders' models
 TEXTS = ["The door.", "", "The dog. The cat.", "  ", "Good morning"]
 

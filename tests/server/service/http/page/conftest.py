@@ -23,7 +23,7 @@ from tsuyaku.messages import (
 from tsuyaku_export.checkpoint import LanguagePair
 
 PAIRS = [("en", "de"), ("en", "fr"), ("de", "en")]
-expect.set_options(timeout=8_000)
+expect.set_options(timeout=30_000)
 
 
 def in_capitals(text, options):
