@@ -23,7 +23,7 @@ from tsuyaku.engine.jobs import ForcedTarget, Job, SearchOptions
 from tsuyaku.engine.requests import Request
 from tsuyaku.engine.runner import Lane
 from tsuyaku.engine.scheduling.scheduler import Scheduler
-from tsuyaku.engine.scheduling.worker import TrainingBatch
+from tsuyaku.engine.scheduling.worker import Batch
 from tsuyaku.engine.search.beam_search import BeamSearch
 
 
@@ -100,9 +100,7 @@ class EngineMachine(RuleBasedStateMachine):
         self.model = model(self.implementation, family)
         self.scheduler = Scheduler([narrow, wide], workers)
         self.searches = [(lane, self.new_search(lane)) for lane in [narrow, wide] * workers]
-        self.batches = [
-            TrainingBatch(self.scheduler, lane, search) for lane, search in self.searches
-        ]
+        self.batches = [Batch(self.scheduler, lane, search) for lane, search in self.searches]
 
     @rule(orders=st.lists(orders(), min_size=1, max_size=4), then_step=st.booleans())
     def submit(self, orders, then_step):

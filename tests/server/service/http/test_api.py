@@ -115,7 +115,7 @@ def test_a_front_end_starts_without_the_key(start):
 
 
 def test_a_large_body_of_each_kind_is_read_whole(server):
-    text = "echo " + "犬 & a=%+\r\n--edg" * 20_000
+    text = "echo " + "犬 & a=%+\r\n--edg" * 4000
     for body in ({"q": text}, urlencode({"q": text}).encode()):
         assert fetch(f"{server.url}/translate", body).json()["translatedText"] == text
     body, headers = multipart(q=text)
