@@ -236,6 +236,12 @@ def test_a_kill_leaves_the_lock_and_the_output_in_agreement(run, monkeypatch, re
     assert {path.name for path in run.output.parent.iterdir()} <= {"en.json", "de.json", LOCK_FILE}
 
 
+def test_a_backup_of_the_lock_is_left_alone(run, tmp_path):
+    (backup := tmp_path / f"{LOCK_FILE}.orig").write_text("<<<<<<< HEAD\n")
+    run("json", '{"a": "one"}')
+    assert backup.exists()
+
+
 def test_the_released_lock_is_understood(run, tmp_path):
     (tmp_path / LOCK_FILE).write_bytes((Path(__file__).parents[2] / "released/lock-1").read_bytes())
     (tmp_path / "de.json").write_text('{"a": "ONE", "b": "TWO"}')

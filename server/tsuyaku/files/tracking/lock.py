@@ -6,6 +6,7 @@ a kill, the next run finds the notes, and takes those whose outputs were written
 """
 
 import hashlib
+import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -21,6 +22,7 @@ FORMAT_VERSION = 1
 NOTHING = "-"  # in place of a hash
 
 _HEADING = "# tsuyaku lock, format "
+_NOTE_NAME = re.compile(re.escape(LOCK_FILE) + r"(?:\.[0-9a-f]{16}){1,2}")
 _CONFLICT_MARKS = ("<<<<<<<", "=======", ">>>>>>>", "|||||||")
 
 
@@ -64,7 +66,8 @@ class Lock:
             return
         from filelock import FileLock
 
-        with FileLock(Path(tempfile.gettempdir(), f"tsuyaku-{digest(str(self._path.resolve()))}")):
+        name = digest(f"{Path.home()} {self._path.resolve()}")  # another user's could not be opened
+        with FileLock(Path(tempfile.gettempdir(), f"tsuyaku-{name}")):
             notes = self._notes()
             outputs = self._read_with_notes(notes)
             present = {key: each for key, each in outputs.items() if self._file_of(key).exists()}
@@ -74,7 +77,8 @@ class Lock:
 
     def _notes(self) -> list[Path]:
         """In order, so that an output's note comes before a later intent to replace it."""
-        return sorted(self._path.parent.glob(f"{LOCK_FILE}.*"))
+        found = self._path.parent.glob(f"{LOCK_FILE}.*")
+        return sorted(path for path in found if _NOTE_NAME.fullmatch(path.name))
 
     def _read_with_notes(self, notes: Iterable[Path]) -> dict[Output, Records]:
         outputs = _read(self._path)
