@@ -123,3 +123,14 @@ def test_each_empty_segment_of_xliff_is_filled():
         f"</seg-source><target>{markers('Eins', '')}</target></trans-unit></body></file></xliff>"
     )
     assert markers("Eins", "TWO") in translated(upper_case(), source, "a.xlf")
+
+
+@pytest.mark.parametrize(
+    ("text", "is_kept"), [("$ pip install", True), ("He opens the door.", False)]
+)
+def test_a_file_all_in_a_typewriters_font_is_code_unless_it_has_sentences(text, is_kept):
+    document, content = docx.Document(), io.BytesIO()
+    document.add_paragraph().add_run(text).font.name = "Courier New"
+    document.save(content)
+    translated(backend := upper_case(), content.getvalue(), "a.docx")
+    assert bool(backend.texts) != is_kept

@@ -94,7 +94,7 @@ def _read_string(text: str, element: Element, key: str, is_printf: bool) -> Entr
         entry.value = Value(_decode_markup(content), *place, encode, "xml", is_printf)
     elif not element.text.strip().startswith(("@", "?")):  # else it refers to another resource
         [decoded] = _unescape([element.text.strip(" \t\r\n")])
-        encode = partial(_encode_plain, element.text, content.startswith("<![CDATA["))
+        encode = partial(_encode_plain, element.text, "<![CDATA[" in content)
         entry.value = Value(decoded, *place, encode, "text", is_printf)
     return entry
 

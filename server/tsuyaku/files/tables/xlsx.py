@@ -49,6 +49,10 @@ class _Sheet:
 
     def extract(self, file: SourceFile) -> Extract | None:
         rows = self._root.findall("{*}sheetData/{*}row")
+        number = 0
+        for row in rows:  # a row that names no number follows the one before
+            given = row.get("r", "")
+            row.set("r", str(number := int(given) if given.isdecimal() else number + 1))
         head = [self._texts(row) for row in islice(rows, HEADING_LINES)]
         self.widest = max(([*filter(None, each)] for each in head), key=len, default=[])
         found = [index for index, texts in enumerate(head) if find_columns(texts, file.columns)]
@@ -151,8 +155,11 @@ def _segment(string: Element, key: str) -> Segment:
     if string.find("{*}r") is None:
         return table.cell_segment(_text(string), None, key)
     runs = (html.escape(_text(each)) for each in string.findall("{*}r"))
+    plain = html.escape(string.findtext("{*}t") or "")  # which may come before the runs
     return Segment(
-        "".join(f'<span id="{i}">{text}</span>' for i, text in enumerate(runs)), "html", key=key
+        plain + "".join(f'<span id="{i}">{text}</span>' for i, text in enumerate(runs)),
+        "html",
+        key=key,
     )
 
 

@@ -26,6 +26,7 @@ _TEXT_PART = re.compile(
 )
 # Alt text in Word and in PowerPoint, and watermarks
 _TEXT_ATTRIBUTES = (("{*}docPr", "descr"), ("{*}cNvPr", "descr"), ("{*}textpath", "string"))
+_SENTENCE = re.compile(r"(?:\w+,? ){2}\w+[.!?]\Z|。")
 _TEMPLATES = ("slideLayout", "slideMaster")
 MAX_FORMATTING_CHARACTERS = 8_000  # of one run. Text with every effect has about 2,000.
 
@@ -33,13 +34,8 @@ MAX_FORMATTING_CHARACTERS = 8_000  # of one run. Text with every effect has abou
 def extract(file: SourceFile) -> Extract:
     archive = Archive(file)
     parts, roots = {}, {each: archive.parse(each[0]) for each in _text_parts(archive, file.format)}
-    # Among other text, a typewriter's font marks code. A screenplay has no other text.
-    keeps_monospace = any(
-        run.findtext("{*}t", "").strip() and not is_monospace(run)
-        for (_, kind), root in roots.items()
-        if kind not in _TEMPLATES
-        for run in root.iter("{*}r")
-    )
+    shown = [root for (_, kind), root in roots.items() if kind not in _TEMPLATES]
+    keeps_monospace = not _is_typewritten([run for root in shown for run in root.iter("{*}r")])
     for (name, kind), root in roots.items():
         if root.find(".//{*}altChunk") is not None:
             raise InvalidRequestError(
@@ -53,6 +49,12 @@ def extract(file: SourceFile) -> Extract:
         if part.segments:
             parts[name] = part
     return extract_parts(archive, parts)
+
+
+def _is_typewritten(runs: Sequence[Element]) -> bool:
+    """A typewriter's font marks code, except in prose that has no other, such as a screenplay."""
+    texts = {run: text for run in runs if (text := (run.findtext("{*}t") or "").strip())}
+    return all(map(is_monospace, texts)) and any(map(_SENTENCE.search, texts.values()))
 
 
 def _text_parts(archive: Archive, format: str) -> Iterator[tuple[str, str]]:
