@@ -116,3 +116,16 @@ def test_a_port_in_use_is_an_error(server, start, listener):
     port = int(server.addresses[listener].rpartition(":")[2])
     with pytest.raises(TsuyakuError, match=f"127.0.0.1:{port}: Address already in use"):
         start(health_port=port)
+
+
+def test_a_drain_does_not_wait_for_a_call_that_the_gateway_never_took(start, monkeypatch):
+    monkeypatch.setattr("tsuyaku.service.grpc.listener.DRAINED_SECONDS", 1)
+    monkeypatch.setattr("tsuyaku.service.uploads.CHECK_SECONDS", 60)
+    server, never = start(), queue.Queue()
+    method = server.channel.stream_unary("/tsuyaku.v1.TranslationService/Translate")
+    stuck = method.future(iter(never.get, None))
+    assert server.client.list_models() and server.stub.ListModels(pb.ListModelsRequest())
+    server.stop()
+    server.running.result(20)
+    assert stuck.code() != StatusCode.OK
+    never.put(None)

@@ -1,5 +1,7 @@
 """A gRPC port, with its transport's settings."""
 
+import asyncio
+
 import grpc
 
 from tsuyaku.errors import TsuyakuError
@@ -10,12 +12,14 @@ from tsuyaku.service.ports import IDLE_SECONDS, bind, join_address
 from tsuyaku.service.settings import Security, ServerSettings
 from tsuyaku.service.uploads import SMALL_BYTES
 
+DRAINED_SECONDS = 5
+
 
 class GrpcListener:
     def __init__(
         self, gateway: Gateway, port: int, max_connections: int, *, health_only: bool = False
     ) -> None:
-        settings = gateway.settings
+        settings, self._admission = gateway.settings, gateway.admission
         message_bytes = SMALL_BYTES if health_only else settings.max_message_bytes
         self._server = grpc.aio.server(options=_options(settings, max_connections, message_bytes))
         HealthService(gateway).add_to(self._server)
@@ -38,7 +42,18 @@ class GrpcListener:
         await self._server.start()
 
     async def stop(self, grace_seconds: float) -> None:
-        await self._server.stop(grace_seconds)
+        """gRPC waits for every call that it knows of, even one that has never reached a handler.
+
+        So the wait also ends once the gateway has had nothing in hand for a while.
+        """
+        stopping, admission = asyncio.create_task(self._server.stop(grace_seconds)), self._admission
+        idle_seconds = 0
+        while idle_seconds < DRAINED_SECONDS:
+            if (await asyncio.wait([stopping], timeout=1))[0]:
+                return stopping.result()
+            is_busy = admission.requests or admission.streams or admission.uploads.bytes
+            idle_seconds = 0 if is_busy else idle_seconds + 1
+        await asyncio.gather(self._server.stop(0), stopping)
 
 
 def _credentials(settings: Security) -> grpc.ServerCredentials:
