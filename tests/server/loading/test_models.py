@@ -31,12 +31,6 @@ def export(*arguments):
 
 
 @pytest.fixture
-def cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("TSUYAKU_CACHE", str(tmp_path / "cache"))
-    return tmp_path / "cache"
-
-
-@pytest.fixture
 def bundle(tmp_path, tiny_model):
     return shutil.copytree(tiny_model, tmp_path / "bundle")
 

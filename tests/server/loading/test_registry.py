@@ -31,12 +31,6 @@ def closed_port_url():
 
 
 @pytest.fixture
-def cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("TSUYAKU_CACHE", str(tmp_path / "cache"))
-    return tmp_path / "cache"
-
-
-@pytest.fixture
 def registry(tmp_path, cache):
     registry = LocalRegistry(tmp_path / "registry")
     registry.add(seeded_firefox(pair=("de", "en")), bleu=40.12, comet22=0.88)

@@ -1,0 +1,7 @@
+import pytest
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("TSUYAKU_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
