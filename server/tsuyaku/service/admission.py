@@ -83,6 +83,10 @@ class Admission:
         return size * limits.max_queued_characters // (QUEUED_FILES * limits.max_message_bytes)
 
     @property
+    def is_idle(self) -> bool:
+        return not (self.requests or self.streams or self.uploads.bytes)
+
+    @property
     def is_full(self) -> bool:
         return self.requests >= self._limits.max_queued_requests
 

@@ -46,13 +46,12 @@ class GrpcListener:
 
         So the wait also ends once the gateway has had nothing in hand for a while.
         """
-        stopping, admission = asyncio.create_task(self._server.stop(grace_seconds)), self._admission
+        stopping = asyncio.create_task(self._server.stop(grace_seconds))
         idle_seconds = 0
         while idle_seconds < DRAINED_SECONDS:
             if (await asyncio.wait([stopping], timeout=1))[0]:
                 return stopping.result()
-            is_busy = admission.requests or admission.streams or admission.uploads.bytes
-            idle_seconds = 0 if is_busy else idle_seconds + 1
+            idle_seconds = idle_seconds + 1 if self._admission.is_idle else 0
         await asyncio.gather(self._server.stop(0), stopping)
 
 
