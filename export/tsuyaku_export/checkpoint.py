@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import safetensors.numpy
@@ -19,7 +19,7 @@ from tsuyaku_export.errors import ModelError, describe_invalid
 from tsuyaku_export.vocabulary import Vocabulary
 
 # Version 2 added many-to-many models and the licence. Version 3 added recurrent decoders, int8
-# weights and the label smoothing. `read_config` fills in what an older version lacks.
+# weights, the label smoothing and the input peaks. `read_config` fills in what an older one lacks.
 FORMAT_VERSION = 3
 CONFIG_FILE = "checkpoint.json"
 WEIGHTS_FILE = "weights.safetensors"
@@ -32,6 +32,8 @@ MAX_SOURCE_TOKENS = 256  # of one sentence, with its prefix and EOS
 ANY_LANGUAGE = "mul"  # as a source: the model needs no telling, as with MADLAD-400
 
 Weights = dict[str, NDArray[Any]]
+# By the name of a matrix: the magnitude that its inputs seldom exceed, and where int8 clips them.
+InputPeaks = Mapping[str, Annotated[float, Field(gt=0, allow_inf_nan=False)]]
 
 
 def target_limit(source_tokens: int) -> int:
@@ -85,6 +87,8 @@ class ModelConfig(Settings):
     licence: str | None = None  # of the weights, as the hub names it: "cc-by-nc-4.0"
     # That of its training, which limits how sure it is of any token. Nearly all models use 0.1.
     label_smoothing: float = Field(default=0.1, ge=0, lt=1)
+    # They hold for these weights only. A matrix without one scales each row of its input by itself.
+    input_peaks: InputPeaks = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _check_languages(self) -> Self:

@@ -14,7 +14,7 @@ PRECISIONS: dict[Device, tuple[Precision, ...]] = {
 }
 
 # Raised whenever the graphs change. Bundles of another version are rebuilt from their weights.
-GRAPH_VERSION = 14
+GRAPH_VERSION = 15
 
 WANTED_TOKENS = 4  # how many chosen tokens of each beam a step can report on
 

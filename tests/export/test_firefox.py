@@ -99,6 +99,26 @@ def test_an_int8_export_is_calibrated_for_their_engines(tmp_path, two_vocabulari
     assert read_source(tmp_path / "measured").config.architecture.source_vocabulary_size == 72
 
 
+def test_an_int8_file_runs_with_its_own_scales_whatever_the_batch(tmp_path):
+    seeded = seeded_firefox()
+    peaks = measure_input_peaks(seeded)
+    pairs = [([*seeded.source_vocabulary.encode(text), 0], [5, 9, 20]) for text in TEXTS]
+
+    def scores(checkpoint, precision="int8"):
+        with model_from_checkpoint(checkpoint, precision=precision, threads=1) as model:
+            together = model.engine.score(pairs, 0).result()
+            if precision == "int8":
+                assert [model.engine.score([each], 0).result()[0] for each in pairs] == together
+        return np.array([best.log_probability for [best] in together])
+
+    def error(factor):
+        (folder := tmp_path / str(factor)).mkdir()
+        write_marian(seeded, folder, {name: factor * peak for name, peak in peaks.items()})
+        return np.abs(scores(read_source(folder)) - scores(seeded, "fp32")).mean()
+
+    assert 5 * error(1) < error(0.1)
+
+
 def test_a_file_has_the_items_that_mozillas_have(tmp_path):
     checkpoint = seeded_firefox(SHAPES["tiny"])
     items = index_items(write_firefox(checkpoint, tmp_path).read_bytes())
@@ -195,6 +215,10 @@ def test_a_setting_that_is_not_implemented_is_refused_by_name(tmp_path, setting,
         ),
         (lambda items: items.update(Wpos=items["Wemb"]), "has the weight Wpos"),
         (lambda items: items.pop("decoder_l2_rnn_Wf"), "lacks the entry 'decoder_l2_rnn_Wf'"),
+        (
+            lambda items: items.update(decoder_l1_rnn_W_QuantMultA=float_item(np.zeros((1, 1)))),
+            "the input of decoder_l1_rnn_W has the scale 0",
+        ),
         (lambda items: items.pop(SETTINGS_ITEM), "lacks the entry 'special:model.yml'"),
         (lambda items: items.update(Wemb=float_item(np.ones((8, 64)))), "does not fit"),
         (lambda items: items.update(Wemb=Item(0x0404, (72, 64), b"1234")), "not fit its shape"),

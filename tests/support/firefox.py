@@ -78,7 +78,7 @@ def seeded_firefox(shape=SMALL, source=None, target=None, pair=("en", "de"), see
 
 
 def write_firefox(checkpoint, folder, int8=True):
-    """Returns the model's file. The inputs' peaks are made up, since our engine ignores them."""
+    """Returns the model's file. The inputs' peaks are made up, and too high to clip much."""
     folder.mkdir(parents=True, exist_ok=True)
     matrices = [name for name, weight in checkpoint.weights.items() if weight.ndim == 2]
     return write_marian(checkpoint, folder, dict.fromkeys(matrices, 10.0) if int8 else None)

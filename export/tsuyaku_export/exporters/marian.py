@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
 
 from tsuyaku_export.architecture import Architecture
-from tsuyaku_export.checkpoint import Checkpoint
+from tsuyaku_export.checkpoint import Checkpoint, InputPeaks
 from tsuyaku_export.errors import ModelError
 from tsuyaku_export.exporters.record import record_files
 from tsuyaku_export.firefox_folder import METADATA_FILE, file_name
@@ -33,9 +32,6 @@ from tsuyaku_export.vocabulary import Vocabulary
 # Marian's int8 products need their inputs and their outputs to be multiples of these.
 INPUT_MULTIPLE, OUTPUT_MULTIPLE = 64, 8
 NEVER_CHOSEN = -1e4  # the bias of a banned token, or of one that pads the vocabulary
-
-# For each matrix of the checkpoint, the usual peak of its input.
-InputPeaks = Mapping[str, float]
 
 
 def check_marian(checkpoint: Checkpoint, *, int8: bool) -> None:

@@ -9,11 +9,13 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from tsuyaku_export.checkpoint import InputPeaks
 from tsuyaku_export.graphs.builder import Graph, Value, element_type
 from tsuyaku_export.target import Target
 
 FLOAT_TYPES: dict[str, Any] = {"fp16": np.float16, "bf16": ml_dtypes.bfloat16}
 TINY = np.float32(1e-30)  # stands in for a scale of 0
+ONE = np.float32(1)
 WHOLE_ROW = 2**20  # a block of quantisation longer than any row
 GRID_TOLERANCE = 1e-3  # of a step
 BLOCK_ROWS = 256  # weights are quantised in blocks that stay in the processor's cache
@@ -34,6 +36,8 @@ class LazyMatrix:
 
 
 Matrix = NDArray[np.float32] | LazyMatrix
+Bias = NDArray[np.float32] | None
+Operand = Literal["left", "right", "relu", "non-negative"]
 
 
 class FloatArithmetic:
@@ -47,16 +51,22 @@ class FloatArithmetic:
     def look_up(self, table: Matrix, indices: Value, name: str) -> Value:
         return self.graph.Gather(self.floats(table[:], name), indices)
 
-    def multiply(self, x: Value, weight: Matrix, name: str, *, relu: bool = False) -> Value:
-        """x Wᵀ, or ReLU(x) Wᵀ."""
-        return self.graph.MatMul(self.graph.Relu(x) if relu else x, self.floats(weight[:].T, name))
+    def linear(
+        self, x: Value, weight: Matrix, bias: Bias, name: str, *, relu: bool = False
+    ) -> Value:
+        """x Wᵀ + b, or ReLU(x) Wᵀ + b."""
+        matrix = self.floats(weight[:].T, name)
+        return self._add_bias(self.graph.MatMul(self.graph.Relu(x) if relu else x, matrix), bias)
 
     def logits(self, x: Value, weight: Matrix, bias: NDArray[np.float32]) -> Value:
         """x Wᵀ + b, in fp32."""
-        product = self.multiply(x, weight, "output")
+        product = self.linear(x, weight, None, "output")
         if self.dtype != np.float32:
             product = self.graph.cast(product, np.float32)
         return self.graph.Add(product, self.graph.constant(bias, "logits_bias"))
+
+    def _add_bias(self, product: Value, bias: Bias) -> Value:
+        return product if bias is None else self.graph.Add(product, self.floats(bias, "bias"))
 
 
 class Quantised(NamedTuple):
@@ -68,18 +78,17 @@ class Quantised(NamedTuple):
 
 
 class Int8Arithmetic(FloatArithmetic):
-    """Every row has a scale of its own, so that no result depends on another row."""
+    """No result depends on another row: each has a scale of its own, or all have a fixed one."""
 
-    def __init__(self, graph: Graph, target: Target) -> None:
+    def __init__(self, graph: Graph, target: Target, input_peaks: InputPeaks) -> None:
         super().__init__(graph, target)
+        self._input_peaks = input_peaks
         self._seven_bit = target.seven_bit
         self.signed_levels = 63 if target.seven_bit else 127
         self.quantise = cache(self._quantise)  # several products may share an input
         self._filled_tensors: dict[tuple[object, str], Value] = {}
 
-    def _quantise(
-        self, x: Value, axes: str, kind: Literal["left", "right", "relu", "non-negative"]
-    ) -> Quantised:
+    def _quantise(self, x: Value, axes: str, kind: Operand) -> Quantised:
         """`axes` are all but the last. Only a product's right side is stored with a sign."""
         graph = self.graph
         zero: np.integer[Any]
@@ -124,27 +133,30 @@ class Int8Arithmetic(FloatArithmetic):
         products = graph.cast(graph.Flatten(graph.MatMulInteger(rows, columns, zero)), np.float32)
         return graph.Mul(graph.Mul(products, graph.Gather(scales, indices)), x_scales)
 
-    def multiply(self, x: Value, weight: Matrix, name: str, *, relu: bool = False) -> Value:
-        return self.graph.MatMulIntegerToFloat(*self._operands(x, weight, name, relu=relu))
+    def linear(
+        self, x: Value, weight: Matrix, bias: Bias, name: str, *, relu: bool = False
+    ) -> Value:
+        graph = self.graph
+        integers, scales = quantise_rows(weight, 127, bound_pairs=self._seven_bit)
+        right = graph.constant(integers.T, name)
+        if peak := self._input_peaks.get(name):
+            # A fixed scale needs no pass to find it, and lets the product add the bias too.
+            scale, zero = np.float32(peak / (255 if relu else 127)), np.uint8(0 if relu else 128)
+            operands = graph.QuantizeLinear(x, scale, zero), right, scale, scales, zero
+            return graph.MatMulIntegerToFloat(*operands, "", "" if bias is None else bias)
+        rows = self.quantise(x, "R", "relu" if relu else "left")
+        product = graph.MatMulIntegerToFloat(rows.integers, right, ONE, scales, rows.zero)
+        # The operator could apply the rows' scales, but would round a lone row differently.
+        return self._add_bias(graph.Mul(product, rows.scales), bias)
 
     def logits(self, x: Value, weight: Matrix, bias: NDArray[np.float32]) -> Value:
-        if bias[np.isfinite(bias)].any():
-            return super().logits(x, weight, bias)
-        # The operator scales its bias along with the row, which leaves only 0 and -inf as they are.
-        # Where the bias holds nothing else, that saves a pass over the largest tensor of a step.
-        left, right, scales, *rest = self._operands(x, weight, "output")
-        scales = self.graph.Clip(scales, TINY)  # 0 · -inf is NaN
-        return self.graph.MatMulIntegerToFloat(left, right, scales, *rest, "", bias)
-
-    def _operands(self, x: Value, weight: Matrix, name: str, relu: bool = False) -> list[Any]:
-        left = self.quantise(x, "R", "relu" if relu else "left")
-        integers, scales = quantise_rows(weight, 127, bound_pairs=self._seven_bit)
-        right = self.graph.constant(integers.T, name)
-        return [left.integers, right, left.scales, scales, left.zero]
+        return self.linear(x, weight, bias if bias.any() else None, "output")
 
 
-def arithmetic_for(graph: Graph, target: Target) -> FloatArithmetic:
-    return (Int8Arithmetic if target.precision == "int8" else FloatArithmetic)(graph, target)
+def arithmetic_for(graph: Graph, target: Target, input_peaks: InputPeaks) -> FloatArithmetic:
+    if target.precision == "int8":
+        return Int8Arithmetic(graph, target, input_peaks)
+    return FloatArithmetic(graph, target)
 
 
 def quantise_rows(

@@ -39,7 +39,7 @@ class StackBuilder:
         self.checkpoint = checkpoint
         self.architecture = architecture = checkpoint.config.architecture
         self.graph = Graph(name)
-        self.arithmetic = arithmetic_for(self.graph, target)
+        self.arithmetic = arithmetic_for(self.graph, target, checkpoint.config.input_peaks)
         self.output_layer = OutputLayerBuilder(checkpoint, target)
         self.is_decoder = name == "decoder"
         self.depth = architecture.decoder_layers if self.is_decoder else architecture.encoder_layers
@@ -125,9 +125,10 @@ class StackBuilder:
     def _ssru(self, x: Value, layer: int, cells: Cells) -> Value:
         """c ← g · c + (1 - g) · x W, where g = σ(x Wf + bf). The sublayer's output is ReLU(c)."""
         graph, name = self.graph, f"decoder.layers.{layer}.ssru"
-        normed = self._sublayer_input(x, name)
-        gate = graph.Sigmoid(self._linear(normed, {f"{name}.forget": 1.0}))
-        entering = self._linear(normed, {f"{name}.input": self.stream_scale})
+        maps = {f"{name}.forget": 1.0, f"{name}.input": self.stream_scale}
+        both = self._linear(self._sublayer_input(x, name), maps)
+        forget, entering = graph.split(both, [self.architecture.model_size] * 2)
+        gate = graph.Sigmoid(forget)
         cell = graph.Add(entering, graph.Mul(gate, graph.Sub(cells.read(layer), entering)))
         cells.write(layer, cell)
         return self._sublayer_output(graph.Add(x, graph.Relu(cell)), name)
@@ -178,14 +179,16 @@ class StackBuilder:
         return self.graph.split(self._linear(x, scales), sizes)
 
     def _linear(self, x: Value, scales: dict[str, float], *, relu: bool = False) -> Value:
-        def joined(kind: str) -> NDArray[np.float32]:
-            return np.concatenate([self._weight(f"{n}.{kind}") * scales[n] for n in scales])
+        """The maps that `scales` names, each multiplied by its scale, side by side."""
+        weights = {name: self._weight(f"{name}.weight") * scale for name, scale in scales.items()}
+        biases = [self._bias(name, len(weights[name])) * scale for name, scale in scales.items()]
+        weight, bias = np.concatenate(list(weights.values())), np.concatenate(biases)
+        name = f"{next(iter(scales))}.weight"
+        return self.arithmetic.linear(x, weight, bias if bias.any() else None, name, relu=relu)
 
-        name = next(iter(scales))
-        product = self.arithmetic.multiply(x, joined("weight"), f"{name}.weight", relu=relu)
-        if f"{name}.bias" not in self.checkpoint.weights:
-            return product
-        return self.graph.Add(product, self.arithmetic.floats(joined("bias"), f"{name}.bias"))
+    def _bias(self, name: str, size: int) -> NDArray[np.float32]:
+        has_bias = f"{name}.bias" in self.checkpoint.weights
+        return self._weight(f"{name}.bias") if has_bias else np.zeros(size, np.float32)
 
     def _norm(self, x: Value, name: str) -> Value:
         epsilon = self.architecture.norm_epsilon * self.stream_scale**2

@@ -2,6 +2,7 @@
 
 import gzip
 import hashlib
+import math
 import mmap
 import re
 from pathlib import Path
@@ -12,6 +13,7 @@ import yaml
 from tsuyaku_export.architecture import Architecture
 from tsuyaku_export.checkpoint import (
     Checkpoint,
+    InputPeaks,
     LanguagePair,
     ModelConfig,
     SearchDefaults,
@@ -74,6 +76,7 @@ def read_firefox(folder: Path, model_file: Path) -> Checkpoint:
         settings = yaml.safe_load(items.pop(SETTINGS_ITEM).read_as_stored().tobytes().rstrip(b"\0"))
         architecture = read_architecture(settings, metadata.get("guidedAlignment", True))
         weights = _select_weights(items, architecture)
+        input_peaks = _read_input_peaks(items, architecture)
     source = _read_vocabulary(folder, "srcvocab", architecture.source_vocabulary_size)
     target = _read_vocabulary(folder, "trgvocab", architecture.target_vocabulary_size)
     end = target.processor.eos_id()
@@ -84,6 +87,7 @@ def read_firefox(folder: Path, model_file: Path) -> Checkpoint:
             source_end=source.processor.eos_id(), target_start=end, target_end=end
         ),
         search=SearchDefaults(beam_size=1, length_penalty=1.0, length_form="power"),
+        input_peaks=input_peaks,
     )
     return Checkpoint(config, source, target, weights)
 
@@ -130,10 +134,21 @@ def _select_weights(items: dict[str, StoredTensor], architecture: Architecture) 
         elif "Wemb" not in theirs and tensor.shape[0] == 1:
             tensor = tensor._replace(shape=tensor.shape[1:])
         tensors[name] = tensor
-    # We scale each row of a product's input by itself, and so need no fixed scales.
     if unused := [name for name in items if not name.endswith(INPUT_MULTIPLIER_SUFFIX)]:
         raise NotImplementedError(f"it has the weight {unused[0]}")
     return StoredWeights(tensors)
+
+
+def _read_input_peaks(items: dict[str, StoredTensor], architecture: Architecture) -> InputPeaks:
+    """Those with which Firefox runs the layers. A file in float32 has none."""
+    peaks = {}
+    for name in architecture.weight_shapes():
+        theirs = marian_name(name, architecture)
+        if is_linear_map(theirs) and (item := items.get(theirs + INPUT_MULTIPLIER_SUFFIX)):
+            if not 0 < (multiplier := item.read().item()) < math.inf:
+                raise ValueError(f"the input of {theirs} has the scale {multiplier}")
+            peaks[name] = 127 / multiplier
+    return peaks
 
 
 def _read_vocabulary(folder: Path, kind: str, size: int) -> Vocabulary:

@@ -16,7 +16,7 @@ class Lane:
     slots: int
     source_tokens: int
     beam_size: int
-    # Large requests add sentences once theirs have drained to this share of the slots.
+    # Large requests add sentences once theirs have drained to this share of what fits.
     refill_at: float
     # They add no more than hold this many source tokens, which bounds the memory of the caches.
     bulk_tokens: int = sys.maxsize
@@ -31,10 +31,9 @@ class Lane:
     def is_for_bulk(self) -> bool:
         return self.request_sentences == sys.maxsize
 
-    def accepts(self, job: Job, request_sentences: int) -> bool:
+    def accepts(self, job: Job) -> bool:
         return (
-            request_sentences <= self.request_sentences
-            and (not self.scores or isinstance(job.guide, ForcedTarget))
+            (not self.scores or isinstance(job.guide, ForcedTarget))
             and len(job.source) <= self.source_tokens
             and job.options.beam_size <= self.beam_size
             and job.decoder_positions <= self.target_tokens
@@ -82,7 +81,7 @@ class Runner(Protocol):
         """Drops everything, whatever state a failure has left it in."""
 
     def trim(self) -> None:
-        """May give back memory. Its worker calls it while the lane has no work."""
+        """May give back memory. Its worker calls it when the lane runs out of work."""
 
     def close(self) -> None:
         """Frees its memory. Its own worker calls it, as that stops."""

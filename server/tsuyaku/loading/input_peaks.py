@@ -47,7 +47,7 @@ def measure_input_peaks(checkpoint: Checkpoint) -> dict[str, float]:
     }
     usual[config.architecture.output_name] = usual.pop("output")
     # Maps of one input are one product in the graphs, which has the name of the first.
-    for first, second in ("query", "key"), ("key", "value"):
+    for first, second in ("query", "key"), ("key", "value"), ("forget", "input"):
         for name in [each for each in usual if each.endswith(f".{first}.weight")]:
             usual.setdefault(name.replace(first, second), usual[name])
     return usual
@@ -58,7 +58,6 @@ class _PeakRecorder:
 
     def __init__(self, graph: onnx.ModelProto, runs: dict[str, list[float]]) -> None:
         self._runs = runs
-        self._own_outputs = [port.name for port in graph.graph.output]
         constants = {tensor.name for tensor in graph.graph.initializer}
         self._inputs = {
             re.sub(r"_\d+$", "", node.input[1]): node.input[0]
@@ -72,8 +71,7 @@ class _PeakRecorder:
         self._session = cpu_session(graph.SerializeToString())
         self.get_inputs, self.io_binding = self._session.get_inputs, self._session.io_binding
 
-    def run(self, names: list[str] | None, inputs: dict[str, Any]) -> list[Any]:
-        names = names or self._own_outputs
+    def run(self, names: list[str], inputs: dict[str, Any]) -> list[Any]:
         outputs = self._session.run(names + self._names, inputs)
         self._note(outputs[len(names) :])
         return outputs[: len(names)]

@@ -16,11 +16,12 @@ from tsuyaku.engine.runtime import Graphs, Session, cpu_session
 from tsuyaku.loading.trials import Trial, random_sources
 from tsuyaku_export.checkpoint import Checkpoint
 from tsuyaku_export.graphs.cpu.screen import Screen, build_screen
-from tsuyaku_export.graphs.cpu.screen_fitting import fit_screen
+from tsuyaku_export.graphs.cpu.screen_fitting import RANK_SHARES, fit_screen
 from tsuyaku_export.graphs.output_layer import OutputLayerBuilder
 from tsuyaku_export.target import Target
 
 MIN_OUTPUT_WEIGHTS = 2**22  # a smaller layer costs no more than choosing its finalists
+SEVEN_BIT_COST = 4  # how many times as long a product takes on a processor without VNNI
 MAX_TARGET_LANGUAGES = 4  # they share one head
 
 FITTING_SENTENCES, CHECKING_SENTENCES = 768, 256
@@ -30,7 +31,7 @@ BATCH_SENTENCES = 128
 RARE_SHARE = 0.6
 
 CHECKED_CANDIDATES = 4
-MAX_LOST_SHARE = 0.04  # of the probability that the whole layer's best candidates have in the tail
+MAX_LOST_SHARE = 0.02  # of the probability that the whole layer's best candidates have in the tail
 MIN_TAIL_PROBABILITY = 15.0  # summed over the states; with less, the check would prove nothing
 
 
@@ -48,22 +49,26 @@ class ScreenCheck(NamedTuple):
 
 
 def calibrate_screen(checkpoint: Checkpoint, target: Target, graphs: Graphs) -> Screen | None:
-    """None where the screen would not pay, or fails its check."""
+    """The cheapest that passes its check. None where none does, or a screen would not pay."""
     config, architecture = checkpoint.config, checkpoint.config.architecture
     languages = {pair.target for pair in config.language_pairs}
+    weights = architecture.target_vocabulary_size * architecture.model_size
     if (
         target.precision != "int8"
         or not 1 <= len(languages) <= MAX_TARGET_LANGUAGES
-        or architecture.target_vocabulary_size * architecture.model_size < MIN_OUTPUT_WEIGHTS
+        or weights * (SEVEN_BIT_COST if target.seven_bit else 1) < MIN_OUTPUT_WEIGHTS
     ):
         return None
     sessions = CpuSessions.open(graphs)
     states = sample_states(checkpoint, sessions, FITTING_SENTENCES, seed=0)
-    screen = fit_screen(OutputLayerBuilder(checkpoint, target), states)
-    session = cpu_session(build_screen(checkpoint, target, screen).SerializeToString())
-    screened = sessions._replace(output_layer=sessions.output_layer._replace(screen=session))
-    check = check_screen(checkpoint, screened, screen.head_tokens)
-    return replace(screen, log_coverage=check.log_coverage) if check.passed else None
+    for rank_share in RANK_SHARES:
+        screen = fit_screen(OutputLayerBuilder(checkpoint, target), states, rank_share)
+        session = cpu_session(build_screen(checkpoint, target, screen).SerializeToString())
+        screened = sessions._replace(output_layer=sessions.output_layer._replace(screen=session))
+        check = check_screen(checkpoint, screened, screen.head_tokens)
+        if check.passed:
+            return replace(screen, log_coverage=check.log_coverage)
+    return None
 
 
 def check_screen(
@@ -114,6 +119,6 @@ class _StateRecorder:
         self._session = session
         self.states: list[Floats] = []
 
-    def run(self, names: None, inputs: dict[str, Any]) -> Any:
-        self.states.append(inputs["states"])
+    def run(self, names: list[str], inputs: dict[str, Any]) -> Any:
+        self.states.append(inputs["states"].copy())
         return self._session.run(names, inputs)

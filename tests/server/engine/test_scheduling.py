@@ -112,6 +112,14 @@ def test_a_large_request_waits_until_its_batch_has_drained():
     assert sizes == [14, 1, 1, 1, 1, 0, 7, 0]
 
 
+def test_a_batch_that_its_tokens_limit_is_refilled_in_groups():
+    bench = Bench(lane=replace(LANE, refill_at=1 / 2))
+    source = [3] * 25  # six fit
+    bench.scheduler.add(Request([Job(source, max_length=1 + n) for n in range(6)] * 2))
+    sizes = [len(bench.runners[0].sources) for _ in range(4) if bench.step()]
+    assert sizes == [5, 4, 3, 5]
+
+
 @pytest.mark.parametrize("lane", [replace(LANE, slots=1), replace(LANE, bulk_tokens=0)])
 def test_a_large_request_ends_even_in_the_smallest_lane(lane):
     bench = Bench(lane=lane)

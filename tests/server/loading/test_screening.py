@@ -19,7 +19,7 @@ TEXTS = [subject + ending for subject in SUBJECTS for ending in ENDINGS]
 
 
 def publish_with_screen(checkpoint, folder):
-    """Tries a screen, though this model's output layer is too small to gain from one."""
+    """Tries a screen, even on a processor where this small model would not gain from one."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("tsuyaku.loading.screening.MIN_OUTPUT_WEIGHTS", 0)
         publish_bundle(checkpoint, choose_target("cpu", "int8"), folder)

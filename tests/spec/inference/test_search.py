@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -275,3 +276,15 @@ def test_s5_a_search_ends_within_its_own_limit_and_is_never_empty(implementation
             assert hypothesis.tokens
             assert min(hypothesis.tokens) > END  # no special token
             assert hypothesis.ended or len(hypothesis.tokens) == limit
+
+
+@given(data=st.data(), beam_size=st.sampled_from([4, 1, 2]))
+@settings(max_examples=4 * settings().max_examples)
+def test_s8_a_step_without_ranking_ends_as_it_would_with_it(data, beam_size):
+    _, language = set_up(data, Chance)
+    options = SearchOptions(beam_size, data.draw(penalties))
+    batch = [Job(source, options) for source in data.draw(st.lists(sources, max_size=2))]
+    batch.append(data.draw(jobs()) if data.draw(st.booleans()) else Job([END], options))
+    found = search(ChanceRunner(language), batch)
+    with patch.object(BeamSearch, "_only_the_likeliest_survive", return_value=False):
+        assert search(ChanceRunner(language), batch) == found

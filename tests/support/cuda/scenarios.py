@@ -103,7 +103,7 @@ def default_beam(beam_size):
         captures = stub.take_events().count("BeginCapture")
     lanes = choose_lanes(config, "fp16", [0])
     jobs = [Job([5] * length, SearchOptions(beam_size)) for length in (20, 50, 100, 200)]
-    used = [next(lane for lane in lanes if lane.accepts(job, 1)) for job in jobs]
+    used = [next(lane for lane in lanes if lane.accepts(job)) for job in jobs]
     return {"lanes": lanes, "used": used, "captures": captures}
 
 

@@ -150,7 +150,11 @@ def _imported_model(recipe: Recipe, source: str) -> Checkpoint:
     checkpoint = read_source(locate(source))
     chosen = recipe.search.model_dump(exclude_unset=True)
     search = checkpoint.config.search.model_copy(update=chosen)
-    changes = {"search": search, "label_smoothing": recipe.training.label_smoothing}
+    changes = {
+        "search": search,
+        "label_smoothing": recipe.training.label_smoothing,
+        "input_peaks": {},  # training would outdate them
+    }
     return replace(checkpoint, config=checkpoint.config.model_copy(update=changes))
 
 

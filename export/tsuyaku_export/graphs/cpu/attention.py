@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tsuyaku_export.graphs.arithmetic import Int8Arithmetic
+from tsuyaku_export.graphs.arithmetic import ONE, Int8Arithmetic, Operand
 from tsuyaku_export.graphs.builder import Shape, Value
 from tsuyaku_export.graphs.transformer import StackBuilder
 
@@ -54,19 +54,22 @@ class PackedAttention:
         extra = {"key_scales": scales, "value_scales": scales} if self.int8 else {}
         return {"keys": keys, "values": vectors, **extra}
 
-    def entries(self, keys: Value, values: Value) -> KVCache:
-        """What a KV cache holds for each row and head: vectors [R · H, E] and scales [R · H, 1]."""
+    def entries(self, keys: Value, values: Value, *, stored: bool = True) -> KVCache:
+        """What a KV cache holds for each row and head: vectors [R · H, E] and scales [R · H, 1].
+
+        Only a cache that is `stored`, and read at every step, repays its quantising.
+        """
         entries = {"keys": self._split_heads(keys), "values": self._split_heads(values)}
-        if self.int8:
+        if self.int8 and stored:
             for name in ("key", "value"):
                 integers, scales, _ = self.int8.quantise(entries[f"{name}s"], "R · H", "right")
                 entries |= {f"{name}s": integers, f"{name}_scales": scales}
         return entries
 
-    def build_kv_cache(self, keys: Value, values: Value) -> KVCache:
+    def build_kv_cache(self, keys: Value, values: Value, *, stored: bool = True) -> KVCache:
         """The KV cache of the rows themselves, with its keys transposed."""
         kv_cache = {}
-        for name, entry in self.entries(keys, values).items():
+        for name, entry in self.entries(keys, values, stored=stored).items():
             lines = self._spread(entry)
             kv_cache[name] = self.graph.Reshape(lines, [0, 0, 1, -1]) if "scales" in name else lines
         return self.transpose_keys(kv_cache)
@@ -83,10 +86,14 @@ class PackedAttention:
         """softmax(Q Kᵀ + bias) V as [R, H · E], and the weights [B, H, K, C]."""
         graph = self.graph
         lines = self._spread(self._split_heads(queries))
-        scores = self._multiply(lines, kv_cache["keys"], kv_cache.get("key_scales"))
-        weights = graph.Softmax(graph.Add(scores, bias), axis=-1)
-        shares = graph.Mul(weights, kv_cache["value_scales"]) if self.int8 else weights
-        mixed = self._multiply(shares, kv_cache["values"], non_negative=True)
+        if "key_scales" in kv_cache:
+            scores = self._multiply(lines, "left", kv_cache["keys"], kv_cache["key_scales"])
+            weights = graph.Softmax(graph.Add(scores, bias), axis=-1)
+            shares = graph.Mul(weights, kv_cache["value_scales"])
+            mixed = self._multiply(shares, "non-negative", kv_cache["values"], ONE)
+        else:
+            weights = graph.Softmax(graph.Add(graph.MatMul(lines, kv_cache["keys"]), bias), axis=-1)
+            mixed = graph.MatMul(weights, kv_cache["values"])
         rows = graph.Gather(graph.Flatten(mixed, axis=3), self._collect_indices)
         return graph.Flatten(rows, axis=1), weights
 
@@ -96,15 +103,11 @@ class PackedAttention:
     def _spread(self, rows: Value) -> Value:
         return self.graph.Gather(rows, self._spread_indices)
 
-    def _multiply(
-        self, left: Value, right: Value, scales: Value | None = None, *, non_negative: bool = False
-    ) -> Value:
-        """[B, H, K, X] times [B, H, X, Y], whose columns may have `scales`."""
-        if not self.int8:
-            return self.graph.MatMul(left, right)
-        rows = self.int8.quantise(left, "B, H, K", "non-negative" if non_negative else "left")
-        one = np.float32(1)
+    def _multiply(self, left: Value, kind: Operand, right: Value, scales: Any) -> Value:
+        """[B, H, K, X] times the integers [B, H, X, Y], whose columns have those `scales`."""
+        assert self.int8
+        rows = self.int8.quantise(left, "B, H, K", kind)
         product = partial(self.graph.MatMulIntegerToFloat, rows.integers, right)
         if self.heads == 1:  # the operator would round a lone row's scale otherwise
-            return self.graph.Mul(product(one, scales or one, rows.zero), rows.scales)
-        return product(rows.scales, scales or one, rows.zero)
+            return self.graph.Mul(product(ONE, scales, rows.zero), rows.scales)
+        return product(rows.scales, scales, rows.zero)

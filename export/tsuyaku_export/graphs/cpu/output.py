@@ -13,7 +13,7 @@ from tsuyaku_export.target import Target
 def build_output(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
     graph, layer = Graph("output"), OutputLayerBuilder(checkpoint, target)
     states = graph.input("states", np.float32, ["R", checkpoint.config.architecture.model_size])
-    logits = arithmetic_for(graph, target).logits(states, layer.weight(), layer.bias)
+    logits = arithmetic_for(graph, target, {}).logits(states, layer.weight(), layer.bias)
     log_probabilities = graph.LogSoftmax(logits, axis=-1)
 
     best, best_tokens = top_tokens(graph, log_probabilities, len(layer.bias))

@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 
 from tsuyaku_export.checkpoint import Checkpoint
-from tsuyaku_export.graphs.builder import Graph, Value
+from tsuyaku_export.graphs.builder import Graph, Shape, Value
 from tsuyaku_export.graphs.cpu.attention import PackedAttention
 from tsuyaku_export.graphs.transformer import Cells, SelfAttention, StackBuilder
 from tsuyaku_export.target import Target
@@ -23,7 +23,8 @@ def build_encoder(checkpoint: Checkpoint, target: Target) -> onnx.ModelProto:
     bias = attention.for_every_query(bias)
 
     def self_attention(_: int, queries: Value, keys: Value, values: Value) -> Value:
-        return attention.attend(queries, attention.build_kv_cache(keys, values), bias)[0]
+        kv_cache = attention.build_kv_cache(keys, values, stored=False)
+        return attention.attend(queries, kv_cache, bias)[0]
 
     encoded = stack.run(tokens, attention.row_places, self_attention)
     graph.output("encoded", encoded, np.float32, ["R", stack.architecture.model_size])
@@ -80,17 +81,18 @@ def _cached_self_attention(stack: StackBuilder, attention: PackedAttention) -> S
 
 
 def _cells(stack: StackBuilder) -> Cells:
-    """Each row takes up the cell of its parent, one of the P rows of the step before."""
+    """A row has the cells of all layers side by side."""
     graph, size = stack.graph, stack.architecture.model_size
-    parent_rows = graph.input("parent_rows", np.int64, ["R"])
+    shape: Shape = ["R", stack.depth * size]
+    cells = graph.split(graph.input("cells", np.float32, shape), [size] * stack.depth)
+    new_cells: list[Value] = []
 
-    def read(layer: int) -> Value:
-        return graph.Gather(graph.input(f"cells.{layer}", np.float32, ["P", size]), parent_rows)
+    def write(_: int, cell: Value) -> None:
+        new_cells.append(cell)
+        if len(new_cells) == stack.depth:
+            graph.output("new_cells", graph.Concat(*new_cells, axis=1), np.float32, shape)
 
-    def write(layer: int, cell: Value) -> None:
-        graph.output(f"new_cells.{layer}", cell, np.float32, ["R", size])
-
-    return Cells(read, write)
+    return Cells(cells.__getitem__, write)
 
 
 def _alignment(stack: StackBuilder, weights: Value) -> Value:

@@ -39,7 +39,7 @@ class Screen:
 
 def build_screen(checkpoint: Checkpoint, target: Target, screen: Screen) -> onnx.ModelProto:
     graph, layer = Graph("screen"), OutputLayerBuilder(checkpoint, target)
-    arithmetic = Int8Arithmetic(graph, target)
+    arithmetic = Int8Arithmetic(graph, target, {})
     states = graph.input("states", np.float32, ["R", len(screen.mean_state)])
     head = screen.head_tokens
     head_logits = arithmetic.logits(states, layer.weight(head), layer.bias[head])

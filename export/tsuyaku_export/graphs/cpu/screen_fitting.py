@@ -7,14 +7,16 @@ from tsuyaku_export.graphs.cpu.screen import FINALISTS, GROUP_SIZE, Screen
 from tsuyaku_export.graphs.output_layer import VOCABULARY_BLOCK, OutputLayerBuilder
 
 HEAD_SHARE = 1 / 8  # of the vocabulary
-RANK_SHARE = 3 / 8  # of the model size
+RANK_SHARES = (3 / 8, 1 / 2)  # of the model size; at a higher rank a screen would save little
 MAX_HEAD_TOKENS = 8192
 SHRINKAGE = 1e-3  # of the covariance towards the identity, since the sample is small
 SOFTMAX_STATES = 2048  # how many of the states the tokens' mean probabilities come from
 CHUNK_STATES = 128
 
 
-def fit_screen(layer: OutputLayerBuilder, states: NDArray[np.float32]) -> Screen:
+def fit_screen(
+    layer: OutputLayerBuilder, states: NDArray[np.float32], rank_share: float = RANK_SHARES[0]
+) -> Screen:
     """The main directions of the tail's rows, in the space where the states are whitened."""
     tokens = layer.allowed_tokens
     weight, bias = layer.rows(tokens), layer.bias[tokens]
@@ -35,7 +37,7 @@ def fit_screen(layer: OutputLayerBuilder, states: NDArray[np.float32]) -> Screen
     # Likelier tokens count for more, though only a little: rare names must be found too.
     weighted = tail_weight * probabilities[tail, None] ** 0.25
     _, directions = np.linalg.eigh(colouring.T @ (weighted.T @ weighted) @ colouring)
-    rank = 16 * -(-int(RANK_SHARE * size) // 16)
+    rank = 16 * -(-int(rank_share * size) // 16)
     directions = directions[:, -rank:]
 
     mean_logits = tail_weight @ mean_state + bias[tail]

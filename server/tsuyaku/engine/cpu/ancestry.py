@@ -47,10 +47,12 @@ class Ancestry:
         positions = pick(self._positions, beams.parents)
         positions[~beams.live] = -1
         taken = positions.max(axis=1) >= 0
-        if (taken.sum(axis=1) + beams.live.sum(axis=1)).max() > self.columns:
+        # Free columns come first in this order. If a beam gets a taken one, there are too few.
+        columns = taken.argsort(axis=1, kind="stable")[sentences, places]
+        if np.count_nonzero(taken[sentences, columns]):
             positions = np.pad(positions, ((0, 0), (0, 0), (0, COLUMN_STEP)), constant_values=-1)
             taken = np.pad(taken, ((0, 0), (0, COLUMN_STEP)))
-        columns = taken.argsort(axis=1, kind="stable")[sentences, places]
+            columns = taken.argsort(axis=1, kind="stable")[sentences, places]
         positions[sentences, places, columns] = beams.positions[sentences]
         self._positions = positions
         return columns

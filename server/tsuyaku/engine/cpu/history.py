@@ -33,7 +33,7 @@ class CachedKeysAndValues:
         """When it changes, the buffers must be bound again."""
         return self._cache.width
 
-    def buffers(self) -> Iterator[tuple[str, NDArray[Any]]]:
+    def buffers(self) -> dict[str, NDArray[Any]]:
         return self._cache.layers()
 
     def admit(self, sentences: int) -> None:
@@ -43,9 +43,6 @@ class CachedKeysAndValues:
     def keep(self, sentences: Integers) -> None:
         self._cache.keep(sentences)
         self._ancestry.keep(sentences)
-
-    def free(self) -> None:
-        self._cache.free()
 
     def search_step(self, beams: Beams) -> DecoderRun:
         rows = pack(beams.live)
@@ -79,34 +76,24 @@ class CachedKeysAndValues:
 class RecurrentCells:
     """For an SSRU. Each step reads the cells of the step before, and returns new ones."""
 
+    outputs: Sequence[str] = ("new_cells",)
     width = 0
 
-    def __init__(self, ports: Sequence[Any]) -> None:
-        self._zeros = {
-            port.name: np.zeros((1, port.shape[1]), np.float32)
-            for port in ports
-            if port.name.startswith("cells.")
-        }
-        self.outputs: Sequence[str] = [f"new_{name}" for name in self._zeros]
-        self._cells = self._zeros  # for each layer, [P, D]
+    def __init__(self, size: int) -> None:
+        self._cells = np.zeros((0, size), np.float32)  # [rows of the step before, layers · D]
         self._grid = np.zeros((0, 1), np.int64)  # [B, K], each beam's row of the cells
 
-    def buffers(self) -> Iterator[tuple[str, NDArray[Any]]]:
-        return iter(())
+    def buffers(self) -> dict[str, NDArray[Any]]:
+        return {}
 
     def admit(self, sentences: int) -> None:
         """The newcomers share a row of zeros, which is put first."""
-        self._cells = {
-            name: np.concatenate([zeros, self._cells[name]]) for name, zeros in self._zeros.items()
-        }
+        self._cells = np.concatenate([np.zeros((1, self._cells.shape[1]), np.float32), self._cells])
         newcomers = np.zeros((sentences, self._grid.shape[1]), np.int64)
         self._grid = np.concatenate([self._grid + 1, newcomers])
 
     def keep(self, sentences: Integers) -> None:
         self._grid = self._grid[sentences]
-
-    def free(self) -> None:
-        self._cells = self._zeros
 
     def search_step(self, beams: Beams) -> DecoderRun:
         rows = pack(beams.live)
@@ -120,15 +107,15 @@ class RecurrentCells:
             yield self._run(rows, rows.places, np.full_like(rows.places, position))
 
     def remember(self, rows: Rows, outputs: Sequence[Floats]) -> None:
-        self._cells = dict(zip(self._zeros, outputs, strict=True))
+        [self._cells] = outputs
         self._grid = rows.grid
 
     def _run(self, rows: Rows, parents: Integers, positions: Integers) -> DecoderRun:
-        parent_rows = self._grid[rows.sentences, parents]
-        return DecoderRun(rows, positions, {"parent_rows": parent_rows, **self._cells})
+        cells = self._cells.take(self._grid[rows.sentences, parents], axis=0)
+        return DecoderRun(rows, positions, {"cells": cells})
 
 
 def history_for(ports: Sequence[Any]) -> CachedKeysAndValues | RecurrentCells:
     """The kind that the decoder with those inputs needs."""
-    is_recurrent = any(port.name == "parent_rows" for port in ports)
-    return RecurrentCells(ports) if is_recurrent else CachedKeysAndValues(ports)
+    cells = next((port for port in ports if port.name == "cells"), None)
+    return RecurrentCells(cells.shape[1]) if cells else CachedKeysAndValues(ports)

@@ -1,7 +1,7 @@
 """The KV cache on the CPU, in arrays that the decoder reads and updates in place."""
 
 import mmap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from math import prod
 from typing import Any
 
@@ -28,13 +28,13 @@ class KVCache:
         self.names = list(self._shapes)
         self._buffers: dict[str, NDArray[Any]] = {}
         self._arrays: dict[str, NDArray[Any]] = {}
-        self.sentences = self.width = self._reserved_columns = 0
+        self.sentences = self.width = self.reserved_columns = 0
 
     def resize(self, sentences: int, width: int) -> None:
         """Keeps what fits. New room is finite, since attention reads what it masks."""
-        old_arrays = dict(self.layers()) if self.sentences else {}
+        old_arrays = self.layers() if self.sentences else {}
         is_restrided = width != self.width
-        if sentences * width > self._reserved_columns:
+        if sentences * width > self.reserved_columns:
             self._reserve(RESERVE_FACTOR * sentences * width)
             is_restrided = True
         self.sentences, self.width = sentences, width
@@ -46,7 +46,7 @@ class KVCache:
                 new[shared] = old_arrays.pop(name)[shared]  # NumPy copies first if they overlap
 
     def write(self, first_sentence: int, tensors: Mapping[str, NDArray[Any]]) -> None:
-        for name, layer in self.layers():
+        for name, layer in self.layers().items():
             tensor = tensors[name]
             layer[first_sentence:][tuple(map(slice, tensor.shape))] = tensor
 
@@ -58,8 +58,8 @@ class KVCache:
                 array[gap] = array[old]
         self.sentences = len(sentences)
 
-    def layers(self) -> Iterator[tuple[str, NDArray[Any]]]:
-        return ((name, array[: self.sentences]) for name, array in self._arrays.items())
+    def layers(self) -> dict[str, NDArray[Any]]:
+        return {name: array[: self.sentences] for name, array in self._arrays.items()}
 
     def _reserve(self, columns: int) -> None:
         """Room for that many columns, over all sentences."""
@@ -69,12 +69,7 @@ class KVCache:
         for name, size in zip(self.names, sizes, strict=True):
             self._buffers[name] = np.frombuffer(memory, self._types[name], counts[name], offset)
             offset += size
-        self._reserved_columns = columns
-
-    def free(self) -> None:
-        self._buffers.clear()
-        self._arrays.clear()
-        self.sentences = self.width = self._reserved_columns = 0
+        self.reserved_columns = columns
 
     def _shape(self, name: str, sentences: int, width: int) -> tuple[int, ...]:
         return sentences, *(width if isinstance(size, str) else size for size in self._shapes[name])

@@ -23,15 +23,17 @@ def gains_from_spare_core(architecture: Architecture) -> bool:
 def cpu_lanes(architecture: Architecture) -> tuple[Lane, ...]:
     # A small model's steps are so short that it takes more sentences to repay their fixed cost.
     scale = 1 if decoder_weights(architecture) >= CACHED_WEIGHTS else 2
+    # Sentences that start together and drain together need the narrowest KV caches. An SSRU has
+    # none, so its batches are kept full instead, and can be smaller.
+    refill_at, tokens = (3 / 4, 2048) if architecture.is_recurrent else (0, 3072)
     return (
         # Forced targets, of small requests and of large ones.
         Lane(4, source_tokens=96, beam_size=1, refill_at=1, request_sentences=16, scores=True),
         Lane(32, source_tokens=96, beam_size=1, refill_at=0, bulk_tokens=256, scores=True),
         # Small requests run apart from large ones, whose steps take ten times as long.
         Lane(40, source_tokens=96, beam_size=6, refill_at=1, request_sentences=16),
-        # Sentences that start together and drain together need the narrowest KV caches. A greedy
-        # search has half the rows and cache columns of a beam, so its batches are larger.
-        Lane(192 * scale, source_tokens=96, beam_size=1, refill_at=0, bulk_tokens=3072 * scale),
-        Lane(128 * scale, source_tokens=96, beam_size=6, refill_at=0, bulk_tokens=2048 * scale),
+        # A greedy search has half the rows and cache columns of a beam, so its batches are larger.
+        Lane(192 * scale, 96, beam_size=1, refill_at=refill_at, bulk_tokens=tokens * scale),
+        Lane(128 * scale, 96, beam_size=6, refill_at=refill_at, bulk_tokens=2048 * scale),
         Lane(16, MAX_SOURCE_TOKENS, MAX_BEAM_SIZE, refill_at=0, bulk_tokens=1280),
     )

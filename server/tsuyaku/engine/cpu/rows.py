@@ -1,5 +1,6 @@
 """The CPU's graphs have a row for each real token or live beam, and none for padding."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -17,12 +18,13 @@ class Rows(NamedTuple):
 
 
 def pack(real: Flags) -> Rows:
-    sentences, places = at_least_two(np.array(np.nonzero(real)))
-    grid = np.zeros(real.shape, np.int64)
+    """Most steps have the rows of the step before, and get the very same arrays. Do not write."""
+    return _pack(real.shape, real.tobytes())
+
+
+@lru_cache(maxsize=64)
+def _pack(shape: tuple[int, int], flags: bytes) -> Rows:
+    sentences, places = np.divmod(np.flatnonzero(np.frombuffer(flags, bool)), shape[1])
+    grid = np.zeros(shape, np.int64)
     grid[sentences, places] = np.arange(len(sentences))
     return Rows(sentences, places, grid)
-
-
-def at_least_two(rows: Integers) -> Integers:
-    """Repeats a lone row, since an int8 product would round it otherwise than one among others."""
-    return rows if rows.shape[-1] > 1 else rows.repeat(2, axis=-1)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tsuyaku.engine.cpu.ancestry import whole_columns
+from tsuyaku.engine.cpu.binding import BoundDecoder
 from tsuyaku.engine.cpu.history import DecoderRun, history_for
 from tsuyaku.engine.cpu.kv_cache import KVCache
 from tsuyaku.engine.cpu.rows import pack
@@ -18,6 +19,7 @@ from tsuyaku.engine.runner import Beams, Candidates
 from tsuyaku.engine.runtime import Session
 
 ENCODER_TOKENS = 256  # a run's activations then stay in the core's own cache
+KEPT_COLUMNS = 512  # an idle lane keeps caches this small, which its next sentence would need
 RESULTS = ("states", "attention")
 
 
@@ -31,15 +33,14 @@ class PackedRunner:
         ports = self._sessions.decoder.get_inputs()
         self._source = KVCache(ports, "source_")
         self._history = history_for(ports)
-        self._outputs = [*RESULTS, *self._history.outputs]
         self._source_lengths = np.zeros(0, np.int64)
-        # Of the caches, by decoder and width, until sentences join or leave.
-        self._bindings: dict[tuple[Session, int], Any] = {}
+        self._decoder: BoundDecoder | None = None
+        self._bound_width: int | None = None  # of the history; None once sentences join or leave
 
     def trim(self) -> None:
         """Between batches the memory is kept, since new pages would each cost a fault."""
-        self._source.free()
-        self._history.free()
+        if self._source.reserved_columns > KEPT_COLUMNS:
+            self.reset()
 
     def close(self) -> None:
         self.reset()
@@ -50,17 +51,19 @@ class PackedRunner:
         self._source_lengths = np.concatenate([self._source_lengths, lengths])
         self._source.resize(len(self._source_lengths), whole_columns(self._source_lengths.max()))
         self._history.admit(len(sources))
-        self._bindings.clear()
+        self._bound_width = None
 
-        group = max(1, ENCODER_TOKENS // int(lengths.max()))
-        for start in range(0, len(sources), group):
-            self._encode(sources[start : start + group], first + start)
+        start = 0
+        while start < len(sources):  # they come longest first, if they are of one request
+            end = start + max(1, ENCODER_TOKENS // int(lengths[start:].max()))
+            self._encode(sources[start:end], first + start)
+            start = end
 
     def keep(self, sentences: Integers) -> None:
         self._source.keep(sentences)
         self._history.keep(sentences)
         self._source_lengths = self._source_lengths[sentences]
-        self._bindings.clear()
+        self._bound_width = None
 
     def step(self, beams: Beams) -> Candidates:
         run = self._history.search_step(beams)
@@ -73,9 +76,8 @@ class PackedRunner:
             beams.wanted_tokens[sentences, places],
             None if beams.screened is None else beams.screened[sentences],
         )
-        return Candidates(
-            tokens[grid], best[grid], wanted[grid], attention if beams.attention else None
-        )
+        on_grid = tokens.take(grid, axis=0), best.take(grid, axis=0), wanted.take(grid, axis=0)
+        return Candidates(*on_grid, attention if beams.attention else None)
 
     def score(self, sources: Sequence[Sequence[int]], sequences: Sequence[Sequence[int]]) -> Floats:
         self.admit(sources)
@@ -89,7 +91,7 @@ class PackedRunner:
         runs = []
         for run in self._history.forced_steps(is_scored):
             states, _ = self._decode(decoder, run, tokens[run.rows.sentences, run.positions])
-            runs.append((states, run.rows.sentences, run.positions))
+            runs.append((states.copy(), run.rows.sentences, run.positions))
         self.keep(np.zeros(0, np.int64))
 
         states, sentences, positions = map(np.concatenate, zip(*runs, strict=True))
@@ -103,40 +105,25 @@ class PackedRunner:
         return (self._spare_core and self._spare_core.sessions_for(rows)) or self._sessions
 
     def _decode(self, decoder: Session, run: DecoderRun, tokens: Integers) -> list[NDArray[Any]]:
-        """Returns the RESULTS."""
-        key = decoder, self._history.width
-        if key not in self._bindings:
-            self._bindings = {key: self._bind_caches(decoder)}
-        binding = self._bindings[key]
-        inputs = {"tokens": tokens, "positions": run.positions, **run.rows.inputs(), **run.inputs}
-        for name, array in inputs.items():
-            binding.bind_cpu_input(name, array)
-        for name in self._outputs:
-            binding.bind_output(name)  # anew, since their shapes change
-        decoder.run_with_iobinding(binding)
-        values = binding.get_outputs_as_ortvaluevector()
-        outputs = [values[index].numpy().copy() for index in range(len(self._outputs))]
-        self._history.remember(run.rows, outputs[len(RESULTS) :])
+        """Returns the RESULTS, which the next run overwrites."""
+        history = self._history
+        if self._decoder is None or self._decoder.session is not decoder:
+            self._decoder = BoundDecoder(decoder, [*RESULTS, *history.outputs])
+            self._bound_width = None
+        if self._bound_width != history.width:
+            sources = {"source_lengths": self._source_lengths, **self._source.layers()}
+            self._decoder.bind_caches(sources, history.buffers())
+            self._bound_width = history.width
+        inputs = {"tokens": tokens, "positions": run.positions, **run.inputs}
+        outputs = self._decoder.run(run.rows, inputs)
+        history.remember(run.rows, outputs[len(RESULTS) :])
         return outputs[: len(RESULTS)]
 
     def _encode(self, sources: Sequence[Sequence[int]], first_sentence: int) -> None:
         lengths = self._source_lengths[first_sentence : first_sentence + len(sources)]
         rows = pack(np.arange(whole_columns(lengths.max())) < lengths[:, None])
-        tokens = np.resize(np.fromiter(chain.from_iterable(sources), np.int64), len(rows.places))
+        tokens = np.fromiter(chain.from_iterable(sources), np.int64)
         inputs = {"tokens": tokens, "source_lengths": lengths, **rows.inputs()}
         names = self._source.names
         tensors = self._sessions.encoder.run(names, inputs)
         self._source.write(first_sentence, dict(zip(names, tensors, strict=True)))
-
-    def _bind_caches(self, decoder: Session) -> Any:
-        binding = decoder.io_binding()
-        for name in self._outputs:
-            binding.bind_output(name)  # outputs come back in the order of their first binding
-        binding.bind_cpu_input("source_lengths", self._source_lengths)
-        for name, array in chain(self._source.layers(), self._history.buffers()):
-            binding.bind_cpu_input(name, array)
-        for name, array in self._history.buffers():
-            binding.bind_output(
-                f"new_{name}", "cpu", 0, array.dtype, array.shape, array.ctypes.data
-            )
-        return binding

@@ -42,7 +42,7 @@ def full_lanes(default_beam_size: int) -> list[Lane]:
     lanes = []
     for beams, source_tokens, least_beam_size in LANE_SHAPES:
         beam_size = max(default_beam_size, least_beam_size)
-        lanes.append(Lane(beams // beam_size, source_tokens, beam_size, refill_at=3 / 4))
+        lanes.append(Lane(beams // beam_size, source_tokens, beam_size, refill_at=7 / 8))
     return lanes
 
 

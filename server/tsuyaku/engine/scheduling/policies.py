@@ -17,18 +17,15 @@ def reserved_slots(lane: Lane) -> int:
     return ceil(lane.slots * RESERVED_SHARE)
 
 
-def is_bulk(lane: Lane, task: Task) -> bool:
-    return task.request.size > reserved_slots(lane)
-
-
 def fair_share(lane: Lane, tasks: int, workers: int) -> int:
     """The most tasks in one worker's batch. With little work, every worker still gets some."""
     return min(lane.slots, ceil(tasks / workers))
 
 
-def has_drained(lane: Lane, bulk_tasks: int) -> bool:
-    """Bulk tasks join in groups, since a newcomer pays for the KV cache width of older tasks."""
-    return bulk_tasks <= lane.slots * lane.refill_at
+def has_drained(lane: Lane, bulk_tasks: int, limit: int) -> bool:
+    """Bulk tasks join in groups: the encoder is faster so, and a newcomer to a batch pays for the
+    KV cache width of the older tasks."""
+    return bulk_tasks <= limit * lane.refill_at
 
 
 def bulk_slots(lane: Lane, longest_source: int) -> int:
@@ -40,15 +37,18 @@ class BulkAdmission:
     """Applies the rules for bulk requests to the tasks that ask to join a batch at one step."""
 
     def __init__(self, lane: Lane, batch: Collection[Task]) -> None:
-        self._lane = lane
-        self._bulk_tasks = sum(is_bulk(lane, task) for task in batch)
-        self._limit = lane.slots if has_drained(lane, self._bulk_tasks) else 0
+        self._lane, self._reserved = lane, reserved_slots(lane)
+        lengths = [len(task.job.source) for task in batch if task.request.size > self._reserved]
+        self._running = self._bulk_tasks = len(lengths)
+        self._limit = bulk_slots(lane, max(lengths, default=1))
 
     def admit(self, task: Task) -> bool:
-        if not is_bulk(self._lane, task):
+        if task.request.size <= self._reserved:
             return True
+        # The limit never rises within a step, or short sentences would keep a long one waiting.
         self._limit = min(self._limit, bulk_slots(self._lane, len(task.job.source)))
-        if self._bulk_tasks >= self._limit:
+        has_room = self._bulk_tasks < self._limit
+        if not (has_room and has_drained(self._lane, self._running, self._limit)):
             return False
         self._bulk_tasks += 1
         return True

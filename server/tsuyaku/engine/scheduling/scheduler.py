@@ -1,9 +1,10 @@
 """Decides which waiting tasks join which batch. It holds no tensors."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import astuple, dataclass, replace
-from operator import add
+from itertools import compress
+from operator import add, not_
 from threading import Condition
 from time import monotonic
 
@@ -43,10 +44,14 @@ class Scheduler:
 
     def add(self, request: Request) -> None:
         """Each task waits for the first lane that accepts it."""
-        by_lane = defaultdict(list)
-        for task in request.tasks:
-            lane = next(lane for lane in self._queues if lane.accepts(task.job, request.size))
-            by_lane[lane].append(task)
+        by_lane, left = {}, request.tasks
+        for lane in self._queues:
+            if left and request.size <= lane.request_sentences:
+                accepted = [lane.accepts(task.job) for task in left]
+                if any(accepted):
+                    by_lane[lane] = list(compress(left, accepted))
+                    left = list(compress(left, map(not_, accepted)))
+        assert not left, "the last lane takes any job that the engine does"
         with self._changed:
             closed = self.closed
             for lane, tasks in by_lane.items():
@@ -55,6 +60,9 @@ class Scheduler:
         request.future.add_done_callback(lambda _: self._withdraw(request))
         if closed:
             request.fail("the engine is closed")
+
+    def has_waiting(self, lane: Lane) -> bool:
+        return bool(self._queues[lane])
 
     def take(self, lane: Lane, batch: Collection[Task]) -> list[Task]:
         """The tasks that join a worker's batch now. policies.py has the reasons for each rule."""

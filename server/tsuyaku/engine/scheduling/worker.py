@@ -17,15 +17,18 @@ class Batch:
 
     def __init__(self, scheduler: Scheduler, lane: Lane, search: BeamSearch | Scorer) -> None:
         self._scheduler = scheduler
-        self._lane = lane
+        self.lane = lane
         self._search = search
         self._tasks: set[Task] = set()  # kept apart from the search's, which a failure can damage
+
+    def has_work(self) -> bool:
+        return bool(self._tasks) or self._scheduler.has_waiting(self.lane)
 
     def step(self) -> bool:
         """Returns whether there was anything to do. A failure fails this batch's requests."""
         try:
             self._drop_abandoned()
-            if joining := self._scheduler.take(self._lane, self._tasks):
+            if joining := self._scheduler.take(self.lane, self._tasks):
                 self._tasks.update(joining)
                 self._search.admit(joining)
             if not self._tasks:
@@ -36,11 +39,10 @@ class Batch:
             self._search.reset()
         return True
 
-    def run_for(self, seconds: float) -> float | None:
-        """Runs a step, and more until the time is up. Returns the first one's duration, if any."""
+    def run_for(self, seconds: float) -> float:
+        """Runs a step, and more until the time is up. Returns the first one's duration."""
         start = perf_counter()
-        if not self.step():
-            return None
+        self.step()
         first = perf_counter() - start
         while perf_counter() - start + first < seconds and self.step():
             pass
@@ -48,7 +50,7 @@ class Batch:
 
     def fail(self, reason: str, cause: Exception | None = None) -> None:
         tasks, self._tasks = self._tasks, set()
-        self._scheduler.release(self._lane, len(tasks))
+        self._scheduler.release(self.lane, len(tasks))
         for task in tasks:
             task.request.fail(reason, cause)
 
@@ -57,10 +59,10 @@ class Batch:
         if abandoned := {task for task in self._tasks if task.request.is_done}:
             self._search.drop(abandoned)
             self._tasks -= abandoned
-            self._scheduler.release(self._lane, len(abandoned))
+            self._scheduler.release(self.lane, len(abandoned))
 
     def _deliver(self, finished: list[Task]) -> None:
-        self._scheduler.record_step(self._lane, len(self._tasks), finished)
+        self._scheduler.record_step(self.lane, len(self._tasks), finished)
         self._tasks.difference_update(finished)
         for task in finished:
             if task.hypotheses:
@@ -77,18 +79,21 @@ def work(
 ) -> None:
     """Runs until the scheduler closes. If the worker itself breaks, it closes the scheduler."""
     batches = [Batch(scheduler, lane, search) for lane, search in searches.items()]
+    busy: list[Batch] = []
     slowest_step = 0.0
     try:
         while not scheduler.closed:
+            were_busy, busy = busy, [batch for batch in batches if batch.has_work()]
+            for batch in were_busy:
+                if batch not in busy:
+                    on_idle(batch.lane)
+            if not busy:
+                slowest_step = 0.0
+                scheduler.wait_for_work()
+                continue
             # Lanes get equal time, not equal steps, so that a heavy one slows a light one little.
             with budget or nullcontext():
-                durations = [batch.run_for(slowest_step) for batch in batches]
-            for lane, duration in zip(searches, durations, strict=True):
-                if duration is None:
-                    on_idle(lane)
-            slowest_step = max(duration or 0.0 for duration in durations)
-            if all(duration is None for duration in durations):
-                scheduler.wait_for_work()
+                slowest_step = max([batch.run_for(slowest_step) for batch in busy])
     finally:
         scheduler.close()
         for batch in batches:

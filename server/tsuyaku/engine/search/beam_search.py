@@ -9,8 +9,17 @@ from tsuyaku.engine.jobs import Flags, Floats, Hypothesis, Integers
 from tsuyaku.engine.requests import Task
 from tsuyaku.engine.runner import Beams, Candidates, Runner
 from tsuyaku.engine.search.guidance import Guidance
-from tsuyaku.engine.search.selection import Ranking, next_beams, pick, rank, survives_pruning
-from tsuyaku.engine.search.state import HISTORY_STEP, SearchState
+from tsuyaku.engine.search.selection import (
+    Ranking,
+    flat_places,
+    has_no_rivals,
+    line_numbers,
+    next_beams,
+    pick,
+    rank,
+    survives_pruning,
+)
+from tsuyaku.engine.search.state import SearchState
 from tsuyaku_export.checkpoint import SPARE_CANDIDATES, SpecialTokens
 
 # A live hypothesis is judged as if it were this much longer. A last word, a full stop and EOS often
@@ -41,7 +50,7 @@ class BeamSearch:
     def admit(self, tasks: Sequence[Task]) -> None:
         jobs = [task.job for task in tasks]
         self._runner.admit([job.source for job in jobs])
-        self._state.extend(SearchState.start(jobs, self._start_token))
+        self._state = self._state.joined(SearchState.start(jobs, self._start_token))
         self.tasks += tasks
 
     def drop(self, tasks: Container[Task]) -> None:
@@ -53,7 +62,43 @@ class BeamSearch:
         self._runner.reset()
 
     def step(self) -> list[Task]:
-        """Extends every task's beams by a token, and returns the tasks that are done.
+        """Extends every task's beams by a token, and returns the tasks that are done."""
+        guidance = Guidance(self.tasks, self._state)
+        candidates = self._decode(guidance.wanted_tokens)
+        tokens, cumulative = self._extend_beams(candidates)
+        if self._only_the_likeliest_survive(cumulative):
+            return self._take_likeliest(tokens, cumulative)
+        beam_sizes, widest = self._state.beam_sizes, self._state.summary.beam_size
+        ranking = rank(*guidance.prioritise(candidates, tokens, cumulative), beam_sizes, widest)
+        still_searching = self._select(ranking)
+        guidance.advance(still_searching)
+        return self._remove(~still_searching)
+
+    def _only_the_likeliest_survive(self, cumulative: Floats) -> bool:
+        """True at every step of a greedy search, and at many of a small batch of adaptive beams."""
+        summary = self._state.summary
+        if cumulative.shape[1] > 1 or not summary.may_prune_to_one:
+            return False
+        return summary.beam_size == 1 or (not self._has_finished() and has_no_rivals(cumulative))
+
+    def _take_likeliest(self, tokens: Integers, cumulative: Floats) -> list[Task]:
+        """What ranking and `_select` would come to, in a third of the time."""
+        state = self._state
+        likeliest = line_numbers(len(tokens)), 0, cumulative.argmax(axis=2)
+        state.tokens, state.cumulative_log_probabilities = tokens[likeliest], cumulative[likeliest]
+        state.parents = np.zeros(state.tokens.shape, np.int64)
+        state.count_step()
+        state.record_tokens()
+        allowed, ends = state.cumulative_log_probabilities > -np.inf, self._ends(state.tokens)
+        leaving = ends | ~allowed
+        if not np.count_nonzero(leaving):
+            return []
+        ranking = Ranking(state.parents, state.tokens, state.cumulative_log_probabilities, allowed)
+        self._finish(ranking, allowed & ends)
+        return self._remove(leaving[:, 0])
+
+    def _select(self, ranking: Ranking) -> Flags:
+        """Finishes or continues the ranked candidates, and returns which tasks still search.
 
         Take one task with a beam size of 2, no length penalty, and the beams "the cat" (cumulative
         log-probability -1.0) and "a cat" (-1.4). Its four best candidates might be:
@@ -69,32 +114,25 @@ class BeamSearch:
         """
         state = self._state
 
-        # 1. Run the decoder, and rank each task's candidates.
-        guidance = Guidance(self.tasks, state)
-        candidates = self._decode(guidance.wanted_tokens)
-        tokens, cumulative = self._extend_beams(candidates)
-        ranking = rank(*guidance.prioritise(candidates, tokens, cumulative), state.beam_sizes)
-
-        # 2. The adaptive beam prunes and recombines.
+        # 1. The adaptive beam prunes and recombines.
         kept = ranking.allowed
-        if state.adaptive.any():
+        if state.summary.has_adaptive:
             survives = survives_pruning(ranking, state.tokens, state.lengths)
             kept = kept & (survives | ~state.adaptive[:, None])
-        state.lengths = state.lengths + 1
-        state.positions = state.positions + 1
+        state.count_step()
 
-        # 3. Candidates that end become finished hypotheses.
-        at_limit = state.lengths >= state.length_limits
-        ends = (ranking.tokens == self._end_token) | at_limit[:, None]
-        within_beam = np.arange(kept.shape[1]) < state.beam_sizes[:, None]
-        self._finish(ranking, kept & ends & within_beam)
+        # 2. Candidates that end become finished hypotheses.
+        ends = self._ends(ranking.tokens)
+        if np.count_nonzero(kept & ends):
+            within_beam = np.arange(kept.shape[1]) < state.beam_sizes[:, None]
+            self._finish(ranking, kept & ends & within_beam)
 
-        # 4. The best of the others are the next beams, if one of them can still win.
+        # 3. The best of the others are the next beams, if one of them can still win.
         continues = kept & ~ends
-        still_searching = (continues & self._can_beat_finished(ranking)).any(axis=1)
         self._advance(ranking, continues)
-        guidance.advance(still_searching)
-        return self._remove(~still_searching)
+        if not self._has_finished():
+            return state.live[:, 0]
+        return np.logical_or.reduce(continues & self._can_beat_finished(ranking), axis=1)
 
     def _decode(self, wanted_tokens: Integers) -> Candidates:
         state = self._state
@@ -104,9 +142,9 @@ class BeamSearch:
                 state.parents,
                 state.live,
                 state.positions,
-                candidate_count=int(state.beam_sizes.max()) + SPARE_CANDIDATES,
+                candidate_count=state.summary.beam_size + SPARE_CANDIDATES,
                 wanted_tokens=wanted_tokens,
-                attention=bool((state.returns_attention | state.guided).any()),
+                attention=state.summary.needs_attention,
                 screened=state.adaptive,
             )
         )
@@ -124,7 +162,7 @@ class BeamSearch:
         state, tokens = self._state, candidates.tokens
         cumulative = state.cumulative_log_probabilities[:, :, None] + candidates.log_probabilities
         cumulative[(tokens == self._unknown_token) | ~state.live[:, :, None]] = -np.inf
-        if state.lengths.min() <= 0:
+        if np.count_nonzero(state.lengths <= 0):
             would_be_empty = (tokens == self._end_token) & (state.lengths == 0)[:, None, None]
             cumulative[would_be_empty] = -np.inf
             # A language token is the only candidate of its step, and costs nothing.
@@ -133,6 +171,11 @@ class BeamSearch:
             cumulative[forced] = -np.inf
             cumulative[forced, 0, 0] = 0
         return tokens, cumulative
+
+    def _ends(self, tokens: Integers) -> Flags:
+        """Whether a hypothesis would end with each of these tokens [B, ...]."""
+        at_limit = self._state.lengths >= self._state.length_limits
+        return (tokens == self._end_token) | at_limit[:, None]
 
     def _finish(self, ranking: Ranking, finishing: Flags) -> None:
         """Keeps each task's best hypotheses, as many as it asks for."""
@@ -161,6 +204,10 @@ class BeamSearch:
             if len(finished) == wanted:
                 state.scores_to_beat[line] = finished[-1].score
 
+    def _has_finished(self) -> bool:
+        """Whether any task has a score that its live beams must beat."""
+        return bool(np.count_nonzero(self._state.scores_to_beat > -np.inf))
+
     def _can_beat_finished(self, ranking: Ranking) -> Flags:
         """Whether each candidate would beat the finished ones, if it ended soon and at no cost."""
         state = self._state
@@ -175,17 +222,14 @@ class BeamSearch:
     def _advance(self, ranking: Ranking, continues: Flags) -> None:
         state = self._state
         ranks, state.live = next_beams(continues, state.beam_sizes)
-        state.parents = pick(ranking.parents, ranks)
-        state.tokens = pick(ranking.tokens, ranks)
-        state.cumulative_log_probabilities = pick(ranking.cumulative_log_probabilities, ranks)
+        chosen = flat_places(ranks, continues.shape[1])
+        state.parents, state.tokens = ranking.parents.take(chosen), ranking.tokens.take(chosen)
+        state.cumulative_log_probabilities = ranking.cumulative_log_probabilities.take(chosen)
         state.histories = pick(state.histories, state.parents)
-        if state.lengths.max() > state.histories.shape[2]:
-            state.histories = np.pad(state.histories, ((0, 0), (0, 0), (0, HISTORY_STEP)))
-        # A language token lands in the last place, which is overwritten before it is read.
-        state.histories[np.arange(len(ranks)), :, state.lengths - 1] = state.tokens
+        state.record_tokens()
 
     def _remove(self, leaving: Flags) -> list[Task]:
-        if not leaving.any():
+        if not np.count_nonzero(leaving):
             return []
         left = [self.tasks[line] for line in np.flatnonzero(leaving).tolist()]
         # The last tasks fill the gaps, so that the runner moves little of its KV cache.
@@ -193,7 +237,7 @@ class BeamSearch:
         order = np.arange(count)
         order[leaving[:count]] = count + np.flatnonzero(~leaving[count:])
         self.tasks = [self.tasks[line] for line in order.tolist()]
-        self._state.keep(order)
+        self._state = self._state.kept(order)
         self._runner.keep(order)
         return left
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from tsuyaku.engine.jobs import WANTED_TOKENS, Flags, Floats, Integers
+from tsuyaku.engine.jobs import WANTED_TOKENS, Flags, Floats, Guide, Integers
 from tsuyaku.engine.requests import Task
 from tsuyaku.engine.runner import Candidates
 from tsuyaku.engine.search.state import SearchState
@@ -20,10 +20,17 @@ class Guidance:
     def __init__(self, tasks: Sequence[Task], state: SearchState) -> None:
         self._state = state
         self._tasks = tasks
+        self._guides: dict[int, Guide] = {}
+        self.wanted_tokens = np.zeros((*state.live.shape, 0), np.int64)
+        if state.summary.has_guides:
+            self._ask_guides()
+
+    def _ask_guides(self) -> None:
+        state = self._state
         self._guides = {
             line: guide
             for line in state.guided.nonzero()[0].tolist()
-            if (guide := tasks[line].job.guide) is not None and state.lengths[line] >= 0
+            if (guide := self._tasks[line].job.guide) is not None and state.lengths[line] >= 0
         }
         width = WANTED_TOKENS if self._guides else 0
         self._wanted = np.full((*state.live.shape, width), NO_TOKEN)

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Any, Self
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,16 @@ from tsuyaku.engine.jobs import Flags, Floats, Integers, Job
 
 HISTORY_STEP = 32  # target tokens by which the histories grow
 NO_LANGUAGE_TOKEN = -1
+
+
+class Summary(NamedTuple):
+    """What holds for a whole batch until a task joins or leaves it."""
+
+    beam_size: int  # the largest
+    may_prune_to_one: bool  # every task is greedy or adaptive, and has no guide
+    has_adaptive: bool
+    has_guides: bool
+    needs_attention: bool
 
 
 @dataclass
@@ -67,15 +78,37 @@ class SearchState:
             histories=np.zeros((count, 1, HISTORY_STEP), np.int32),
         )
 
-    def extend(self, other: Self) -> None:
-        was_empty = not len(self.lengths)
-        for name in _FIELDS:
-            added = getattr(other, name)
-            setattr(self, name, added if was_empty else _stack(getattr(self, name), added))
+    @cached_property
+    def summary(self) -> Summary:
+        beam_sizes, adaptive = self.beam_sizes.tolist(), self.adaptive.tolist()
+        has_guides = any(self.guided.tolist())
+        wide_beams_adapt = all(a or size == 1 for a, size in zip(adaptive, beam_sizes, strict=True))
+        return Summary(
+            beam_size=max(beam_sizes),
+            may_prune_to_one=wide_beams_adapt and not has_guides,
+            has_adaptive=any(adaptive),
+            has_guides=has_guides,
+            needs_attention=has_guides or any(self.returns_attention.tolist()),
+        )
 
-    def keep(self, lines: Integers) -> None:
-        for name in _FIELDS:
-            setattr(self, name, getattr(self, name).take(lines, axis=0))
+    def joined(self, other: Self) -> Self:
+        if not len(self.lengths):
+            return other
+        return type(self)(*(_stack(getattr(self, name), getattr(other, name)) for name in _FIELDS))
+
+    def kept(self, lines: Integers) -> Self:
+        return type(self)(*[getattr(self, name).take(lines, axis=0) for name in _FIELDS])
+
+    def count_step(self) -> None:
+        self.lengths = self.lengths + 1
+        self.positions = self.positions + 1
+
+    def record_tokens(self) -> None:
+        """Appends each beam's latest token to its history."""
+        if np.count_nonzero(self.lengths > self.histories.shape[2]):
+            self.histories = np.pad(self.histories, ((0, 0), (0, 0), (0, HISTORY_STEP)))
+        # A language token lands in the last place, which is overwritten before it is read.
+        self.histories[np.arange(len(self.lengths)), :, self.lengths - 1] = self.tokens
 
 
 _FIELDS = [entry.name for entry in fields(SearchState)]
