@@ -7,7 +7,7 @@ from tsuyaku.loading.sources import BUILT_IN_MODEL
 @pytest.fixture(scope="module")
 def translate():
     with Translator(device="cpu") as translator:
-        yield lambda text: translator.translate([text])[0].text
+        yield lambda text, **options: translator.translate([text], **options)[0].text
 
 
 def test_it_fits_in_the_package():
@@ -17,6 +17,14 @@ def test_it_fits_in_the_package():
 @pytest.mark.parametrize("text", ["犬が好きです", "犬が好きです。"])
 def test_it_translates_with_or_without_final_punctuation(translate, text):
     assert translate(text) == "I like dogs."
+
+
+def test_a_tag_around_a_first_word_of_one_letter_follows_that_word(translate):
+    assert translate("<b>犬</b>が好きです。") == "I like <b>dogs</b>."
+
+
+def test_a_term_that_it_copies_piece_by_piece_is_written_once(translate):
+    assert translate("私は本を買った。", glossary={"本": "notebook"}) == "I bought a notebook."
 
 
 def test_it_copies_names_numbers_and_placeholders(translate):

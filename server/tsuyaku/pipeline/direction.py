@@ -61,6 +61,7 @@ class ModelTables:
             frozenset(index for index, piece in enumerate(pieces) if piece[:1] in joining),
             frozenset(index for index, piece in enumerate(pieces) if piece[-1:] in joining),
             tuple(index for index, piece in enumerate(pieces) if piece in ("-", ",", WORD_START)),
+            pieces,
         )
 
 

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tsuyaku.engine.jobs import WANTED_TOKENS, Floats, Integers
+from tsuyaku_export.vocabulary import WORD_START
 
 ATTENTION_TO_BEGIN = 0.25  # the share of attention on a phrase's source at which it may be begun
 MARGIN = 1.0  # how far, in log-probability, a candidate may lie behind the best of its bank
@@ -34,6 +35,7 @@ class WordEdges:
     joins_previous: frozenset[int]
     joins_next: frozenset[int]
     separators: tuple[int, ...] = ()  # a few tokens that end a word, and not the sentence
+    pieces: Sequence[str] = ()  # each token's text; without them, a phrase has only one spelling
 
 
 @dataclass
@@ -172,17 +174,19 @@ class ConstraintGuide:
         return forbidden
 
     def _ends_with(self, tokens: tuple[int, ...], phrase: Phrase) -> bool:
-        """A phrase whose first token is only a word mark may follow a quote or bracket instead."""
+        """A model may spell a phrase in other tokens, as when it copies the source's."""
         if tokens[-len(phrase.tokens) :] == phrase.tokens:
             return True
-        rest = phrase.tokens[1:]
-        if (
-            not rest
-            or phrase.tokens[0] not in self._edges.separators
-            or tokens[-len(rest) :] != rest
-        ):
+        if not (pieces := self._edges.pieces):
             return False
-        return len(tokens) == len(rest) or tokens[-len(rest) - 1] not in self._edges.joins_next
+        spelling = "".join(pieces[token] for token in phrase.tokens)
+        words, written = spelling.lstrip(WORD_START), ""
+        while tokens and len(written) < len(words):
+            tokens, written = tokens[:-1], pieces[tokens[-1]] + written
+        if written in (spelling, WORD_START + words):
+            return True
+        # After a quote or a bracket, a word has no mark in front.
+        return written == words and not (tokens and tokens[-1] in self._edges.joins_next)
 
     def _extend(self, beam: _Beam, token: int) -> _Beam:
         tokens = (*beam.tokens, token)

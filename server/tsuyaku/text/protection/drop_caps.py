@@ -6,7 +6,9 @@ from tsuyaku.text.passage import Passage, Role
 
 
 def with_drop_cap(sentence: Passage) -> Passage:
-    if len(sentence.tags) < 2 or not (len(sentence.text) > 1 and sentence.text[:2].isalpha()):
+    # In a script without capitals, one letter can be a whole word: <b>犬</b>が好きです。
+    text = sentence.text
+    if len(sentence.tags) < 2 or not (text[:1].isupper() and text[1:2].isalpha()):
         return sentence
     opening, closing, *others = sentence.tags
     places = sentence.position(opening.start), sentence.position(closing.start)
