@@ -141,6 +141,9 @@ def _print_comparison(runs: dict[str, _Run], metrics: dict[str, Any], as_json: b
     signatures, results = PairedTest(systems, metrics, None, test_type="bs", n_jobs=1)()
     for index, (model, run) in enumerate(runs.items()):
         scores: dict[str, Any] = {name: results[name][index] for name in signatures}
+        if index and run.texts == systems[0][1]:  # which sacreBLEU would give its lowest p-value
+            for each in scores.values():
+                each.p_value = 1.0
         if as_json:
             report = {
                 name: {

@@ -29,7 +29,8 @@ def connections_per_port(settings: ServerSettings) -> int:
         return settings.max_connections
     import resource
 
-    ports = 1 + (settings.http_port is not None) + (settings.health_port is not None)
+    other_ports = settings.http_port, settings.health_port, settings.metrics_port
+    ports = 1 + sum(port is not None for port in other_ports)
     children = (settings.workers or 1) + settings.max_open_documents
     spare = SPARE_FILES + FILES_PER_CHILD * children
     wanted = spare + ports * settings.max_connections

@@ -46,3 +46,10 @@ def test_several_models_get_a_row_each_and_a_paired_test(run, monkeypatch, tmp_p
     first, second = map(json.loads, output.splitlines())
     assert first["model"] == "capitals" and first["BLEU"]["score"] > 90
     assert second["BLEU"]["score"] < 10 and second["BLEU"]["p_value"] < 0.01
+
+
+def test_models_that_write_the_same_do_not_differ_significantly(run, monkeypatch, tmp_path):
+    twins = Translator([replace(shouting().models[0], name=name) for name in ("a", "b")])
+    monkeypatch.setattr(backend, "open_backend", lambda _: twins)
+    (path := tmp_path / "pairs.tsv").write_text("the red dog is here\tTHE RED CAT IS HERE\n")
+    assert "(p = 1.000)" in run("evaluate", path, "--model", "a", "--model", "b").stdout

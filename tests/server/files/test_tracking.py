@@ -3,6 +3,7 @@
 import json
 import os
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import docx
@@ -18,7 +19,8 @@ from tests.support.files import TextBackend, upper_case
 from tsuyaku.cli.check import check_files
 from tsuyaku.errors import InvalidRequestError, TsuyakuError
 from tsuyaku.files.folders import FileTask, Plan
-from tsuyaku.files.tracking.lock import LOCK_FILE
+from tsuyaku.files.tracking.lock import LOCK_FILE, Record, digest
+from tsuyaku.files.tracking.tracker import Action, Decision, Tracker, Unit, id_of, summarise
 from tsuyaku.files.translation import FileOptions, translate_file
 from tsuyaku.messages import TranslationOptions
 
@@ -155,6 +157,14 @@ def test_an_output_of_another_tool_is_adopted_unless_its_placeholders_differ(run
     (tmp_path / "de.json").write_text('{"a": "Hallo {name}", "b": "Hallo %1$s, %2$d", "c": "Weg"}')
     found = run("json", '{"a": "hello {name}", "b": "you have %1$d"}', copying())
     assert json.loads(found) == {"a": "Hallo {name}", "b": "you have %1$d", "c": "Weg"}
+
+
+def test_an_edit_that_changes_a_placeholder_is_reported_and_not_counted_as_updated():
+    unit = Unit("a", "a", "hello {name}", "Hallo {Name}")
+    tracker = Tracker({id_of(unit): Record(digest(unit.source), digest("Hallo {name}"))})
+    assert tracker.decide([unit]) == [Decision(Action.KEEP)]
+    summary = summarise(Counter(each.status for each in tracker.findings))
+    assert summary == "0 added, 0 updated, 0 kept, 1 with placeholders changed by an edit"
 
 
 def test_a_reviewed_wording_follows_a_slightly_changed_msgid(run):

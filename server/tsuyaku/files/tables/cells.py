@@ -32,7 +32,7 @@ def column_error(missing: Sequence[str], columns: Iterable[str]) -> InvalidReque
     problem = (
         f"there is no column {missing[0]!r:.40}"
         if missing
-        else "name the columns to translate with --column"
+        else "name a column to translate (--column on the command line)"
     )
     error = InvalidRequestError(f"{problem}; the columns are: {listed or 'none'}")
     error.columns = tuple(

@@ -41,6 +41,7 @@ class Status(StrEnum):
     MISSING = "missing"
     STALE = "stale"
     MISMATCHED = "placeholders differ"
+    BADLY_EDITED = "placeholders changed by an edit"
     UNTRANSLATED = "untranslated"
     LEFT_OVER = "no longer in the source"
 
@@ -138,8 +139,10 @@ class Tracker:
         if has_changed:
             can_mark = is_edited and is_sound and unit.state is not ReviewState.NO_MARK
             return Status.STALE, Action.MARK_FOR_REVIEW if can_mark else Action.TRANSLATE
+        if not is_sound and record:
+            return Status.BADLY_EDITED, Action.KEEP
         if not is_sound:
-            return Status.MISMATCHED, Action.KEEP if record else Action.TRANSLATE
+            return Status.MISMATCHED, Action.TRANSLATE
         if record and record.remark == UNTRANSLATED and not is_edited:
             return Status.UNTRANSLATED, Action.TRANSLATE
         return Status.KEPT, Action.KEEP
@@ -157,8 +160,11 @@ def summarise(counts: Mapping[Status, int]) -> str:
         f"{count[Status.STALE] + count[Status.MISMATCHED]:,} updated",
         f"{count[Status.KEPT] + count[Status.UNTRANSLATED]:,} kept",
     ]
-    left_over = [f"{count[Status.LEFT_OVER]:,} {Status.LEFT_OVER}"] * bool(count[Status.LEFT_OVER])
-    return ", ".join(parts + left_over)
+    if count[Status.BADLY_EDITED]:
+        parts.append(f"{count[Status.BADLY_EDITED]:,} with {Status.BADLY_EDITED}")
+    if count[Status.LEFT_OVER]:
+        parts.append(f"{count[Status.LEFT_OVER]:,} {Status.LEFT_OVER}")
+    return ", ".join(parts)
 
 
 def _is_edited(unit: Unit, record: Record | None) -> bool:
