@@ -87,12 +87,9 @@ def repeats(client: Client, pairs: Pairs, rounds: int, **languages: str) -> Row:
     return compare("20 texts ten times", repeated, partial(translate, texts), rounds, "against 200")
 
 
-def routing(bundle: Path, pairs: Pairs, rounds: int, target: str) -> Iterator[Row]:
-    """In process and through gRPC. The pivot's first model is the built-in one."""
+def detection(bundle: Path, pairs: Pairs, rounds: int, target: str) -> Iterator[Row]:
+    """In process and through gRPC. The built-in model is the second choice of source."""
     texts = [text for text, _ in pairs]
-    japanese = [
-        f"{number}人の学生が駅で電車を待っていました。" for number in range(2, len(texts) + 2)
-    ]
     with (
         Translator([bundle, BUILT_IN_MODEL], device="cpu") as translator,
         ServerProcess("--model", bundle, "--model", BUILT_IN_MODEL, "--device", "cpu") as server,
@@ -100,11 +97,6 @@ def routing(bundle: Path, pairs: Pairs, rounds: int, target: str) -> Iterator[Ro
     ):
         for name, backend in (("Python", translator), ("gRPC", client)):
             translate = partial(backend.translate, target_language=target)
-
-            def in_two_calls(japanese: list[str], translate: Work = translate) -> object:
-                english = translate(japanese, source_language="ja", target_language="en")
-                return translate([each.text for each in english], source_language="en")
-
             for count in (1, len(texts)):
                 yield compare(
                     f"auto, {name}, {count} text(s)",
@@ -112,13 +104,6 @@ def routing(bundle: Path, pairs: Pairs, rounds: int, target: str) -> Iterator[Ro
                     partial(translate, texts[:count], source_language="en"),
                     rounds if count > 1 else ROUNDS_OF_ONE_TEXT,
                     "against a named source",
-                )
-                yield compare(
-                    f"Pivot, {name}, {count} text(s)",
-                    partial(translate, japanese[:count], source_language="ja"),
-                    partial(in_two_calls, japanese[:count]),
-                    rounds if count > 1 else ROUNDS_OF_ONE_TEXT,
-                    "against two calls",
                 )
 
 
@@ -129,7 +114,7 @@ def main(
     lines: int = 500,
     rounds: int = 3,
 ) -> None:
-    """Time export and loading, then Score, TranslateStream, a glossary, HTML and routing."""
+    """Time export and loading, then Score, TranslateStream, a glossary, HTML and detection."""
     target = choose_target("cpu", "int8")
     bundle = cached_bundle(model, target)
     checkpoint = load_checkpoint(bundle)
@@ -160,7 +145,7 @@ def main(
             for row in requests(client, peer, chosen, count, **languages):
                 print(row, flush=True)
         print(repeats(client, pairs, rounds, **languages))
-    for row in routing(bundle, pairs, rounds, pair.target):
+    for row in detection(bundle, pairs, rounds, pair.target):
         print(row, flush=True)
 
 

@@ -1,7 +1,6 @@
 """Times models of OPUS-MT's and NLLB's shapes, with seeded weights and forced lengths."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -20,9 +19,11 @@ from tests.support.seeded import END, NLLB_600M, START, forced_jobs, seeded_mari
 from tsuyaku.engine.cpu.processor import usable_cores
 from tsuyaku.engine.engine import Engine
 from tsuyaku.engine.jobs import Job, SearchOptions
-from tsuyaku.loading.placement import choose_placement, start_engine
-from tsuyaku_export.checkpoint import Checkpoint
-from tsuyaku_export.graphs import build_graphs
+from tsuyaku.loading.model import open_model
+from tsuyaku.loading.placement import choose_target
+from tsuyaku_export.bundle import write_graph, write_graphs, write_manifest
+from tsuyaku_export.checkpoint import Checkpoint, write_checkpoint
+from tsuyaku_export.graphs.builder import streaming_matrices_to
 from tsuyaku_export.graphs.cpu.screen import build_screen
 from tsuyaku_export.graphs.cpu.screen_fitting import fit_screen
 from tsuyaku_export.graphs.output_layer import OutputLayerBuilder
@@ -116,16 +117,19 @@ def token_rates(systems: dict[str, System], jobs: Sequence[Job], rounds: int) ->
     return {name: rate(each) for name, each in runs.items()}
 
 
-def engine_with_screen(checkpoint: Checkpoint) -> Engine:
+def write_screened_bundle(checkpoint: Checkpoint, folder: Path) -> Path:
     """Seeded weights are not of low rank, so this screen shows its speed and nothing else."""
-    placement = choose_placement("cpu", "int8", None)
-    size = checkpoint.config.architecture.model_size
+    target, size = choose_target("cpu", "int8"), checkpoint.config.architecture.model_size
     states = np.random.default_rng(0).standard_normal((128, size), np.float32)
-    screen = fit_screen(OutputLayerBuilder(checkpoint, placement.target), states)
-    graphs = build_graphs(checkpoint, placement.target)
-    graphs["screen"] = build_screen(checkpoint, placement.target, screen)
-    serialised = {name: graph.SerializeToString() for name, graph in graphs.items()}
-    return start_engine(checkpoint.config, 0, serialised, placement, None)
+    screen = fit_screen(OutputLayerBuilder(checkpoint, target), states)
+    folder.mkdir()
+    write_checkpoint(checkpoint, folder)
+    write_graphs(checkpoint, target, folder)
+    with streaming_matrices_to(folder):
+        graph = build_screen(checkpoint, target, screen)
+    write_graph(graph, folder, "screen")
+    write_manifest(target, folder, "")
+    return folder
 
 
 def main(
@@ -136,10 +140,13 @@ def main(
     checkpoint = seeded_marian(vocabulary_size, **architecture)
     peer = ctranslate2_peer(checkpoint, "cpu", BATCH_SENTENCES)
     print(HEADING)
-    with closing(engine_with_screen(checkpoint)) as engine:
+    with (
+        TemporaryDirectory() as folder,
+        open_model(write_screened_bundle(checkpoint, Path(folder, "bundle"))) as model,
+    ):
         for case, options in (("exact beam", EXACT_BEAM), ("greedy", SearchOptions(beam_size=1))):
             jobs = forced_jobs(sentences, vocabulary_size, options)
-            rates = token_rates({"ours": ours(engine), "peer": peer}, jobs, rounds)
+            rates = token_rates({"ours": ours(model.engine), "peer": peer}, jobs, rounds)
             print(Row(f"{shape}, {case}", *rates.values(), "tokens/s"), flush=True)
 
 

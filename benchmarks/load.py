@@ -6,7 +6,6 @@ It starts its own server on loopback, and shares the machine's cores with it. It
 import asyncio
 import random
 import resource
-import signal
 import statistics
 import sys
 import time
@@ -22,11 +21,13 @@ from urllib.request import urlopen
 import typer
 from grpc import StatusCode
 
+from benchmarks.harness.reloading import ModelFolder
 from tests.support.heavy_callers import HEAVY_CALLERS, KEY
 from tests.support.server_process import SERVE, ServerProcess
 from tsuyaku import AsyncClient, Client
 from tsuyaku.client import ServerError
 from tsuyaku.files.decoding import read_lines
+from tsuyaku.loading.placement import choose_target
 
 OVERLOAD_FACTOR = 5
 WINDOW_CPU_SECONDS = 15  # of the server's, over which a rate is measured
@@ -162,12 +163,11 @@ async def memory(load: Load) -> None:
     print(f"growth: {max(sizes) / sizes[0] - 1:.1%}")
 
 
-async def reloads(load: Load) -> None:
+async def reloads(load: Load, folder: ModelFolder) -> None:
     sizes = []
     for done in range(RELOADS + 1):
         if done:
-            load.server.process.send_signal(signal.SIGHUP)
-            await asyncio.to_thread(load.server.wait_for, "reloaded", done)
+            await asyncio.to_thread(folder.reload_in, load.server)
         await load.closed_loop(callers=4, requests=4)
         sizes.append(load.server.resident_megabytes())
         print(f"after {done} reloads: {sizes[-1]:.0f} MB")
@@ -241,7 +241,6 @@ def _seconds(action: Callable[[], object]) -> float:
 CASES = {
     "overload": overload,
     "memory": memory,
-    "reloads": reloads,
     "fairness": fairness,
     "free-engine": free_model,
     "free-network": free_model,
@@ -270,13 +269,19 @@ def main(
     if case.startswith("free-"):
         command = [sys.executable, "-m", "tests.support.free_model", case[5:], "serve"]
         lines = lines[:FREE_SENTENCES]
-    options = [f"--model={each}" for each in model or ["google-t5/t5-small"]]
+    models = model or ["google-t5/t5-small"]
+    if case == "reloads":
+        folder = ModelFolder(models, choose_target("cpu", "int8"))
+        models, run_case = [str(folder.path)], partial(reloads, folder=folder)
+    else:
+        run_case = CASES[case]
+    options = [f"--model={each}" for each in models]
     options += [f"--workers={workers}", *([f"--threads={threads}"] if threads else [])]
 
     async def run() -> None:
         load = Load(server, lines, source_language=source, target_language=target)
         async with load.client:
-            await CASES[case](load)
+            await run_case(load)
 
     with ServerProcess(*options, command=command) as server:
         asyncio.run(run())

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from enum import StrEnum
 from functools import cached_property, partial
-from multiprocessing import get_context
 from pathlib import Path
 from statistics import median, quantiles
 from tempfile import TemporaryDirectory
@@ -101,9 +100,11 @@ class Contest(ExitStack):
 
     def served(self) -> Iterator[Row]:
         from benchmarks.harness.interfaces import from_many_clients
+        from benchmarks.peer.server import peer_server
 
         texts = spread(self.texts, SERVED_TEXTS)
-        addresses = {"ours": self._addresses["grpc"], "peer": self._start_peer_server()}
+        peer = self.enter_context(peer_server(self.open_peer, self.cores, CLIENTS))
+        addresses = {"ours": self._addresses["grpc"], "peer": peer}
         rivals = {
             name: partial(from_many_clients, address, texts, self.options, CLIENTS)
             for name, address in addresses.items()
@@ -119,13 +120,13 @@ class Contest(ExitStack):
         """Here the rival is our own rate in process."""
         from benchmarks.harness import interfaces
 
-        work = self.texts, self.options
+        work, model = (self.texts, self.options), ["--model", self.bundle]
         rivals = {
             "in process": self._all_at_once(self.ours),
             "gRPC": partial(interfaces.through_grpc, self._addresses["grpc"], *work),
             "gRPC stream": partial(interfaces.through_stream, self._addresses["grpc"], *work),
             "HTTP": partial(interfaces.through_http, self._addresses["http"], *work),
-            "CLI": partial(interfaces.through_command, self.bundle, *work),
+            "CLI": partial(interfaces.through_command, model, *work),
         }
         runs = in_turn(rivals, self.rounds)
         own = runs.pop("in process")
@@ -136,7 +137,7 @@ class Contest(ExitStack):
                 f"{name} against in process", rate(theirs), rate(own), "texts/s", remark=remark
             )
         one = [sorted(self.texts, key=len)[len(self.texts) // 2]]
-        starts = [interfaces.through_command(self.bundle, one, self.options) for _ in range(7)]
+        starts = [interfaces.through_command(model, one, self.options) for _ in range(7)]
         print(f"The whole command, for a text of median length: {1 / rate(starts):.2f} s")
 
     @cached_property
@@ -145,20 +146,6 @@ class Contest(ExitStack):
 
         server = ServerProcess("--model", self.bundle, "--device", "cpu", "--http-port", 0)
         return self.enter_context(server).addresses
-
-    def _start_peer_server(self) -> str:
-        from benchmarks.peer.server import serve
-
-        context = get_context("spawn")
-        receiver, sender = context.Pipe(duplex=False)
-        batch_size = -(-CLIENTS // self.cores)
-        process = context.Process(
-            target=serve, args=(self.open_peer, self.cores, batch_size, sender)
-        )
-        process.start()
-        sender.close()
-        self.callback(process.kill)
-        return receiver.recv()
 
     def _all_at_once(self, system: Isolated, **options: object) -> partial[Run]:
         return partial(system.run, [self.texts], split_sentences=self.split, **options)

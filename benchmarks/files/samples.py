@@ -8,6 +8,7 @@ from io import BytesIO, StringIO
 from pathlib import Path
 
 import docx
+import openpyxl
 import pptx
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -78,6 +79,13 @@ def _parquet(texts: Texts) -> bytes:
     return output.getvalue()
 
 
+def _workbook(texts: Texts) -> bytes:
+    workbook = openpyxl.Workbook()
+    for row in [("id", COLUMN), *enumerate(texts)]:
+        workbook.active.append(row)
+    return saved(workbook)
+
+
 def _catalogue(name: str) -> Callable[[Texts], str]:
     return lambda texts: SAMPLES[name].write({f"key{n}": text for n, text in enumerate(texts)})
 
@@ -103,4 +111,5 @@ WRITERS: dict[str, Callable[[Texts], str | bytes]] = {
         json.dumps({"id": n, COLUMN: text}) + "\n" for n, text in enumerate(texts)
     ),
     "parquet": _parquet,
+    "xlsx": _workbook,
 }

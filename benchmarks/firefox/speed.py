@@ -7,7 +7,6 @@ vocabulary, with a screen: the text layer's checks would reject all that seeded 
 import importlib.machinery
 import importlib.util
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,7 +15,7 @@ from typing import Any, Literal
 
 import typer
 
-from benchmarks.forced import engine_with_screen
+from benchmarks.forced import write_screened_bundle
 from benchmarks.harness.report import HEADING, Row, in_turn, rate
 from benchmarks.harness.systems import Run
 from benchmarks.speed import spread
@@ -25,6 +24,7 @@ from tsuyaku.engine.cpu.processor import usable_cores
 from tsuyaku.engine.engine import Engine
 from tsuyaku.engine.jobs import Job, SearchOptions
 from tsuyaku.files.decoding import read_lines
+from tsuyaku.loading.model import open_model
 from tsuyaku_export.importers import read_source
 from tsuyaku_export.vocabulary import Vocabulary
 
@@ -90,6 +90,14 @@ def rates(
     return {name: rate(each) for name, each in runs.items()}
 
 
+def write_seeded(shape: str, vocabulary: Vocabulary, folder: Path) -> tuple[Path, Path]:
+    """Firefox's file of a model that never ends a sentence, and our bundle of that file."""
+    seeded = seeded_firefox(SHAPES[shape], vocabulary)
+    seeded.weights["logits_bias"][0] = -100  # the end token
+    model_file = write_firefox(seeded, folder / "firefox")
+    return model_file, write_screened_bundle(read_source(model_file.parent), folder / "bundle")
+
+
 def main(
     source: Path,
     vocabulary: Path,
@@ -99,14 +107,12 @@ def main(
     rounds: int = 3,
 ) -> None:
     pieces, texts = Vocabulary(vocabulary.read_bytes()), spread(read_lines(source), sentences)
-    seeded = seeded_firefox(SHAPES[shape], pieces)
-    seeded.weights["logits_bias"][0] = -100  # the end token
     print(HEADING)
     with TemporaryDirectory() as folder:
-        model = write_firefox(seeded, Path(folder))
-        with closing(engine_with_screen(read_source(folder))) as engine:
+        model, bundle = write_seeded(shape, pieces, Path(folder))
+        with open_model(bundle) as opened:
             slimt = slimt_peer(model, vocabulary, shortlist, SHAPES[shape]["decoder_layers"])
-            systems = {"ours": ours(engine, pieces), "slimt": slimt}
+            systems = {"ours": ours(opened.engine, pieces), "slimt": slimt}
             print(Row(f"{shape}, bulk", *rates(systems, [texts], rounds).values(), "tokens/s"))
             systems["fxtranslate"] = fxtranslate_peer(model, pieces)
             own, *peers = rates(

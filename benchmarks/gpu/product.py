@@ -1,7 +1,6 @@
 """The product as people use it: text through the library and the server, and training."""
 
 import json
-import signal
 from concurrent.futures import ThreadPoolExecutor
 from itertools import cycle, takewhile
 from pathlib import Path
@@ -13,9 +12,11 @@ from time import perf_counter
 from sacrebleu import corpus_bleu
 
 from benchmarks.gpu.trial import REHEARSAL_SIZES, Trial
+from benchmarks.harness.reloading import ModelFolder
 from tests.support.server_process import ServerProcess
 from tsuyaku import Client, Translator
 from tsuyaku.loading.model import open_model
+from tsuyaku.loading.placement import choose_target
 
 MAX_BLEU_LOSS = 0.2
 CALLERS, TEXTS_A_REQUEST, ROUNDS = 16, 64, 5
@@ -44,8 +45,9 @@ def server(trial: Trial) -> None:
     with open_model(trial.model, device="cpu", precision="fp32", threads=1) as model:
         encode = model.target_vocabulary.encode
     flags = [f"--{name}={value}" for name, value in trial.placement.items()]
+    folder = ModelFolder([trial.model], choose_target(**trial.placement))
     with (
-        ServerProcess("--model", trial.model, *flags) as process,
+        ServerProcess("--model", folder.path, *flags) as process,
         Client(process.address, timeout=30) as client,
         ThreadPoolExecutor(2 if trial.rehearse else CALLERS) as callers,
     ):
@@ -75,10 +77,7 @@ def server(trial: Trial) -> None:
 
         load = [callers.submit(changes_under_load) for _ in range(CALLERS)]
         try:
-            failed = 0
-            for number in range(1, RELOADS + 1):
-                process.process.send_signal(signal.SIGHUP)
-                failed += process.wait_for("reloaded", number)["failed"]
+            failed = sum(folder.reload_in(process) for _ in range(RELOADS))
         finally:
             reloaded.set()
         changes = [change for caller in load for change in caller.result()]

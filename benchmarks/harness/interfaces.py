@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -34,20 +35,41 @@ def through_stream(address: str, texts: Sequence[str], options: Options) -> Run:
 
 def through_http(address: str, texts: Sequence[str], options: Options) -> Run:
     body = {name.removesuffix("_language"): value for name, value in options.items()} | {"q": texts}
-    headers = {"Content-Type": "application/json"}
-    request = Request(f"http://{address}/translate", json.dumps(body).encode(), headers)
-    return timed(lambda: json.load(urlopen(request))["translatedText"])
+    return timed(lambda: _post(f"{address}/translate", body)["translatedText"])
 
 
-def through_command(bundle: Path, texts: Sequence[str], options: Options) -> Run:
-    """The whole process, its start included."""
-    command = [Path(sys.executable).with_name("tsuyaku"), "translate", "--model", bundle]
-    command += ["--from", options["source_language"], "--to", options["target_language"]]
-    command += ["--device", "cpu", *([] if options["split_sentences"] else ["--no-split"])]
-    lines = "".join(f"{text}\n" for text in texts)
+def through_deepl(address: str, texts: Sequence[str], options: Options) -> Run:
+    languages = {"source_lang": options["source_language"]}
+    body = {"text": texts, "target_lang": options["target_language"], **languages}
+    url = f"{address}/v2/translate"
+    return timed(lambda: (each["text"] for each in _post(url, body)["translations"]))
+
+
+def through_google(address: str, texts: Sequence[str], options: Options) -> Run:
+    languages = {"source": options["source_language"], "target": options["target_language"]}
+    url, body = f"{address}/language/translate/v2", {"q": texts, "format": "text", **languages}
     return timed(
-        lambda: subprocess.check_output(command, input=lines, encoding="utf-8").split("\n")[:-1]
+        lambda: (each["translatedText"] for each in _post(url, body)["data"]["translations"])
     )
+
+
+def _post(url: str, body: dict[str, Any]) -> Any:
+    headers = {"Content-Type": "application/json"}
+    return json.load(urlopen(Request(f"http://{url}", json.dumps(body).encode(), headers)))
+
+
+def through_command(arguments: Sequence[object], texts: Sequence[str], options: Options) -> Run:
+    """The whole process, its start included. The `arguments` name its models."""
+    command = [Path(sys.executable).with_name("tsuyaku"), "translate", *map(str, arguments)]
+    command += ["--from", options["source_language"], "--to", options["target_language"]]
+    command += [
+        "--device",
+        "cpu",
+        *([] if options.get("split_sentences", True) else ["--no-split"]),
+    ]
+    lines = "".join(f"{text}\n" for text in texts)
+    run = partial(subprocess.check_output, encoding="utf-8", stderr=subprocess.DEVNULL)
+    return timed(lambda: run(command, input=lines).split("\n")[:-1])
 
 
 def from_many_clients(address: str, texts: Sequence[str], options: Options, clients: int) -> Run:

@@ -1,7 +1,9 @@
 """The peer behind grpc.aio and our own proto, with a dynamic batcher."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from multiprocessing import get_context
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -37,7 +39,21 @@ class BatchingService(translation_pb2_grpc.TranslationServiceServicer):
                 future.set_result(text)
 
 
-def serve(open_peer: Callable[[], Peer], cores: int, batch_size: int, parent: Connection) -> None:
+@contextmanager
+def peer_server(open_peer: Callable[[], Peer], cores: int, clients: int) -> Iterator[str]:
+    """Yields the address of a server in a process of its own."""
+    context = get_context("spawn")
+    receiver, sender = context.Pipe(duplex=False)
+    process = context.Process(target=_serve, args=(open_peer, cores, -(-clients // cores), sender))
+    process.start()
+    sender.close()
+    try:
+        yield receiver.recv()
+    finally:
+        process.kill()
+
+
+def _serve(open_peer: Callable[[], Peer], cores: int, batch_size: int, parent: Connection) -> None:
     """Sends its address to the parent, and serves with one batch on each core until killed."""
 
     async def run() -> None:
