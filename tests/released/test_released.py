@@ -15,7 +15,7 @@ from tsuyaku.errors import ModelError
 from tsuyaku_export.checkpoint import FORMAT_VERSION, load_checkpoint, read_json, save_checkpoint
 
 PROTOS = Path(__file__).parents[2] / "protos"
-FORMATS = {"0.1.0": 1, "0.2.0": 2}
+FORMATS = {"0.1.0": 1, "0.2.0": 2, "0.3.0": 3}
 
 
 @pytest.fixture(params=FORMATS)
@@ -52,7 +52,7 @@ def test_graphs_are_not_rebuilt_from_damaged_weights(released, tmp_path):
     weights = shutil.copytree(released / "bundle", tmp_path / "bundle") / "weights.safetensors"
     weights.write_bytes(weights.read_bytes()[:-4] + bytes(4))
     with pytest.raises(ModelError, match=r"weights\.safetensors is corrupt"):
-        Translator(tmp_path / "bundle", device="cpu")
+        Translator(tmp_path / "bundle", device="cpu", precision="fp32")
 
 
 def test_the_run_resumes(released, tmp_path):

@@ -21,7 +21,7 @@ from tsuyaku_export.checkpoint import Checkpoint, load_checkpoint, reading
 from tsuyaku_export.graphs import build_graphs
 from tsuyaku_export.target import Precision, Target
 
-# What rounding may cost, in nats a token. docs/verify.md lists these limits.
+# What rounding may cost, in nats a token. docs/verify.md lists them.
 ROUNDING: dict[Precision, float] = {"fp32": 0.001, "fp16": 0.02, "bf16": 0.15, "int8": 0.15}
 
 NARROW, WIDE = 16, 48  # source tokens: the two widths that a sentence is padded to
