@@ -23,6 +23,11 @@ def test_a_tag_around_a_first_word_of_one_letter_follows_that_word(translate):
     assert translate("<b>犬</b>が好きです。") == "I like <b>dogs</b>."
 
 
+@pytest.mark.parametrize("text", ["私は**犬**が好きです。", "**犬**が好きです。"])
+def test_emphasis_needs_no_spaces_in_a_script_that_has_none(translate, text):
+    assert translate(text) == "I like **dogs**."
+
+
 def test_a_term_that_it_copies_piece_by_piece_is_written_once(translate):
     assert translate("私は本を買った。", glossary={"本": "notebook"}) == "I bought a notebook."
 

@@ -12,6 +12,7 @@ from enum import Enum, auto
 from functools import cache
 
 from tsuyaku.concurrency.threads import raise_if_cancelled
+from tsuyaku.text.languages import UNSPACED
 from tsuyaku.text.markup.templates import TEMPLATE_LOGIC
 from tsuyaku.text.passage import malformed
 
@@ -40,6 +41,8 @@ _LABELLED = (
     r"(?P<label>\w[^`<>\[\]=\n]{0,300}?)(?<! )"
     r"(?(rst) (?:<|&lt;)[^`<>\s]{1,500}?(?:>|&gt;)`_{0,2}|(?(wiki)\]\]|==(?![\w=]))))"
 )
+_UNSPACED = f"[{UNSPACED}、。]"
+_STRONG = r"(?:\*{2,3}+|~~)"  # between letters, a single star is more often a footnote or a product
 
 
 def _tag(name_start: str) -> str:
@@ -61,6 +64,7 @@ _PATTERNS = {
         r"|(?P<code>(?<!`)(?P<ticks>`{1,3})(?!`)[^\n]{1,500}?(?<!`)(?P=ticks)(?!`))"
         r"|(?P<link>!?\[(?=[^\[\]\n]{1,500}+\]\())"
         r"|(?P<address>\]\((?:[^()\n]|\([^()\n]*+\))*+\))"
+        rf"|(?P<unspaced_emphasis>(?<={_UNSPACED}){_STRONG}|(?<=[^\s*]){_STRONG}(?={_UNSPACED}))"
         r"|(?P<emphasis>(?<![^\s(\[\"“*])(?:\*{1,3}+|~~)(?=[\w\[`{%<\"“])"
         r"|(?<=[^\s*])(?:\*{1,3}+|~~)(?!\w))"
         f"|{TEMPLATE_LOGIC}"
@@ -109,6 +113,7 @@ def _pattern(format: str) -> re.Pattern[str]:
 
 
 def _scan(source: str, format: str) -> Iterator[Token]:
+    open_emphasis: dict[str, int] = {}  # where each kind of mark last opened
     for match in _pattern(format).finditer(source):
         start, end = match.span()
         group = match.lastgroup or ""
@@ -129,8 +134,14 @@ def _scan(source: str, format: str) -> Iterator[Token]:
             yield Token(match.end("label"), end, Kind.CLOSE, "=")
         elif group in ("link", "address"):
             yield Token(start, end, Kind.OPEN if group == "link" else Kind.CLOSE, "[")
-        elif group == "emphasis":
-            opens = not start or source[start - 1].isspace() or source[start - 1] in '(["“'
+        elif group.endswith("emphasis"):
+            opened = open_emphasis.pop(match[0], None)
+            if group == "emphasis":
+                opens = not start or source[start - 1].isspace() or source[start - 1] in '(["“'
+            else:  # with no spaces to tell, a mark closes the one before it on its line
+                opens = opened is None or "\n" in source[opened:start]
+            if opens:
+                open_emphasis[match[0]] = start
             yield Token(start, end, Kind.OPEN if opens else Kind.CLOSE, match[0])
         else:
             yield Token(start, end, _KINDS_BY_GROUP.get(group, Kind.COMMENT))
