@@ -6,7 +6,7 @@ The *size* of some text work is the number of characters that it handles, or its
 import asyncio
 import os
 import threading
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
@@ -83,20 +83,6 @@ async def map_in_sections(
             results += await run_text_work(run, section, size=size)
             section, size = [], 0
     return results + await run_text_work(run, section, size=size)
-
-
-async def run_together(coroutines: Iterable[Coroutine[Any, Any, None]]) -> None:
-    """Returns once all have ended. The first to fail cancels the others, and raises its error."""
-    first, *others = coroutines
-    if not others:
-        return await first
-    try:
-        async with asyncio.TaskGroup() as group:
-            for coroutine in (first, *others):
-                group.create_task(coroutine)
-    except ExceptionGroup as errors:
-        error = errors.exceptions[0]
-        raise error from error.__cause__
 
 
 async def wait_until_ended(work: asyncio.Future[T], stop: Callable[[], object]) -> T:

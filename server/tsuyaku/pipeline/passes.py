@@ -7,10 +7,9 @@ result looks wrong goes through the second, which checks it and searches again.
 from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import chain, compress
 from operator import not_
-from statistics import median_low
 from typing import TypeVar
 
-from tsuyaku.concurrency.threads import map_in_sections, run_together
+from tsuyaku.concurrency.threads import map_in_sections
 from tsuyaku.engine.jobs import Hypothesis
 from tsuyaku.messages import TranslationWarning
 from tsuyaku.pipeline.attempt import Attempt
@@ -34,7 +33,6 @@ T = TypeVar("T")
 
 # A longer sentence gets one frame only: more would cost much, and seldom help.
 SHORT_TOKENS = 16
-MIN_DIVIDED_SENTENCES = 400  # each part of a request should fill a batch
 
 
 async def translate_sentences(
@@ -42,39 +40,20 @@ async def translate_sentences(
 ) -> None:
     """Leaves each attempt with its hypotheses and its warnings. All are for one model."""
     readable = [each for each in attempts if not (each.sentence.foreign_text or each.remembered)]
-    await run_together(_both_passes(searches, part, progress) for part in _parts(readable))
-    if len(readable) < len(attempts):
-        await _for_each(_warn_of_foreign_text, attempts)
-    if with_alternatives := [each for each in readable if len(each.hypotheses) > 1]:
-        await _drop_bad_alternatives(searches, with_alternatives)
-    await map_in_sections(_add_final_warnings, readable, _quick_size)
-
-
-def _parts(attempts: list[Attempt]) -> list[list[Attempt]]:
-    """The longer sentences of a large request, and the shorter. Repeats stay together.
-
-    A second pass has too few sentences to fill the cores. That of the longer sentences, which
-    takes the most steps, runs while the shorter ones are in their first pass.
-    """
-    if len(attempts) < MIN_DIVIDED_SENTENCES:
-        return [attempts]
-    median = median_low(len(each.masked.tokens) for each in attempts)
-    longer = [each for each in attempts if len(each.masked.tokens) > median]
-    return [longer, [each for each in attempts if len(each.masked.tokens) <= median]]
-
-
-async def _both_passes(
-    searches: Searches, attempts: list[Attempt], progress: Progress | None
-) -> None:
-    queries = await map_in_sections(lambda each: each.query(NO_FRAME), attempts, _quick_size)
-    found = dict(zip(attempts, await searches.search(queries, progress), strict=True))
+    queries = await map_in_sections(lambda each: each.query(NO_FRAME), readable, _quick_size)
+    found = dict(zip(readable, await searches.search(queries, progress), strict=True))
 
     def looks_wrong(attempt: Attempt) -> bool:
         attempt.accept(found[attempt])
         return attempt.looks_wrong()
 
-    if suspects := await _select(looks_wrong, attempts):
+    if suspects := await _select(looks_wrong, readable):
         await _second_pass(searches, suspects)
+    if len(readable) < len(attempts):
+        await _for_each(_warn_of_foreign_text, attempts)
+    if with_alternatives := [each for each in readable if len(each.hypotheses) > 1]:
+        await _drop_bad_alternatives(searches, with_alternatives)
+    await map_in_sections(_add_final_warnings, readable, _quick_size)
 
 
 async def _second_pass(searches: Searches, suspects: list[Attempt]) -> None:

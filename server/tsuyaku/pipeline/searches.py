@@ -57,9 +57,7 @@ class Searches:
     def __init__(
         self, engine: Engine, caller: Hashable, recent: RecentSearches | None = None
     ) -> None:
-        self._engine, self._recent = engine, recent
-        # Searches that run side by side still take one turn between them.
-        self._caller = object() if caller is None else caller
+        self._engine, self._caller, self._recent = engine, caller, recent
 
     async def search(self, queries: Sequence[Query], progress: Progress | None = None) -> Found:
         found: dict[Query, list[Hypothesis]] = {}

@@ -11,7 +11,6 @@ from tsuyaku import Translator
 from tsuyaku.errors import EngineError, InvalidRequestError
 from tsuyaku.messages import TranslationOptions
 from tsuyaku.pipeline import results
-from tsuyaku.pipeline.passes import MIN_DIVIDED_SENTENCES
 from tsuyaku.pipeline.requests import translation
 from tsuyaku.pipeline.searches import RecentSearches
 from tsuyaku.text.document import Document
@@ -55,19 +54,6 @@ def test_cancelling_and_failing_pass_between_caller_and_engine(second_pass):
     failed = translator.submit(["the dog"], options)
     next_search()[0].set_exception(EngineError("broken"))
     assert isinstance(failed.exception(PATIENCE), EngineError)
-
-
-def test_the_parts_of_a_large_request_keep_their_order_and_fail_together():
-    translator = shouting()
-    texts = [" ".join(["dog"] * (1 + n % 7) + [str(n)]) for n in range(MIN_DIVIDED_SENTENCES)]
-    assert [each.text for each in translator.translate(texts)] == list(map(str.upper, texts))
-
-    next_search = held(translator)
-    failed = translator.submit(texts, PLAIN)
-    (first, _), (second, _) = next_search(), next_search()
-    second.set_exception(EngineError("broken"))
-    assert isinstance(failed.exception(PATIENCE), EngineError)
-    assert first.cancelled()
 
 
 def test_a_cancelled_preparation_stops_and_counts_until_it_has(monkeypatch):
