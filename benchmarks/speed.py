@@ -54,12 +54,13 @@ class Contest(ExitStack):
         from tsuyaku.engine.cpu.processor import usable_cores
         from tsuyaku.loading.cache import cached_bundle
         from tsuyaku.loading.placement import choose_target
+        from tsuyaku.loading.sources import locate
         from tsuyaku_export.checkpoint import load_checkpoint
 
         super().__init__()
         self.texts, self.references = map(list, zip(*pairs, strict=True))
         self.rounds, self.split, self.cores = rounds, split, usable_cores()
-        self.bundle = cached_bundle(model, choose_target("cpu", "int8"))
+        self.bundle = cached_bundle(locate(model), choose_target("cpu", "int8"))
         checkpoint = load_checkpoint(self.bundle)
         pair = next(p for p in checkpoint.config.language_pairs if target in (None, p.target))
         self.options = {"source_language": pair.source, "target_language": pair.target}

@@ -1,31 +1,30 @@
-"""A seeded model that seems to translate: python -m benchmarks.firefox.scripted PAIRS serve ...
+"""A seeded model that seems to translate: python -m benchmarks.firefox.scripted serve ...
 
-Each search runs in full, and writes as many tokens as its source has. Its result is then replaced
-by a real translation, so that the text layer and the checks do their usual work.
+Each search runs in full, and writes as many tokens as its source has. The checks would reject
+that result, so it is replaced by the source with other letters in its lower-case words.
 """
 
-import json
-import sys
+import codecs
+import re
 from collections.abc import Hashable, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from benchmarks.harness.systems import Ours
 from tsuyaku.engine.jobs import Hypothesis, Job
 from tsuyaku.loading.model import Model, StoredModel
 
-TOKEN_LOG_PROBABILITY = -0.3  # usual for a sound translation
+SURE, DOUBTFUL = -0.3, -0.9  # log-probabilities a token
+DOUBTFUL_ONE_IN = 20  # these sentences are scored against a decoy, as a real model's would be
 
 
 class ScriptedEngine:
-    def __init__(self, model: Model, translations: dict[str, str]) -> None:
-        self._engine = model.engine
-        self._translations = {
-            tuple(model.source_vocabulary.encode(source)): model.target_vocabulary.encode(target)
-            for source, target in translations.items()
-        }
+    def __init__(self, model: Model) -> None:
+        self._engine, self._vocabulary = model.engine, model.source_vocabulary
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._engine, name)
@@ -46,33 +45,33 @@ class ScriptedEngine:
         return result
 
     def _scripted(self, job: Job, found: Hypothesis) -> Hypothesis:
-        """A source that the text layer has changed, or that needs attention, is copied."""
-        source = tuple(job.source[:-1])
-        tokens = None if job.options.attention else self._translations.get(source)
-        tokens = tokens or list(source)
-        total = TOKEN_LOG_PROBABILITY * (len(tokens) + 1)
-        attention = found.attention[: len(tokens)] if job.options.attention else None
-        return Hypothesis(tokens, total, TOKEN_LOG_PROBABILITY, True, attention)
+        source = self._vocabulary.decode(job.source[:-1])
+        target = re.sub(r"\b[a-z]+", lambda word: codecs.encode(word[0], "rot13"), source)
+        tokens = self._vocabulary.encode(target)
+        score = SURE if sum(job.source) % DOUBTFUL_ONE_IN else DOUBTFUL
+        shape = len(tokens), len(job.source)
+        attention = np.resize(found.attention, shape) if job.options.attention else None
+        return Hypothesis(tokens, score * (len(tokens) + 1), score, True, attention)
 
 
-def script_models(pairs: Path) -> None:
-    """Applies to each model that this process opens. `pairs` is JSON, from source to target."""
+def script_models() -> None:
+    """Applies to each model that this process opens."""
     open_model = StoredModel.open
 
     def open_scripted(stored: StoredModel, threads: Any = None) -> Model:
         model = open_model(stored, threads)
-        return replace(model, engine=ScriptedEngine(model, json.loads(pairs.read_bytes())))
+        return replace(model, engine=ScriptedEngine(model))
 
     StoredModel.open = open_scripted
 
 
-def open_scripted_translator(bundle: Path, pairs: Path) -> Ours:
-    script_models(pairs)
+def open_scripted_translator(bundle: Path) -> Ours:
+    script_models()
     return Ours(bundle, "en", "de")
 
 
 if __name__ == "__main__":
     from tsuyaku.cli.main import main
 
-    script_models(Path(sys.argv.pop(1)))
+    script_models()
     main()

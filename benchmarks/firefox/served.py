@@ -4,7 +4,6 @@ The peer is what people would run otherwise: CTranslate2 with OPUS-MT's shape an
 Both have seeded weights and Firefox's vocabulary, and write as many tokens as they read.
 """
 
-import json
 import sys
 from collections.abc import Sequence
 from functools import partial
@@ -17,7 +16,7 @@ import typer
 from benchmarks.firefox.scripted import open_scripted_translator
 from benchmarks.harness.report import HEADING, Row, in_turn, rate
 from benchmarks.harness.systems import Isolated
-from benchmarks.speed import CLIENTS, SERVED_TEXTS, read_pairs, spread
+from benchmarks.speed import CLIENTS, SERVED_TEXTS, spread
 from tsuyaku.engine.cpu.processor import usable_cores
 from tsuyaku_export.vocabulary import Vocabulary
 
@@ -43,7 +42,7 @@ class ForcedPeer:
         return list(map(self._vocabulary.decode, targets))
 
 
-def main(source: Path, reference: Path, vocabulary: Path, rounds: int = 2) -> None:
+def main(source: Path, vocabulary: Path, rounds: int = 2) -> None:
     # Imported here because each child process imports this module too.
     from benchmarks.firefox.speed import write_seeded
     from benchmarks.forced import SHAPES
@@ -52,14 +51,13 @@ def main(source: Path, reference: Path, vocabulary: Path, rounds: int = 2) -> No
     from benchmarks.peer.server import peer_server
     from tests.support.seeded import seeded_marian
     from tests.support.server_process import ServerProcess
+    from tsuyaku.files.decoding import read_lines
 
-    translations = dict(read_pairs(source, reference))
-    texts = list(translations)
+    texts = list(dict.fromkeys(read_lines(source)))
     with TemporaryDirectory() as name:
         folder = Path(name)
         _, bundle = write_seeded("base-memory", Vocabulary(vocabulary.read_bytes()), folder)
-        (pairs := folder / "pairs.json").write_text(json.dumps(translations))
-        with Isolated(partial(open_scripted_translator, bundle, pairs), texts) as ours:
+        with Isolated(partial(open_scripted_translator, bundle), texts) as ours:
             at_rest, run = ours.peak_megabytes(), ours.run([texts], split_sentences=False)
             print(
                 f"{len(texts)} lines in one call, at {rate([run]):.0f} a second: a peak of "
@@ -68,7 +66,7 @@ def main(source: Path, reference: Path, vocabulary: Path, rounds: int = 2) -> No
 
         convert(seeded_marian(SHAPES["opus-mt"][0]), folder / "peer")
         open_peer = partial(ForcedPeer, folder / "peer", vocabulary)
-        command = [sys.executable, "-m", "benchmarks.firefox.scripted", str(pairs), "serve"]
+        command = [sys.executable, "-m", "benchmarks.firefox.scripted", "serve"]
         with (
             ServerProcess("--model", bundle, "--device", "cpu", command=command) as server,
             peer_server(open_peer, usable_cores(), CLIENTS) as peer,
