@@ -9,7 +9,8 @@ from tsuyaku.engine.scheduling.budget import ThreadBudget
 from tsuyaku.errors import ModelError
 
 MAX_ROWS = 16
-STEPS_BEFORE_LOADING = 128  # a command that translates one sentence would not repay the load
+# A command with a few sentences would not repay the load, nor a large job's last checks its memory.
+STEPS_BEFORE_LOADING = 384
 
 
 class SpareCore:
