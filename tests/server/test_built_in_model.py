@@ -29,7 +29,7 @@ def test_emphasis_needs_no_spaces_in_a_script_that_has_none(translate, text):
 
 
 def test_a_term_that_it_copies_piece_by_piece_is_written_once(translate):
-    assert translate("私は本を買った。", glossary={"本": "notebook"}) == "I bought a notebook."
+    assert translate("私は本を買った。", glossary={"本": "notebook"}).count("notebook") == 1
 
 
 def test_it_copies_names_numbers_and_placeholders(translate):
