@@ -4,8 +4,6 @@ It translates Japanese with the built-in model, which is so fast that it hides n
 """
 
 import json
-import subprocess
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -93,8 +91,7 @@ def update_catalogue(
 
 
 def translate_by_command(source: Path, output: Path) -> None:
-    command = [Path(sys.executable).with_name("tsuyaku"), "translate", "--model=builtin"]
-    subprocess.run([*command, "-i", source, "-o", output], check=True, capture_output=True)
+    interfaces.run_command("--model=builtin", "-i", source, "-o", output)
 
 
 def main(japanese: Path, english_to_german: str, large: int = 1000, rounds: int = 5) -> None:

@@ -22,7 +22,7 @@ from tsuyaku.engine.cpu.processor import usable_cores
 from tsuyaku.loading.cache import cached_bundle
 from tsuyaku.loading.placement import choose_target
 from tsuyaku.loading.publishing import publish_bundle
-from tsuyaku.loading.sources import BUILT_IN_MODEL
+from tsuyaku.loading.sources import BUILT_IN_MODEL, locate
 from tsuyaku_export.checkpoint import load_checkpoint
 
 GLOSSARY_TERMS = 9000
@@ -116,7 +116,7 @@ def main(
 ) -> None:
     """Time export and loading, then Score, TranslateStream, a glossary, HTML and detection."""
     target = choose_target("cpu", "int8")
-    bundle = cached_bundle(model, target)
+    bundle = cached_bundle(locate(model), target)
     checkpoint = load_checkpoint(bundle)
     pair = checkpoint.config.first_pair
     pairs = spread(read_pairs(source, reference), lines)

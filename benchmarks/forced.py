@@ -21,10 +21,9 @@ from tsuyaku.engine.engine import Engine
 from tsuyaku.engine.jobs import Job, SearchOptions
 from tsuyaku.loading.model import open_model
 from tsuyaku.loading.placement import choose_target
-from tsuyaku_export.bundle import write_graph, write_graphs, write_manifest
+from tsuyaku.loading.publishing import write_screen
+from tsuyaku_export.bundle import write_graphs, write_manifest
 from tsuyaku_export.checkpoint import Checkpoint, write_checkpoint
-from tsuyaku_export.graphs.builder import streaming_matrices_to
-from tsuyaku_export.graphs.cpu.screen import build_screen
 from tsuyaku_export.graphs.cpu.screen_fitting import fit_screen
 from tsuyaku_export.graphs.output_layer import OutputLayerBuilder
 
@@ -125,9 +124,7 @@ def write_screened_bundle(checkpoint: Checkpoint, folder: Path) -> Path:
     folder.mkdir()
     write_checkpoint(checkpoint, folder)
     write_graphs(checkpoint, target, folder)
-    with streaming_matrices_to(folder):
-        graph = build_screen(checkpoint, target, screen)
-    write_graph(graph, folder, "screen")
+    write_screen(checkpoint, target, screen, folder)
     write_manifest(target, folder, "")
     return folder
 

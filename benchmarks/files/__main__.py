@@ -1,8 +1,6 @@
 """Times each file format through each interface, beside the same sentences as plain texts."""
 
 import json
-import subprocess
-import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -14,7 +12,7 @@ import grpc
 import typer
 
 from benchmarks.files.samples import WRITERS, columns_of, write_sample
-from benchmarks.harness.interfaces import through_grpc, through_http
+from benchmarks.harness.interfaces import run_command, through_grpc, through_http
 from tests.support.server_process import ServerProcess
 from tsuyaku import Translator
 from tsuyaku.files.decoding import read_lines
@@ -31,11 +29,8 @@ def seconds(call: Callable[..., object], *arguments: Any, **keywords: Any) -> fl
     return perf_counter() - start
 
 
-def run_command(model: str, *arguments: object) -> None:
-    """The whole process, its start included."""
-    command = [Path(sys.executable).with_name("tsuyaku"), "translate", "--model", model]
-    command += ["--from", "en", "--to", "de", "--device", "cpu", *arguments]
-    subprocess.run(command, check=True, capture_output=True)
+def translate_by_command(model: str, *arguments: object) -> None:
+    run_command("--model", model, "--from", "en", "--to", "de", *arguments)
 
 
 def send_by_grpc(address: str, path: Path, columns: Sequence[str]) -> None:
@@ -64,7 +59,7 @@ def time_texts(
 ) -> dict[str, float]:
     return {
         "Python": seconds(translator.translate, texts, **LANGUAGES),
-        "CLI": seconds(run_command, model, "--", *texts),
+        "CLI": seconds(translate_by_command, model, "--", *texts),
         "gRPC": through_grpc(server.address, texts, LANGUAGES).seconds,
         "HTTP": through_http(server.addresses["http"], texts, LANGUAGES).seconds,
     }
@@ -78,7 +73,7 @@ def time_file(
     options = {"columns": columns, "overwrite": True, **LANGUAGES}
     times = {
         "Python": seconds(translator.translate_file, path, output, **options),
-        "CLI": seconds(run_command, model, *arguments),
+        "CLI": seconds(translate_by_command, model, *arguments),
     }
     if format != "parquet":  # which a server does not take
         times["gRPC"] = seconds(send_by_grpc, server.address, path, columns)

@@ -15,8 +15,9 @@ from typing import Any
 import numpy as np
 
 from benchmarks.harness.systems import Ours
+from tests.support.wrapped_engines import wrap_engines
 from tsuyaku.engine.jobs import Hypothesis, Job
-from tsuyaku.loading.model import Model, StoredModel
+from tsuyaku.loading.model import Model
 
 SURE, DOUBTFUL = -0.3, -0.9  # log-probabilities a token
 DOUBTFUL_ONE_IN = 20  # these sentences are scored against a decoy, as a real model's would be
@@ -54,24 +55,13 @@ class ScriptedEngine:
         return Hypothesis(tokens, score * (len(tokens) + 1), score, True, attention)
 
 
-def script_models() -> None:
-    """Applies to each model that this process opens."""
-    open_model = StoredModel.open
-
-    def open_scripted(stored: StoredModel, threads: Any = None) -> Model:
-        model = open_model(stored, threads)
-        return replace(model, engine=ScriptedEngine(model))
-
-    StoredModel.open = open_scripted
-
-
 def open_scripted_translator(bundle: Path) -> Ours:
-    script_models()
+    wrap_engines(ScriptedEngine)
     return Ours(bundle, "en", "de")
 
 
 if __name__ == "__main__":
     from tsuyaku.cli.main import main
 
-    script_models()
+    wrap_engines(ScriptedEngine)
     main()

@@ -5,7 +5,6 @@ import json
 import subprocess
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -58,18 +57,23 @@ def _post(url: str, body: dict[str, Any]) -> Any:
     return json.load(urlopen(Request(f"http://{url}", json.dumps(body).encode(), headers)))
 
 
+def run_command(*arguments: object, text: str = "") -> str:
+    """`tsuyaku translate` on the CPU, in a process of its own, with that standard input."""
+    command = [Path(sys.executable).with_name("tsuyaku"), "translate", "--device=cpu"]
+    command += map(str, arguments)
+    result = subprocess.run(command, input=text, capture_output=True, encoding="utf-8", check=False)
+    if result.returncode:
+        raise RuntimeError(result.stderr)
+    return result.stdout
+
+
 def through_command(arguments: Sequence[object], texts: Sequence[str], options: Options) -> Run:
     """The whole process, its start included. The `arguments` name its models."""
-    command = [Path(sys.executable).with_name("tsuyaku"), "translate", *map(str, arguments)]
-    command += ["--from", options["source_language"], "--to", options["target_language"]]
-    command += [
-        "--device",
-        "cpu",
-        *([] if options.get("split_sentences", True) else ["--no-split"]),
-    ]
+    flags = ["--from", options["source_language"], "--to", options["target_language"]]
+    if not options.get("split_sentences", True):
+        flags.append("--no-split")
     lines = "".join(f"{text}\n" for text in texts)
-    run = partial(subprocess.check_output, encoding="utf-8", stderr=subprocess.DEVNULL)
-    return timed(lambda: run(command, input=lines).split("\n")[:-1])
+    return timed(lambda: run_command(*arguments, *flags, text=lines).split("\n")[:-1])
 
 
 def from_many_clients(address: str, texts: Sequence[str], options: Options, clients: int) -> Run:

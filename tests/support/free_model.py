@@ -7,19 +7,21 @@ steps are replayed.
 """
 
 import sys
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from tests.support.wrapped_engines import wrap_engines
 from tsuyaku.cli.main import main
 from tsuyaku.engine.cuda.lanes import full_lanes
 from tsuyaku.engine.engine import Engine
 from tsuyaku.engine.jobs import Hypothesis, Integers, Job
 from tsuyaku.engine.runner import Beams, Candidates
-from tsuyaku.loading.model import Model, StoredModel, Threads
+from tsuyaku.loading.model import Model
 from tsuyaku_export.checkpoint import MAX_TARGET_TOKENS
 
 Found = Future[list[list[Hypothesis]]]
@@ -129,15 +131,7 @@ def _finished(results: list[list[Hypothesis]]) -> Found:
     return future
 
 
-def _replaying(open_model: Callable[..., Model], *, searches: bool) -> Any:
-    def open_replaying(stored: StoredModel, threads: Threads) -> Model:
-        model = open_model(stored, threads)
-        return replace(model, engine=ReplayEngine(model, searches=searches))
-
-    return open_replaying
-
-
 if __name__ == "__main__":
     mode = sys.argv.pop(1)
-    StoredModel.open = _replaying(StoredModel.open, searches=mode == "network")
+    wrap_engines(partial(ReplayEngine, searches=mode == "network"))
     main()

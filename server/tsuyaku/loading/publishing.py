@@ -10,7 +10,7 @@ from tsuyaku_export.atomic import atomic_folder
 from tsuyaku_export.bundle import graph_files, write_graph, write_graphs, write_manifest
 from tsuyaku_export.checkpoint import Checkpoint, write_checkpoint
 from tsuyaku_export.graphs.builder import streaming_matrices_to
-from tsuyaku_export.graphs.cpu.screen import build_screen
+from tsuyaku_export.graphs.cpu.screen import Screen, build_screen
 from tsuyaku_export.target import Target
 
 
@@ -23,11 +23,15 @@ def publish_bundle(
         write_graphs(checkpoint, target, draft)
         skipped = require_sound(graph_files(draft), checkpoint, target)
         if screen := calibrate_screen(checkpoint, target, graph_files(draft)):
-            with streaming_matrices_to(draft):
-                graph = build_screen(checkpoint, target, screen)
-            write_graph(graph, draft, "screen")
+            write_screen(checkpoint, target, screen, draft)
         write_manifest(target, draft, origin)
     return skipped
+
+
+def write_screen(checkpoint: Checkpoint, target: Target, screen: Screen, folder: Path) -> None:
+    with streaming_matrices_to(folder):
+        graph = build_screen(checkpoint, target, screen)
+    write_graph(graph, folder, "screen")
 
 
 def require_sound(graphs: Graphs, checkpoint: Checkpoint, target: Target) -> list[Check]:

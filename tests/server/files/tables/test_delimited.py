@@ -109,7 +109,11 @@ def test_formulas_are_neither_made_nor_translated():
 @pytest.mark.parametrize(
     ("source", "columns", "message"),
     [
-        ("Report\nid;text\n1;a, b\n", [], "name a column.*; the columns are: id, text$"),
+        (
+            "Report\nid;text\n1;a, b\n",
+            [],
+            r"--column on the command line\); the columns are: id, text$",
+        ),
         ("id,text\n1,a\n", ["id", "txt"], "no column 'txt'; the columns are: id, text$"),
         ("id,text\n1,a\n2,a, b\n", ["text"], "line 3: this row has 3 cells, and the heading has 2"),
         ('id,text\n1,"a\n2,b\n', ["text"], "line 2: a quoted cell"),

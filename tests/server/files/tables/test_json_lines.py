@@ -40,7 +40,11 @@ def test_nested_and_sparse_fields_change_and_numbers_stay_as_written():
 @pytest.mark.parametrize(
     ("source", "columns", "message"),
     [
-        ('{"id": 1, "a": {"b": "c"}}\n', [], "name a column.*; the columns are: id, a, a.b$"),
+        (
+            '{"id": 1, "a": {"b": "c"}}\n',
+            [],
+            r"--column on the command line\); the columns are: id, a, a.b$",
+        ),
         ('{"id": 1}\n' * 2000, ["text"], "no column 'text'; the columns are: id$"),
         ('{"text": "a"}\n\n{"text": }\n', ["text"], "line 3: this is not JSON"),
         ('["a"]\n', ["text"], "line 1: each line must hold one JSON object"),
